@@ -1,0 +1,10 @@
+# conda env create -f environment.yml && conda activate semsense && make demo
+name: semsense
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - gnuradio-core=3.10
+  - gnuradio-grc=3.10
+  - make
+  - pip

@@ -1,0 +1,26 @@
+id: semsense_subscriber
+label: Report Subscriber
+category: '[semsense]/Fusion'
+flags:
+  - python
+parameters:
+  - id: site
+    label: Site File
+    dtype: file_open
+    default: site.toml
+  - id: address
+    label: Address
+    dtype: string
+    default: ''
+    hide: part
+outputs:
+  - label: reports
+    domain: stream
+    dtype: byte
+    vlen: 128
+templates:
+  imports: from gnuradio import semsense
+  make: semsense.subscriber(${site}, ${address})
+documentation: |
+  Listens for the receivers' reports. An empty address is the site's.
+file_format: 1

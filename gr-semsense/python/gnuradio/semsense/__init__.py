@@ -1,0 +1,29 @@
+"""GNU Radio blocks that count and locate emitters. See docs/blocks.md."""
+
+from gnuradio.semsense._block import run
+from gnuradio.semsense.encoder import encoder
+from gnuradio.semsense.fusion import fusion
+from gnuradio.semsense.link import link
+from gnuradio.semsense.publisher import publisher
+from gnuradio.semsense.receiver import receiver
+from gnuradio.semsense.replay_source import replay_source
+from gnuradio.semsense.site_flowgraph import site_flowgraph
+from gnuradio.semsense.site_source import site_source
+from gnuradio.semsense.stft import stft
+from gnuradio.semsense.subscriber import subscriber
+from gnuradio.semsense.synthetic_source import synthetic_source
+
+__all__ = [
+    "encoder",
+    "fusion",
+    "link",
+    "publisher",
+    "receiver",
+    "replay_source",
+    "run",
+    "site_flowgraph",
+    "site_source",
+    "stft",
+    "subscriber",
+    "synthetic_source",
+]

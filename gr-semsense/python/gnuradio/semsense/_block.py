@@ -1,0 +1,164 @@
+"""The base of every block: it turns GNU Radio's silent failures into one loud one.
+
+Left alone, an exception in `work` or `start` hangs the flowgraph, one in a message handler is
+lost, one in `stop` aborts the process, and a block with no Python reference crashes it.
+"""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from semsense.errors import SemsenseError
+
+DONE = -1
+Streams = list[np.ndarray]
+
+_lock = threading.Lock()
+_active: set["Block"] = set()  # built or running; also the reference that keeps them alive
+_failure: BaseException | None = None  # until `run` raises it
+_collectors = 0  # how many callers of `run` are waiting to raise it
+
+
+class Block(gr.basic_block):
+    """Subclasses override `begin`, `process` and `finish`, which may all raise."""
+
+    def __init__(
+        self, inputs: Sequence[Any] = (), outputs: Sequence[Any] = (), batch: int = 1
+    ) -> None:
+        """Buffers on both sides hold at least twice `batch` items, since each call into Python costs."""
+        super().__init__(f"semsense.{type(self).__name__}", list(inputs), list(outputs))
+        self.halted = ""  # why the run was cut short
+        self._batch = batch
+        self.set_tag_propagation_policy(gr.TPP_DONT)
+        self.set_output_multiple(batch)
+        _active.add(self)
+
+    def begin(self) -> None:
+        """Called on the block's thread, before any work."""
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        """As `general_work`. It must return every so often, so that the flowgraph can stop."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Called once the block has ended, for whatever reason."""
+
+    def listen(self, port: str, handler: Callable[[Any], None]) -> None:
+        """Register a message input, whose handler gets Python values."""
+        self.message_port_register_in(pmt.intern(port))
+
+        def guarded(message: Any) -> None:
+            self._guard(lambda: handler(pmt.to_python(message)))
+
+        # GNU Radio finds a handler by its name, as an attribute of the block.
+        guarded.__name__ = f"_on_{port}"
+        setattr(self, guarded.__name__, guarded)
+        self.set_msg_handler(pmt.intern(port), guarded)
+
+    def post(self, port: str, values: Sequence[Any]) -> None:
+        """Send Python values from a message output. Converting is slow, so only if it is connected."""
+        symbol = pmt.intern(port)
+        if values and not pmt.is_null(self.message_subscribers(symbol)):
+            for value in values:
+                self.message_port_pub(symbol, pmt.to_pmt(value))
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        return [1] * ninputs
+
+    def start(self) -> bool:
+        _active.add(self)
+        # The buffers are allocated by now. Keeping the multiple would lose the end of a stream.
+        self.set_output_multiple(1)
+        self._guard(self.begin)
+        return True
+
+    def general_work(self, inputs: Streams, outputs: Streams) -> int:
+        made = None if self.halted else self._guard(lambda: self.process(inputs, outputs))
+        return DONE if made is None else made
+
+    def stop(self) -> bool:
+        self._guard(self.finish)
+        self.set_output_multiple(self._batch)
+        _active.discard(self)
+        return True
+
+    def _guard(self, action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except Exception as error:
+            _fail(self, error)
+            return None
+
+
+def halt(reason: str) -> None:
+    """End every block of this process. A block that ends takes those wired to it along."""
+    for block in list(_active):
+        block.halted = block.halted or reason
+
+
+def _fail(block: Block, error: Exception) -> None:
+    global _failure
+    if not isinstance(error, SemsenseError | BrokenPipeError):
+        cause, error = (
+            error,
+            SemsenseError(f"{block.name()} failed: {type(error).__name__}: {error}"),
+        )
+        error.__cause__ = cause
+    with _lock:
+        # What fails after a halt is only its consequence.
+        if not block.halted:
+            _failure = error
+            if not _collectors:
+                print(f"semsense: error: {error}", file=sys.stderr, flush=True)
+            block.halted = str(error)
+            halt(str(error))
+
+
+def run(flowgraph: gr.top_block, tick: Callable[[], None] = lambda: None) -> None:
+    """Run a flowgraph to its end, calling `tick` ten times a second.
+
+    Unlike `top_block.run`, it raises a block's failure, and KeyboardInterrupt on Ctrl-C.
+    """
+    global _failure, _collectors
+    ended = threading.Event()
+
+    def wait() -> None:
+        flowgraph.wait()
+        ended.set()
+
+    _collectors += 1
+    try:
+        flowgraph.start()
+        threading.Thread(target=wait, daemon=True).start()
+        try:
+            while not ended.wait(0.1):
+                tick()
+                if _failure:
+                    flowgraph.stop()
+        except BaseException:
+            halt("interrupted")
+            flowgraph.stop()
+            ended.wait()
+            raise
+    finally:
+        _collectors -= 1
+        failure, _failure = _failure, None
+    if failure:
+        raise failure
+
+
+@atexit.register
+def _exit_on_failure() -> None:
+    """A program that Companion generates knows nothing of failures, and would exit with 0."""
+    if _failure:
+        sys.stderr.flush()
+        if not isinstance(_failure, BrokenPipeError):
+            sys.stdout.flush()
+        os._exit(1)

@@ -1,0 +1,27 @@
+"""Reports to the fusion node."""
+
+from pathlib import Path
+
+from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._stages import Sending
+from gnuradio.semsense._streams import REPORT, read_reports
+
+from semsense.site import Site
+
+
+class publisher(Block):
+    """Connects to `address`, by default the site's."""
+
+    def __init__(self, site: str | Path | Site, name: str, address: str = "") -> None:
+        self._sending = Sending(Site.load(site), name, address)
+        super().__init__([REPORT], batch=256)
+
+    def begin(self) -> None:
+        self._sending.open()
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        self.consume(0, self._sending.send(*read_reports(inputs[0])))
+        return 0
+
+    def finish(self) -> None:
+        self._sending.close(self.halted)

@@ -1,0 +1,62 @@
+"""A whole receiver in one block."""
+
+from pathlib import Path
+
+from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._stages import Listening, Sending
+from gnuradio.semsense._streams import IQ, IQ_BATCH
+
+from semsense.receiver.encoder import Encoder
+from semsense.report.erasure import ErasureLink
+from semsense.site import Site
+
+
+class receiver(Block):
+    """What `stft`, `encoder`, `link` and `publisher` do in a row, at less cost."""
+
+    def __init__(
+        self,
+        site: str | Path | Site,
+        name: str,
+        address: str = "",
+        erasure: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        site = Site.load(site)
+        self._listening, self._sending = Listening(site, name), Sending(site, name, address)
+        self._encoder = Encoder(site.open_model(), site.number(name))
+        self._seed = seed
+        self.set_erasure(erasure)
+        self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
+        self._frames: list[bytes] = []
+        self._owed = 0  # the samples that they came from
+        super().__init__([IQ], batch=IQ_BATCH)
+
+    @property
+    def sent(self) -> int:
+        return self._sending.sent
+
+    def set_erasure(self, erasure: float) -> None:
+        self._link = ErasureLink(erasure, self._seed)
+
+    def begin(self) -> None:
+        self._sending.open()
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        iq = inputs[0][:IQ_BATCH]
+        if not self._frames:
+            self._intervals, features = self._listening.take(self, iq)
+            self._frames = [
+                self._link.carry(f) for f in self._encoder.reports(self._intervals, features)
+            ]
+            self._owed = len(iq)
+        if self._frames:
+            done = self._sending.send(self._intervals, self._frames)
+            del self._intervals[:done], self._frames[:done]
+        # Holding the samples until their reports are out keeps the stream from ending first.
+        if not self._frames:
+            self.consume(0, self._owed)
+        return 0
+
+    def finish(self) -> None:
+        self._sending.close(self.halted)

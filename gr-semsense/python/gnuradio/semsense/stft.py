@@ -1,0 +1,34 @@
+"""IQ to the features of each interval."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pmt
+from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._stages import Listening
+from gnuradio.semsense._streams import INTERVAL, IQ, IQ_BATCH
+
+from semsense.site import Site
+
+
+class stft(Block):
+    """A float vector for each interval. The first, and each after a gap, has an `interval` tag."""
+
+    def __init__(self, site: str | Path | Site, name: str) -> None:
+        self._listening = Listening(Site.load(site), name)
+        self._next = -1
+        batch = min(max(1, IQ_BATCH // self._listening.samples), 16)
+        super().__init__([IQ], [(np.float32, math.prod(self._listening.shape))], batch)
+        self.set_relative_rate(batch, IQ_BATCH)
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        iq = inputs[0][: len(outputs[0]) * self._listening.samples]
+        intervals, features = self._listening.take(self, iq)
+        self.consume(0, len(iq))
+        for offset, interval in enumerate(intervals, self.nitems_written(0)):
+            if interval != self._next:
+                self.add_item_tag(0, offset, INTERVAL, pmt.from_uint64(interval))
+            self._next = interval + 1
+        outputs[0][: len(intervals)] = features.reshape(-1, outputs[0].shape[1])
+        return len(intervals)

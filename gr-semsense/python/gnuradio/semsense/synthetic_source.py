@@ -1,0 +1,63 @@
+"""A simulated radio."""
+
+import math
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from gnuradio.semsense._block import DONE, Block, Streams
+from gnuradio.semsense._streams import IQ, TIME, time_value
+
+from semsense.simulate.site import SimulatedSite
+from semsense.site import Site
+
+
+class synthetic_source(Block):
+    """What a site's receiver hears of the reference scenes, a new one in each interval.
+
+    It plays `intervals` of them from number `first`, as fast as they are taken. With none it runs
+    without end by the host's clock, and skips intervals if it cannot keep up.
+    """
+
+    def __init__(
+        self,
+        site: str | Path | Site,
+        name: str,
+        seed: int = 0,
+        intervals: int | None = None,
+        first: int = 0,
+    ) -> None:
+        site = Site.load(site)
+        self._simulated, self._receiver = SimulatedSite(site, seed), site.number(name)
+        self._interval_s = Fraction(str(site.interval_s))
+        self._next, self._end = first, first + intervals if intervals else None
+        self._left = np.empty(0, IQ)
+        self.played = 0
+        super().__init__(outputs=[IQ])
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        if not len(self._left):
+            if self._next == self._end:
+                return DONE
+            expected = self._next if self.played else None
+            if self._end is None and not self._due():
+                return 0
+            if self._next != expected:
+                self.add_item_tag(
+                    0, self.nitems_written(0), TIME, time_value(self._next * self._interval_s)
+                )
+            self._left = self._simulated.heard(self._receiver, self._next)
+            self._next += 1
+        count = min(len(self._left), len(outputs[0]))
+        outputs[0][:count], self._left = self._left[:count], self._left[count:]
+        self.played += count
+        return count
+
+    def _due(self) -> bool:
+        """A radio gives an interval's samples once it is over."""
+        now_s = time.time()
+        self._next = max(self._next, math.floor(now_s / self._interval_s) - 1)
+        wait_s = (self._next + 1) * self._interval_s - now_s
+        time.sleep(min(max(wait_s, 0), 0.05))
+        return wait_s <= 0.05

@@ -1,0 +1,1 @@
+"""Count and locate radio emitters from reports of a few bytes."""

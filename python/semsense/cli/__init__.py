@@ -1,0 +1,53 @@
+"""The `semsense` command. Each command's module is imported only when it is called."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from semsense.cli.arguments import build_parser
+
+_REMEDIES = {
+    "gnuradio": "GNU Radio 3.10 is needed: run `make setup` in the checkout, or see the README",
+    "torch": "training needs the extra `train`: pip install '.[train]' in the checkout",
+}
+_REMEDIES |= {"pmt": _REMEDIES["gnuradio"], "gnuradio.gr": _REMEDIES["gnuradio"]}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    logging.basicConfig(format="semsense: %(message)s")
+    logging.getLogger("semsense").setLevel(logging.INFO)
+    # Matrices here are small: idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return _call(args)
+
+
+def _call(args: argparse.Namespace) -> int:
+    from semsense.errors import SemsenseError
+
+    module, function = args.call.split(":")
+    try:
+        getattr(importlib.import_module(f"semsense.cli.{module}"), function)(args)
+    except KeyboardInterrupt:
+        print("semsense: interrupted; the output so far is kept", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (SemsenseError, OSError) as error:
+        return _fail(str(error))
+    except ImportError as error:
+        if error.name not in _REMEDIES:
+            raise
+        return _fail(_REMEDIES[error.name])
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"semsense: error: {message}", file=sys.stderr)
+    return 1

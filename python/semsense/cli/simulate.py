@@ -1,0 +1,31 @@
+"""`semsense simulate` and `score`."""
+
+import argparse
+import json
+import shlex
+
+from semsense.errors import SemsenseError
+from semsense.evaluation.scoring import pool, score_scenes
+from semsense.fusion.output import read_lines
+from semsense.simulate.files import write_site
+from semsense.site import Site
+
+
+def simulate(args: argparse.Namespace) -> None:
+    write_site(args.folder, args.seed, args.receivers, args.intervals, args.overwrite)
+    print(
+        f"Wrote {args.receivers} recordings of {args.intervals} intervals, site.toml and truth.jsonl."
+    )
+    print(f"Next: semsense run {shlex.quote(str(args.folder / 'site.toml'))}")
+
+
+def score(args: argparse.Namespace) -> None:
+    lines, truths = read_lines(args.output), read_lines(args.truth)
+    if not {line["interval"] for line in lines} & {truth["interval"] for truth in truths}:
+        raise SemsenseError(f"{args.output} and {args.truth} have no interval in common")
+    result = pool(
+        score_scenes(
+            lines, [t for t in truths if t["emitters"] is not None], Site.load(args.site).bounds_m
+        )
+    )
+    print(json.dumps(vars(result)) if args.json else result.describe())

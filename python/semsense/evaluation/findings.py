@@ -1,0 +1,95 @@
+"""What a study gives: tables, plots and raw results, and their way to the screen and to a folder."""
+
+import csv
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    rows: list[dict[str, Any]]
+
+    def markdown(self) -> str:
+        header = list(self.rows[0])
+        cells = [
+            header,
+            *(["" if row[key] is None else str(row[key]) for key in header] for row in self.rows),
+        ]
+        widths = [max(3, *(len(row[i]) for row in cells)) for i in range(len(header))]
+        cells.insert(1, ["-" * width for width in widths])
+        lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
+        return "\n".join([self.title, "", *lines] if self.title else lines)
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Curves of a table: a panel for each of `ys`, and a line for each value in the column `by`."""
+
+    table: Table
+    x: str
+    ys: Sequence[str]
+    by: str
+
+    def save(self, path: Path) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5 * len(self.ys) + 1.5, 3.8), layout="constrained")
+        for axes, y in zip(
+            figure.subplots(1, len(self.ys), squeeze=False)[0], self.ys, strict=True
+        ):
+            for label in dict.fromkeys(row[self.by] for row in self.table.rows):
+                rows = [row for row in self.table.rows if row[self.by] == label]
+                axes.plot(
+                    [r[self.x] for r in rows], [r[y] for r in rows], "o-", markersize=3, label=label
+                )
+            axes.set(xlabel=self.x, ylabel=y)
+            axes.grid(alpha=0.3)
+        figure.legend(
+            *axes.get_legend_handles_labels(),
+            loc="outside right center",
+            title=self.by,
+            fontsize="small",
+        )
+        figure.suptitle(self.table.title, fontsize="medium", wrap=True)
+        figure.savefig(path, dpi=100)
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: list[Table]
+    plots: list[Plot] = field(default_factory=list)
+    records: list[dict[str, Any]] = field(default_factory=list)  # one for each scene or episode
+
+    def markdown(self) -> str:
+        return "\n\n".join(table.markdown() for table in self.tables)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "tables.md").write_text(self.markdown() + "\n", encoding="utf-8")
+        for table in self.tables:
+            with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
+                writer = csv.DictWriter(file, list(table.rows[0]))
+                writer.writeheader()
+                writer.writerows({k: _inert(v) for k, v in row.items()} for row in table.rows)
+        for plot in self.plots:
+            plot.save(folder / f"{plot.table.name}.png")
+        if self.records:
+            (folder / "records.jsonl").write_text(
+                "".join(json.dumps(r) + "\n" for r in self.records)
+            )
+
+
+def percent(share: float | None, digits: int = 1) -> float | None:
+    return None if share is None else round(100 * float(share), digits)
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula."""
+    return (
+        f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+    )

@@ -1,0 +1,34 @@
+"""Counting and locating, scored through the real blocks and sockets."""
+
+from gnuradio import semsense
+from tqdm import trange
+
+from semsense.evaluation.findings import Findings, Table
+from semsense.evaluation.scoring import pool, score_scenes
+from semsense.fusion.output import Line
+from semsense.simulate.scenes import AREA, draw_receivers
+from semsense.simulate.site import SimulatedSite, reference_site
+from semsense.site import Site
+
+_SCENES_A_LAYOUT = 4
+
+
+def study(seed: int, model: str, scenes: int) -> Findings:
+    """A site's receivers stand still, so every few scenes get a site and a flowgraph of their own."""
+    lines: list[Line] = []
+    truths: list[Line] = []
+    for first in trange(0, scenes, _SCENES_A_LAYOUT, desc="layouts", disable=None, leave=False):
+        count = min(_SCENES_A_LAYOUT, scenes - first)
+        source = f"synthetic:seed={seed},first={first},intervals={count}"
+        site = Site.model_validate(reference_site(draw_receivers(seed, 4, first), source, model))
+        node = semsense.fusion(site)
+        node.listeners.append(lines.extend)
+        semsense.run(semsense.site_flowgraph(site, node))
+        truths += SimulatedSite(site, seed).truth(range(first, first + count))
+    scored = score_scenes(lines, truths, AREA)
+    table = Table(
+        "flowgraph",
+        f"{scenes} reference scenes through the flowgraph",
+        [{"model": model, **pool(scored).row()}],
+    )
+    return Findings([table], records=[vars(scene) for scene in scored])

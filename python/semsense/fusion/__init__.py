@@ -1,0 +1,1 @@
+"""From reports to emitters: collect by interval, decode, locate, write."""

@@ -1,0 +1,120 @@
+"""Gathers reports by interval, and hands the intervals on in order."""
+
+import logging
+import math
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+from semsense.report.frame import BadFrame
+
+log = logging.getLogger(__name__)
+LONGEST_GAP = 100_000  # intervals; a longer silence is passed over, not written line by line
+T = TypeVar("T")
+
+
+class Collector(Generic[T]):
+    """What both modes share. A subclass says up to which interval nothing more can come."""
+
+    def __init__(self, receivers: int) -> None:
+        self._receivers = receivers
+        self._open: dict[int, dict[int, T]] = {}
+        self._next: int | None = None
+
+    def start(self, now_s: float) -> None:
+        """The first call marks when collecting began."""
+
+    def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
+        """Raises BadFrame for a report that cannot be used."""
+        if self._next is not None and interval < self._next:
+            raise BadFrame("late")
+        reports = self._open.setdefault(interval, {})
+        if receiver in reports:
+            raise BadFrame("duplicate")
+        reports[receiver] = report
+
+    def close(self, now_s: float) -> Iterator[tuple[int, dict[int, T]]]:
+        """Each interval that is over, with its reports by receiver; none if all were lost."""
+        limit = self._limit(now_s)
+        while self._next is not None:
+            if self._next >= limit and len(self._open.get(self._next, ())) < self._receivers:
+                return
+            interval, self._next = self._next, self._next + 1
+            reports = self._open.pop(interval, {})
+            yield interval, reports
+            # Looking for the end of a silence costs a pass over what is open, so it is done rarely.
+            if (
+                limit - interval > LONGEST_GAP
+                and self._next not in self._open
+                and (reports or interval % 1024 == 0)
+            ):
+                resume = min(limit, min(self._open, default=limit))
+                if resume - self._next > LONGEST_GAP:
+                    log.warning(
+                        "no receiver covers intervals %d to %d; they are left out",
+                        self._next,
+                        resume - 1,
+                    )
+                    self._next = resume
+
+    def _limit(self, now_s: float) -> int:
+        raise NotImplementedError
+
+
+class LiveCollector(Collector[T]):
+    """An interval closes when every receiver is in, or `deadline_s` after its end."""
+
+    def __init__(self, receivers: int, interval_s: float, deadline_s: float) -> None:
+        super().__init__(receivers)
+        self._interval_s, self._deadline_s = interval_s, deadline_s
+
+    def start(self, now_s: float) -> None:
+        if self._next is None:
+            self._next = math.floor(now_s / self._interval_s)
+
+    def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
+        if interval * self._interval_s > now_s + self._deadline_s:
+            raise BadFrame("from the future")
+        super().add(receiver, interval, report, now_s)
+
+    def _limit(self, now_s: float) -> int:
+        return math.floor((now_s - self._deadline_s) / self._interval_s)
+
+
+class ReplayCollector(Collector[T]):
+    """An interval closes when every receiver has passed it or ended. Time plays no part."""
+
+    def __init__(self, receivers: int) -> None:
+        super().__init__(receivers)
+        self._passed = dict.fromkeys(range(receivers), -1)  # of those that have not ended
+        self._first, self._end = math.inf, 0
+
+    @property
+    def finished(self) -> bool:
+        return not self._passed
+
+    def awaited(self) -> list[int]:
+        """The receivers that hold the others up."""
+        slowest = min(self._passed.values(), default=0)
+        return [receiver for receiver, passed in self._passed.items() if passed == slowest]
+
+    def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
+        super().add(receiver, interval, report, now_s)
+        self.reach(receiver, interval)
+        self._end = max(self._end, interval + 1)
+
+    def reach(self, receiver: int, interval: int) -> None:
+        """The receiver has nothing more before `interval`."""
+        self._first = min(self._first, interval)
+        if receiver in self._passed:
+            self._passed[receiver] = max(self._passed[receiver], interval)
+
+    def end(self, receiver: int, interval: int) -> None:
+        """The receiver has ended, just before `interval`."""
+        self._passed.pop(receiver, None)
+        self._end = max(self._end, interval)
+
+    def _limit(self, now_s: float) -> int:
+        limit = min(self._passed.values(), default=self._end)
+        if self._next is None and limit >= 0 and self._first < math.inf:
+            self._next = int(self._first)
+        return limit

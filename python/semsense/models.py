@@ -1,0 +1,111 @@
+"""Model folders: a manifest, and the ONNX networks that it lists by hash."""
+
+import hashlib
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from semsense.errors import SemsenseError
+from semsense.files import Table, read_settings
+
+SHIPPED = Path(__file__).parent / "shipped"
+MANIFEST = "manifest.json"
+
+
+class Manifest(Table):
+    format: Literal[1] = 1
+    sha256: dict[str, str] = {}
+
+
+class Features(Table):
+    kind: Literal["levels", "stft"]
+    size: int = Field(ge=16, le=65536)
+    hop: int = Field(ge=1)
+    bins: int | None = None  # levels: after pooling
+    frames: int | None = None  # stft: the only length that the encoder takes
+
+
+class QuantizerRanges(Table):
+    bits: int = Field(ge=1, le=8)
+    low: list[float]
+    high: list[float]
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "QuantizerRanges":
+        if not all(a < b for a, b in zip(self.low, self.high, strict=True)):
+            raise ValueError("each low must be below its high")
+        return self
+
+
+class MonitorManifest(Manifest):
+    """A model that counts and locates."""
+
+    job: Literal["monitor"] = "monitor"
+    features: Features
+    quantizer: QuantizerRanges
+    decoder: Literal["powers", "coordinates"]
+
+
+class _Job(Table):
+    model_config = Table.model_config | {"extra": "ignore"}
+    format: int
+    job: str
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+class Model(Generic[M]):
+    def __init__(self, name: str | Path, schema: type[M], relative_to: Path = Path()) -> None:
+        """`name` is that of a shipped model, or a folder."""
+        self.name = str(name)
+        job = schema.model_fields["job"].default
+        self.folder = SHIPPED / name if self.name in shipped(job) else relative_to / name
+        path = self.folder / MANIFEST
+        if not path.is_file():
+            raise SemsenseError(
+                f"no model '{name}': give {', '.join(shipped(job))}, or a folder with a {MANIFEST}"
+            )
+        stated = read_settings(path, _Job)
+        if stated.format != 1:
+            raise SemsenseError(f"{path} has format {stated.format}; this release reads format 1")
+        if stated.job != job:
+            raise SemsenseError(f"'{name}' is a model for {stated.job}, not for {job}")
+        self.manifest = read_settings(path, schema)
+        self.digest = hashlib.sha256(path.read_bytes()).digest()
+
+    def network(self, name: str) -> "Network":
+        path = self.folder / f"{name}.onnx"
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(path.name):
+            raise SemsenseError(f"{path} is missing, or does not match the hash in its manifest")
+        return _load(content)
+
+
+class Network:
+    """An ONNX network on one thread: the flowgraph's own threads already fill the cores."""
+
+    def __init__(self, content: bytes) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self.shapes: dict[str, list[Any]] = {i.name: i.shape for i in self._session.get_inputs()}
+
+    def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {name: inputs[name] for name in self.shapes})
+
+
+# Receivers in one process share a session, which is safe across threads.
+_load = lru_cache(maxsize=8)(Network)
+
+
+@cache
+def shipped(job: str) -> list[str]:
+    paths = sorted(SHIPPED.glob(f"*/{MANIFEST}"))
+    return [path.parent.name for path in paths if read_settings(path, _Job).job == job]

@@ -1,0 +1,1 @@
+"""From IQ to reports: interval clock, STFT features, encoder and quantizer."""

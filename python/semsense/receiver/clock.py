@@ -1,0 +1,43 @@
+"""Cuts a stream into intervals numbered from UTC."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+
+class IntervalClock:
+    """Interval k starts k × interval_s after 1970, at the nearest sample, in exact arithmetic."""
+
+    def __init__(self, sample_rate: float, interval_s: float) -> None:
+        self._rate, self._interval_s = Fraction(str(sample_rate)), Fraction(str(interval_s))
+        length = self._rate * self._interval_s
+        self._length = length.numerator, length.denominator
+        self.samples = math.floor(length)  # in an interval; some have one more
+        self._finished = -1
+        self.set_time(Fraction(0))
+
+    def set_time(self, time_s: Fraction) -> None:
+        """The next sample is at `time_s`. An interval that is not whole, or is over, is skipped."""
+        self._at = round(time_s * self._rate)
+        interval = math.floor(time_s / self._interval_s)
+        self.interval = max(interval + (self.start(interval) < self._at), self._finished + 1)
+
+    def start(self, interval: int) -> int:
+        """An interval's first sample, counted from 1970."""
+        top, bottom = self._length
+        return (2 * interval * top + bottom) // (2 * bottom)
+
+    def cut(self, iq: np.ndarray) -> Iterator[tuple[np.ndarray, int | None]]:
+        """Pieces of `iq`, each with the number of the interval that it completes, or None."""
+        origin = self._at
+        self._at += len(iq)
+        while (begin := max(self.start(self.interval) - origin, 0)) < len(iq):
+            end = self.start(self.interval + 1) - origin
+            if end > len(iq):
+                yield iq[begin:], None
+                return
+            self._finished = self.interval
+            self.interval += 1
+            yield iq[begin:end], self._finished

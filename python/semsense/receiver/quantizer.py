@@ -1,0 +1,21 @@
+"""The uniform quantizer between encoder and report."""
+
+import numpy as np
+
+from semsense.models import QuantizerRanges
+
+
+class Quantizer:
+    """Maps each latent's range, `low` to `high`, onto `bits` bits. Values beyond it are clipped."""
+
+    def __init__(self, ranges: QuantizerRanges) -> None:
+        self.bits, self.size = ranges.bits, len(ranges.low)
+        self._top = 2**ranges.bits - 1
+        self._low = np.array(ranges.low, np.float32)
+        self._step = (np.array(ranges.high, np.float32) - self._low) / self._top
+
+    def codes(self, latents: np.ndarray) -> np.ndarray:
+        return np.rint((latents - self._low) / self._step).clip(0, self._top).astype(np.uint8)
+
+    def latents(self, codes: np.ndarray) -> np.ndarray:
+        return self._low + self._step * codes.astype(np.float32)

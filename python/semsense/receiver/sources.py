@@ -1,0 +1,146 @@
+"""Where a site's receiver gets its IQ, and on which band."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from pydantic import Field, ValidationError
+
+from semsense.errors import SemsenseError, explain
+from semsense.files import Table
+from semsense.recordings import Recording, open_recording
+from semsense.recordings.opening import Remedies, UnknownRate
+from semsense.recordings.recording import seconds
+from semsense.site import Receiver, Site
+
+log = logging.getLogger(__name__)
+SYNTHETIC = "synthetic:"
+_REMEDIES = Remedies("set the receiver's format", "set sample_rate under [band]")
+
+
+class Synthetic(Table):
+    """The options after "synthetic:"."""
+
+    seed: int = Field(0, ge=0)
+    intervals: int | None = Field(None, ge=1)  # none: endless, in real time
+    first: int = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class Source:
+    sample_rate: float
+    center_hz: float | None
+    feed: Recording | Synthetic | None  # None where a flowgraph supplies the samples
+
+    def samples(self, interval_s: float) -> int:
+        """How many it will play, or 0 if that is not known."""
+        if isinstance(self.feed, Synthetic):
+            return round((self.feed.intervals or 0) * interval_s * self.sample_rate)
+        return self.feed.samples if self.feed else 0
+
+
+def open_source(site: Site, name: str) -> Source:
+    """Each block of a receiver asks, so the answer is kept with the site."""
+    if name not in site.opened:
+        site.opened[name] = _open(site, name)
+    return site.opened[name]
+
+
+def _open(site: Site, name: str) -> Source:
+    receiver = site.receivers[site.number(name)]
+    text = receiver.source
+    try:
+        if text and text.startswith("soapy:"):
+            raise SemsenseError("soapy: sources are not supported yet")
+        if text and not text.startswith(SYNTHETIC):
+            return _recorded(site, receiver)
+        if not site.band.sample_rate:
+            raise SemsenseError(f"the sample rate is unknown; {_REMEDIES.rate}")
+        return Source(
+            site.band.sample_rate, site.band.center_hz, _synthetic(text) if text else None
+        )
+    except SemsenseError as error:
+        raise SemsenseError(f"receiver '{name}': {error}") from None
+
+
+def check_together(sources: dict[str, Source], interval_s: float) -> None:
+    """Receivers that are fused must hear one band, at one time."""
+    (first_name, first), *others = sources.items()
+    for name, source in others:
+        if problem := band_mismatch(
+            source.sample_rate, source.center_hz, first.sample_rate, first.center_hz
+        ):
+            raise SemsenseError(f"receiver '{name}' {problem} of receiver '{first_name}'")
+    recordings = {n: s.feed for n, s in sources.items() if isinstance(s.feed, Recording)}
+    untimed = [name for name, r in recordings.items() if r.captures[0].start_s is None]
+    if 0 < len(untimed) < len(recordings):
+        raise SemsenseError(
+            f"the recording of receiver '{untimed[0]}' states no start time, and others do; set its start"
+        )
+    spans = sorted(
+        (r.time_s(r.captures[0]), r.samples / r.sample_rate, n) for n, r in recordings.items()
+    )
+    for _, length_s, name in spans:
+        if length_s < interval_s * (1 - 1e-9):
+            raise SemsenseError(
+                f"the recording of receiver '{name}' lasts {length_s:g} s, less than interval_s = {interval_s:g}"
+            )
+    if len(spans) > 1 and spans[-1][0] - spans[0][0] >= spans[0][1]:
+        log.warning(
+            "the recordings of '%s' and '%s' do not overlap in time", spans[0][2], spans[-1][2]
+        )
+    if all(source.center_hz is None for source in sources.values()):
+        log.warning("no centre frequency is stated, so freq_hz counts from the centre of the band")
+
+
+def band_mismatch(
+    rate: float, center_hz: float | None, expected_rate: float | None, expected_hz: float | None
+) -> str | None:
+    """How a band differs from the expected one by more than tuners' rounding, if it does."""
+    if expected_rate and not math.isclose(rate, expected_rate, rel_tol=1e-4):
+        return f"has a sample rate of {rate:.10g}, not the {expected_rate:.10g}"
+    if (
+        center_hz is not None
+        and expected_hz is not None
+        and abs(center_hz - expected_hz) > rate / 1000
+    ):
+        return f"has a centre frequency of {center_hz:.12g} Hz, not the {expected_hz:.12g} Hz"
+    return None
+
+
+def _synthetic(text: str) -> Synthetic:
+    pairs = (
+        part.partition("=") for part in text.removeprefix(SYNTHETIC).split(",") if part.strip()
+    )
+    try:
+        return Synthetic.model_validate({key.strip(): value.strip() for key, _, value in pairs})
+    except ValidationError as error:
+        raise SemsenseError(f"source '{text}': {explain(error)}") from None
+
+
+def _recorded(site: Site, receiver: Receiver) -> Source:
+    assert receiver.source
+    path, band = site.path(receiver.source), site.band
+    start_s: Fraction | None = seconds(receiver.start) if receiver.start else None
+    try:
+        recording = open_recording(path, receiver.format, None, None, start_s, _REMEDIES)
+    except UnknownRate:
+        recording = open_recording(
+            path, receiver.format, band.sample_rate, None, start_s, _REMEDIES
+        )
+    rate = recording.sample_rate
+    center_hz = recording.captures[0].center_hz if band.center_hz is None else band.center_hz
+    problems = [
+        band_mismatch(rate, c.center_hz, band.sample_rate, center_hz) for c in recording.captures
+    ]
+    usable = tuple(
+        c for c, problem in zip(recording.captures, problems, strict=True) if not problem
+    )
+    if not usable:
+        raise SemsenseError(f"{path} {problems[0]} of the site's [band]")
+    if len(usable) < len(problems):
+        log.warning(
+            "%s: %d captures at other frequencies are left out", path, len(problems) - len(usable)
+        )
+    return Source(rate, center_hz, replace(recording, captures=usable))

@@ -1,0 +1,116 @@
+"""Short-time Fourier transforms of a stream that arrives in pieces of any size."""
+
+from collections.abc import Iterator
+
+import numba
+import numpy as np
+import pyfftw
+
+_BLOCK_SAMPLES = 1 << 15  # frames are transformed in blocks that stay in the cache
+
+
+class Stft:
+    """Hann-windowed frames. Results do not depend on how the stream was cut."""
+
+    def __init__(self, size: int, hop: int) -> None:
+        self.size, self.hop = size, hop
+        hann = np.hanning(size + 1)[:-1]
+        # Doubled for I and Q. White noise of unit power gives unit power in each bin.
+        self._window = np.repeat(hann / np.linalg.norm(hann), 2).astype(np.float32)
+        shape = (max(1, _BLOCK_SAMPLES // size), size)
+        self._frames = pyfftw.zeros_aligned(shape, np.complex64)
+        self._bins = pyfftw.zeros_aligned(shape, np.complex64)
+        # A measured plan can differ from run to run, and the last bits of the result with it.
+        self._fft = pyfftw.FFTW(self._frames, self._bins, flags=["FFTW_ESTIMATE"])
+        self.reset()
+
+    def reset(self) -> None:
+        """Start anew: no frame will span this point."""
+        self._tail = np.empty(0, np.complex64)
+
+    def blocks(self, iq: np.ndarray) -> Iterator[np.ndarray]:
+        """The frames that `iq` completes, as [frames, size] views that the next block reuses.
+
+        Bins are in FFT order, with 0 Hz first.
+        """
+        if len(self._tail):
+            iq = np.concatenate([self._tail, iq])
+        count = max(0, (len(iq) - self.size) // self.hop + 1)
+        self._tail = iq[count * self.hop :].copy()
+        values, frames = iq.view(np.float32), self._frames.view(np.float32)
+        for first in range(0, count, len(frames)):
+            used = min(len(frames), count - first)
+            _window(values[2 * first * self.hop :], self._window, 2 * self.hop, used, frames)
+            self._fft.execute()
+            yield self._bins[:used]
+
+
+class MeanSpectrum:
+    """The mean power in each bin, over all that was added since the last `take`."""
+
+    def __init__(self, size: int, hop: int) -> None:
+        self._stft = Stft(size, hop)
+        self._sums = np.zeros(2 * size, np.float32)
+        self._count = 0
+
+    def add(self, iq: np.ndarray) -> None:
+        for block in self._stft.blocks(iq):
+            _add_squares(block.view(np.float32), self._sums)
+            self._count += len(block)
+
+    def take(self) -> np.ndarray:
+        """[size] float32, lowest frequency first."""
+        mean = _fold(self._sums, self._count)
+        self.reset()
+        return mean
+
+    def reset(self) -> None:
+        self._stft.reset()
+        self._sums.fill(0)
+        self._count = 0
+
+
+class ComplexFrames:
+    """Every frame of all that was added since the last `take`."""
+
+    def __init__(self, size: int, hop: int) -> None:
+        self._stft = Stft(size, hop)
+        self._blocks: list[np.ndarray] = []
+
+    def add(self, iq: np.ndarray) -> None:
+        self._blocks += [np.fft.fftshift(block, axes=1) for block in self._stft.blocks(iq)]
+
+    def take(self) -> np.ndarray:
+        """[frames, size] complex64, lowest frequency first."""
+        frames = np.concatenate(self._blocks)
+        self.reset()
+        return frames
+
+    def reset(self) -> None:
+        self._stft.reset()
+        self._blocks = []
+
+
+@numba.njit(cache=True, nogil=True)
+def _window(values: np.ndarray, window: np.ndarray, hop: int, count: int, out: np.ndarray) -> None:
+    for frame in range(count):
+        source, target = values[frame * hop :], out[frame]
+        for i in range(len(window)):
+            target[i] = source[i] * window[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_squares(frames: np.ndarray, sums: np.ndarray) -> None:
+    for frame in range(len(frames)):
+        row = frames[frame]
+        for i in range(len(sums)):
+            sums[i] += row[i] * row[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _fold(sums: np.ndarray, count: int) -> np.ndarray:
+    size = len(sums) // 2
+    mean = np.empty(size, np.float32)
+    for i in range(size):
+        mean[(i + size // 2) % size] = (sums[2 * i] + sums[2 * i + 1]) / count
+    return mean

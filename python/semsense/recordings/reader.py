@@ -1,0 +1,117 @@
+"""A recording's samples as complex64, in pieces, in constant memory."""
+
+import logging
+import os
+
+import numba
+import numpy as np
+
+from semsense.errors import SemsenseError
+from semsense.recordings.recording import Recording, component
+
+log = logging.getLogger(__name__)
+_LARGEST_VALUE = 1e12  # beyond this a float is garbage, and its power would overflow
+_MOST_BAD_SHARE = 0.1
+
+
+class Reader:
+    """Integers are scaled to ±1. Values that are not numbers become 0, and are counted."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.bad_values = 0
+        self._order, self._kind, self._width = component(recording.datatype)
+        lengths = recording.extents[:, 1] // (2 * self._width)
+        self._firsts = np.concatenate([[0], lengths.cumsum()])
+        self._counted = 0  # bad values before this sample are counted already
+        self._file = recording.path.open("rb", buffering=0)
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+        for problem in self.problems():
+            log.warning("%s: %s", self.recording.path, problem)
+
+    def problems(self) -> list[str]:
+        found = []
+        if self.recording.stray_bytes:
+            found.append(
+                f"the last sample is cut off; {self.recording.stray_bytes} bytes were left out"
+            )
+        if self.bad_values:
+            found.append(f"{self.bad_values} values were NaN or infinite, and were read as 0")
+        return found
+
+    def read(self, first: int, count: int) -> np.ndarray:
+        out = np.empty(count, np.complex64)
+        self.read_into(first, out)
+        return out
+
+    def read_into(self, first: int, out: np.ndarray) -> None:
+        values = out.view(np.float32)
+        if (self._order, self._kind, self._width) == ("<", "f", 4):
+            self._fill(first, values.view(np.uint8))
+        else:
+            raw = np.empty(len(values) * self._width, np.uint8)
+            self._fill(first, raw)
+            self._convert(raw, values)
+        if self._kind == "f":
+            seen = 2 * max(0, self._counted - first)
+            _clean(values[:seen])
+            self.bad_values += _clean(values[seen:])
+            self._counted = max(self._counted, first + len(out))
+            if self.bad_values > _MOST_BAD_SHARE * 2 * max(
+                self._counted, min(self.recording.samples, 1 << 18)
+            ):
+                self.bad_values = 0
+                raise SemsenseError(
+                    f"{self.recording.path}: over a tenth of its values are not numbers; "
+                    f"is it really {self.recording.datatype}?"
+                )
+
+    def _fill(self, first: int, raw: np.ndarray) -> None:
+        size = 2 * self._width
+        while len(raw):
+            extent = int(np.searchsorted(self._firsts, first, "right")) - 1
+            part = raw[: (self._firsts[extent + 1] - first) * size]
+            offset = self.recording.extents[extent, 0] + (first - self._firsts[extent]) * size
+            if os.preadv(self._file.fileno(), [part.data], int(offset)) != len(part):
+                raise SemsenseError(f"{self.recording.path}: the file shrank while it was read")
+            first, raw = first + len(part) // size, raw[len(part) :]
+
+    def _convert(self, raw: np.ndarray, values: np.ndarray) -> None:
+        width = self._width
+        if width == 3:
+            raw, width = np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))).ravel(), 4
+        with np.errstate(over="ignore", invalid="ignore"):
+            numbers = raw.view(f"{self._order}{self._kind}{width}")
+            if self._kind == "f":
+                values[:] = numbers
+                return
+        half = 2.0 ** (8 * width - 1)
+        zero = half - 0.5 if self._kind == "u" else 0.0
+        _scale(numbers.astype(numbers.dtype.newbyteorder("="), copy=False), zero, 1 / half, values)
+
+
+@numba.njit(cache=True, nogil=True)
+def _scale(numbers: np.ndarray, zero: float, factor: float, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = (numbers[i] - zero) * factor
+
+
+@numba.njit(cache=True, nogil=True)
+def _clean(values: np.ndarray) -> int:
+    largest = np.float32(_LARGEST_VALUE)
+    good = True
+    for i in range(len(values)):
+        good &= abs(values[i]) <= largest
+    if good:
+        return 0
+    bad = ~(np.abs(values) <= largest)
+    values[bad] = 0
+    return bad.sum()

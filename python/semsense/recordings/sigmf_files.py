@@ -1,0 +1,167 @@
+"""SigMF pairs and archives.
+
+The sigmf library maps and hashes whole files, and holds other writers' metadata to its schema.
+Reading needs only these few keys.
+"""
+
+import json
+import re
+import tarfile
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from dateutil.parser import isoparse
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from semsense.errors import explain
+from semsense.recordings.recording import Capture, Recording, sample_bytes, seconds
+
+META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
+_LARGEST_META_BYTES = 256 << 20
+
+
+class _Core(BaseModel):
+    model_config = ConfigDict(alias_generator=lambda name: f"core:{name}", allow_inf_nan=False)
+
+
+class _Global(_Core):
+    datatype: str
+    sample_rate: float | None = Field(None, ge=0)
+    num_channels: int = 1
+    dataset: str | None = None
+    offset: int = Field(0, ge=0)
+    trailing_bytes: int = Field(0, ge=0)
+
+
+class _Capture(_Core):
+    sample_start: int = Field(0, ge=0)
+    global_index: int | None = None
+    header_bytes: int = Field(0, ge=0)
+    frequency: float | None = None
+    datetime: str | None = None
+
+
+class _Meta(BaseModel):
+    whole: _Global = Field(alias="global")
+    captures: list[_Capture] = []
+
+
+def read_metadata(path: Path) -> dict:
+    """The metadata of a pair or an archive, whole."""
+    if path.suffix.lower() == ARCHIVE:
+        return _unpack(path)[0]
+    meta = path if path.suffix.lower() == META else path.with_suffix(META)
+    _check_size(meta.stat().st_size)
+    return _parse(meta.read_bytes())
+
+
+def open_sigmf(path: Path, rate: float | None, datatype: str | None) -> Recording:
+    archive = path.suffix.lower() == ARCHIVE
+    raw, offset, size = _unpack(path) if archive else (read_metadata(path), 0, 0)
+    try:
+        meta = _Meta.model_validate(raw)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+    datatype = datatype or meta.whole.datatype.lower()
+    width = sample_bytes(datatype)
+    if meta.whole.num_channels != 1:
+        raise ValueError(f"it interleaves {meta.whole.num_channels} channels; only one can be read")
+    if not archive:
+        dataset = meta.whole.dataset
+        path = path.with_name(Path(dataset).name) if dataset else path.with_suffix(DATA)
+        size = path.stat().st_size
+    rate = rate or meta.whole.sample_rate or 0.0
+    captures, extents = _lay_out(
+        meta, width, offset, offset + size - meta.whole.trailing_bytes, rate
+    )
+    return Recording(path, datatype, rate, tuple(captures), np.array(extents, np.int64))
+
+
+def _lay_out(
+    meta: _Meta, width: int, at: int, end: int, rate: float
+) -> tuple[list[Capture], list[tuple[int, int]]]:
+    stated = sorted(meta.captures, key=lambda c: c.sample_start) or [_Capture.model_validate({})]
+    # Indices are meant to count from core:offset, but some writers count from the file's start.
+    base = meta.whole.offset if stated[0].sample_start >= meta.whole.offset else 0
+    at += (stated[0].sample_start - base) * width
+    captures: list[Capture] = []
+    extents = []
+    first, center_hz, expected_s = 0, None, None
+    for this, following in zip(stated, [*stated[1:], None], strict=True):
+        at += this.header_bytes
+        size = max(0, end - at)
+        if following:
+            size = min(size, (following.sample_start - this.sample_start) * width)
+        extents.append((at, size))
+        center_hz = center_hz if this.frequency is None else this.frequency
+        start_s = _parse_time(this.datetime) if this.datetime else expected_s
+        capture = Capture(first, size // width, center_hz, start_s)
+        # Time stamps are rounded, so a microsecond's difference is no gap.
+        follows = start_s == expected_s or (
+            start_s and expected_s and abs(start_s - expected_s) < 1e-6
+        )
+        if (
+            captures
+            and follows
+            and center_hz == captures[-1].center_hz
+            and not _lost(stated[len(extents) - 2], this)
+        ):
+            captures[-1] = replace(captures[-1], samples=captures[-1].samples + capture.samples)
+        else:
+            captures.append(capture)
+        at, first = at + size, first + capture.samples
+        if start_s is not None and rate and following:
+            expected_s = start_s + (capture.samples + _lost(this, following)) / Fraction(str(rate))
+    return captures, extents
+
+
+def _lost(before: _Capture, after: _Capture) -> int:
+    """Samples that the recorder dropped between two captures."""
+    if before.global_index is None or after.global_index is None:
+        return 0
+    return after.global_index - before.global_index - (after.sample_start - before.sample_start)
+
+
+def _parse_time(text: str) -> Fraction:
+    try:
+        whole = seconds(isoparse(text).replace(microsecond=0))
+    except ValueError:
+        raise ValueError(f"core:datetime '{text}' is not an ISO 8601 time") from None
+    # A datetime stops at microseconds, which is 40 samples at 40 MS/s.
+    digits = re.search(r"[.,](\d+)", text)
+    return whole + Fraction(f"0.{digits[1] if digits else 0}")
+
+
+def _unpack(path: Path) -> tuple[dict, int, int]:
+    """An archive's metadata, and the offset and size of its samples."""
+    try:
+        with tarfile.open(path, "r:") as archive:
+            members = {
+                m.name: m for m in archive if m.isfile() and not Path(m.name).name.startswith("._")
+            }
+            names = [name for name in members if name.endswith(META)]
+            data = members.get(names[0].removesuffix(META) + DATA) if len(names) == 1 else None
+            if data is None or data.issparse():
+                raise ValueError(
+                    "the archive does not hold exactly one plain recording; unpack it with tar"
+                )
+            _check_size(members[names[0]].size)
+            meta = archive.extractfile(members[names[0]])
+            assert meta is not None
+            return _parse(meta.read()), data.offset_data, data.size
+    except tarfile.TarError:
+        raise ValueError("not a whole, uncompressed SigMF archive; unpack it first") from None
+
+
+def _check_size(size: int) -> None:
+    if size > _LARGEST_META_BYTES:
+        raise ValueError("its metadata is larger than 256 MB")
+
+
+def _parse(content: bytes) -> dict:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"its metadata is not JSON: {error}") from None

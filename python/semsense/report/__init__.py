@@ -1,0 +1,1 @@
+"""The report frame, and the sockets that carry it."""

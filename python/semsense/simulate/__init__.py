@@ -1,0 +1,1 @@
+"""Synthetic signals and scenes, as IQ."""

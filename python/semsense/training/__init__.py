@@ -1,0 +1,1 @@
+"""Networks and their training. The only package that imports torch."""

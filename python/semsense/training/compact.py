@@ -1,0 +1,69 @@
+"""Training of `compact`: separate at each receiver, then across receivers, through the link."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from semsense.models import Features, MonitorManifest, QuantizerRanges
+from semsense.receiver.features import levels_db
+from semsense.training import signal_code, spectra
+from semsense.training.export import write_manifest, write_network
+from semsense.training.link import draw_erasures, quantize
+from semsense.training.power_decoder import PowerDecoder
+from semsense.training.signal_encoder import BINS, SignalEncoder
+from semsense.training.task import Task
+
+
+class Compact(Task):
+    def __init__(
+        self, seed: int, bank: int, receivers: list[int], erasure: float, varied: float
+    ) -> None:
+        super().__init__()
+        self.encoder = SignalEncoder()
+        self.decoder = PowerDecoder()
+        self._bank = spectra.Bank(np.random.default_rng(seed), bank)
+        self._receivers, self._erasure, self._varied = receivers, erasure, varied
+
+    def batches(
+        self, rng: np.random.Generator, size: int, done: float
+    ) -> list[dict[str, np.ndarray]]:
+        receivers = int(rng.choice(self._receivers))
+        count = max(1, size // receivers)  # `size` counts spectra, so that steps take equal time
+        batch = vars(self._bank.draw(rng, count, receivers, self._varied)).copy()
+        batch["features"] = levels_db(batch.pop("spectra").reshape(-1, spectra.SIZE), BINS)
+        batch["alive"] = draw_erasures(rng, count, receivers, self._erasure)
+        return [batch]
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        alive, level_db = batch["alive"], batch["level_db"]
+        center, width = batch["center"], batch["width"]
+        receivers = alive.shape[1]
+        proposed = self.encoder.propose(batch["features"])
+        signals = self.encoder.loss(
+            proposed,
+            center.repeat_interleave(receivers, 0),
+            width.repeat_interleave(receivers, 0),
+            level_db.flatten(0, 1),
+            batch["share"].flatten(0, 1),
+        )
+        latents = quantize(self.encoder.select(proposed), signal_code.BITS)
+        found = self.decoder(latents.unflatten(0, (-1, receivers)), alive)
+        right = (found.existence > 0).sum(1) == batch["exists"].sum(1)
+        losses = self.decoder.loss(found, alive, batch["exists"], center, width, level_db)
+        return {"signals": signals, **losses, "count_right": right.float().mean()}
+
+    def export(self, folder: Path) -> None:
+        latents, bits = signal_code.LATENTS, signal_code.BITS
+        write_network(
+            folder / "encoder.onnx", self.encoder, {"features": (torch.zeros(2, BINS), 1)}
+        )
+        reports = {"latents": (torch.zeros(2, 5, latents), 2), "alive": (torch.ones(2, 5), 2)}
+        write_network(folder / "decoder.onnx", self.decoder, reports)
+        manifest = MonitorManifest(
+            features=Features(kind="levels", size=spectra.SIZE, hop=spectra.HOP, bins=BINS),
+            quantizer=QuantizerRanges(bits=bits, low=[0] * latents, high=[1] * latents),
+            decoder="powers",
+        )
+        write_manifest(folder, manifest)

@@ -1,0 +1,43 @@
+"""From torch to a model folder."""
+
+import hashlib
+import logging
+import warnings
+from pathlib import Path
+
+import onnx_ir.passes.common
+import torch
+from torch import Tensor, nn
+
+from semsense.models import MANIFEST, Manifest
+
+
+def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor, int]]) -> None:
+    """`inputs` has an example of each input, and how many of its leading axes may vary."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network.eval(),
+            tuple(example for example, _ in inputs.values()),
+            input_names=list(inputs),
+            dynamic_shapes=[
+                dict.fromkeys(range(free), torch.export.Dim.AUTO) for _, free in inputs.values()
+            ],
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    # The exporter records stack traces, with the paths of the machine that trained.
+    onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
+    program.save(path, external_data=False)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    hashes = {
+        p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in sorted(folder.glob("*.onnx"))
+    }
+    text = manifest.model_copy(update={"sha256": hashes}).model_dump_json(
+        indent=1, exclude_none=True
+    )
+    (folder / MANIFEST).write_text(text + "\n")

@@ -1,0 +1,170 @@
+import json
+import signal
+import sys
+
+import numpy as np
+import pytest
+import scipy.signal
+import tomlkit
+
+import support
+from semsense import dsp
+from semsense.cli import main
+from semsense.simulate.scenes import path_gain_db
+from support import SEMSENSE, json_lines, semsense, write_sigmf, write_site
+
+
+@pytest.fixture(scope="module")
+def expected(simulated):
+    return semsense("run", simulated / "site.toml").stdout
+
+
+@pytest.fixture
+def values(simulated):
+    """The simulated site's settings, to be written elsewhere."""
+    values = tomlkit.parse((simulated / "site.toml").read_text()).unwrap()
+    for receiver in values["receiver"]:
+        receiver["source"] = str(simulated / receiver["source"])
+    return values | {"link": {"address": support.free_address()}}
+
+
+def samples(simulated, name):
+    return np.fromfile(simulated / f"{name}.sigmf-data", np.complex64)
+
+
+def test_a_replay_is_complete_repeatable_and_right(simulated, expected, tmp_path, capsys):
+    lines = json_lines(expected)
+    assert [line["interval"] - 1_767_225_600_000 for line in lines] == list(range(70))
+    assert all(
+        line["receivers"] == ["rx1", "rx2", "rx3", "rx4"] and line["tracks"] == [] for line in lines
+    )
+    assert lines[1]["time"] == "2026-01-01T00:00:00.001000Z"
+    site, out = str(simulated / "site.toml"), tmp_path / "out.jsonl"
+    assert main(["run", site, "--out", str(out)]) == 0
+    assert out.read_text() == expected
+    assert main(["score", site, str(out), str(simulated / "truth.jsonl"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["count_right"] > 0.9
+
+
+def test_separate_processes_give_the_same_lines(values, expected, tmp_path, spawn):
+    del values["band"]  # the fusion node learns it from the receivers
+    site = write_site(tmp_path, values)
+    early = [spawn(*SEMSENSE, "receive", site, name) for name in ("rx1", "rx2")]
+    assert "waiting for a fusion node" in early[0].stderr.readline()
+    node = spawn(*SEMSENSE, "fuse", site)
+    assert [process.wait(300) for process in early] == [0, 0]
+    late = [spawn(*SEMSENSE, "receive", site, name) for name in ("rx3", "rx4")]
+    assert node.communicate(timeout=300)[0] == expected
+    assert [process.wait(300) for process in [node, *late]] == [0, 0, 0]
+
+
+def test_unequal_starts_lengths_and_formats(simulated, values, expected, tmp_path, capsys):
+    late = [{"sample_start": 0, "frequency": 915e6, "datetime": "2026-01-01T00:00:00.0105Z"}]
+    path = write_sigmf(
+        tmp_path / "a", samples(simulated, "rx1")[420_000:].astype(">c16"), "cf64_be", captures=late
+    )
+    samples(simulated, "rx2")[:2_010_000].tofile(tmp_path / "b.cf32")
+    values["receiver"][0]["source"] = path.name
+    values["receiver"][1] |= {"source": "b.cf32", "start": "2026-01-01T00:00:00Z"}
+    assert main(["run", str(write_site(tmp_path, values))]) == 0
+    lines = json_lines(capsys.readouterr().out)
+    assert [len(line["receivers"]) for line in lines] == [3] * 11 + [4] * 39 + [3] * 20
+    for line, whole in zip(lines[11:50], json_lines(expected)[11:50], strict=True):
+        assert [e["x_m"] for e in line["emitters"]] == pytest.approx(
+            [e["x_m"] for e in whole["emitters"]], abs=1
+        )
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"rate": 20e6}, "sample rate of 20000000, not the 40000000"),
+        ({"captures": [{"sample_start": 0, "frequency": 868e6}]}, "centre frequency of 868000000"),
+        ({}, "states no start time"),
+        ({"datatype": "rf32_le"}, "real, not IQ"),
+        (None, "a.sigmf-meta: No such file"),
+    ],
+)
+def test_a_bad_recording_is_named_and_old_results_are_kept(values, tmp_path, capsys, change, words):
+    if change is not None:
+        write_sigmf(tmp_path / "a", np.ones(80_000, np.complex64), **change)
+    values["receiver"][2]["source"] = "a.sigmf-meta"
+    (tmp_path / "out").write_text("old")
+    assert (
+        main(
+            [
+                "run",
+                str(write_site(tmp_path, values)),
+                "--out",
+                str(tmp_path / "out"),
+                "--overwrite",
+            ]
+        )
+        == 1
+    )
+    (message,) = capsys.readouterr().err.splitlines()
+    assert "'rx3'" in message and words in message
+    assert (tmp_path / "out").read_text() == "old"
+
+
+def test_results_are_not_overwritten_unasked(simulated, capsys):
+    assert main(["run", str(simulated / "site.toml"), "--out", str(simulated / "truth.jsonl")]) == 1
+    assert main(["simulate", str(simulated)]) == 1
+    assert capsys.readouterr().err.count("already exists") == 2
+
+
+def test_ctrl_c_keeps_whole_lines(tmp_path, spawn):
+    site, out = (
+        write_site(tmp_path, support.settings("synthetic:intervals=1000000")),
+        tmp_path / "out",
+    )
+    process = spawn(*SEMSENSE, "run", site, "--out", out)
+    support.wait_for(lambda: out.exists() and out.stat().st_size)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130
+    lines = json_lines(out.read_text())
+    assert [(line["interval"], len(line["receivers"])) for line in lines] == [
+        (i, 4) for i in range(len(lines))
+    ]
+
+
+def test_a_failing_receiver_ends_the_fusion_node_too(values, tmp_path, spawn):
+    (tmp_path / "a.cf32").write_bytes(np.random.default_rng(0).bytes(800_000))
+    values["receiver"][0]["source"] = "a.cf32"
+    site = write_site(tmp_path, values)
+    node = spawn(*SEMSENSE, "fuse", site)
+    assert "listening" in node.stderr.readline()
+    assert "really cf32" in semsense("receive", site, "rx1", code=1).stderr
+    assert "receiver 'rx1' stopped early" in node.communicate(timeout=60)[1]
+    assert node.returncode == 1
+
+
+def test_a_real_wifi_burst_is_one_emitter_in_the_right_place(tmp_path):
+    raw = np.fromfile(support.shared("iq/dot11a_6mbps.dat"), np.int16).astype(np.float32)
+    signal_ = dsp.shift(
+        dsp.unit_power(scipy.signal.resample_poly(raw.view(np.complex64), 8, 1)), 0.15
+    )
+    place, rng = np.array([380.0, 610.0]), np.random.default_rng(0)
+    for number, position in enumerate(support.SQUARE, 1):
+        gain = 10 ** ((5 + path_gain_db(np.linalg.norm(position - place))) / 20)
+        write_sigmf(
+            tmp_path / f"rx{number}",
+            (gain * signal_ + dsp.noise(rng, len(signal_))).astype(np.complex64),
+        )
+    lines = json_lines(
+        semsense("run", write_site(tmp_path, support.settings("{name}.sigmf-meta"))).stdout
+    )
+    assert len(lines) == 10
+    for line in lines:
+        (emitter,) = line["emitters"]
+        assert np.hypot(*(place - (emitter["x_m"], emitter["y_m"]))) < 100
+        assert emitter["freq_hz"] == pytest.approx(921e6, abs=0.5e6)
+
+
+def test_the_demo_scores_itself_without_torch(spawn):
+    code = (
+        "import sys; sys.modules['torch'] = None; from semsense.cli import main; sys.exit(main())"
+    )
+    process = spawn(sys.executable, "-c", code, "demo", "--intervals", "8")
+    assert "% of 8 scenes" in process.communicate(timeout=300)[0]
+    assert process.returncode == 0

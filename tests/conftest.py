@@ -1,0 +1,35 @@
+import subprocess
+
+import hypothesis
+import pytest
+
+from semsense.simulate.files import write_site
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A folder as `semsense simulate` writes it. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("simulated")
+    write_site(folder, seed=5, receivers=4, intervals=70)
+    return folder
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, and ends those that a test leaves behind."""
+    started = []
+
+    def start(*command, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(list(map(str, command)), **pipes | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

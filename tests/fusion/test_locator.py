@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from semsense.fusion.locator import Prior, locate
+from semsense.simulate.scenes import path_gain_db
+
+PRIOR = Prior((0, 1000), (0, 1000), 3.0, 0.0, (0, 10))
+
+
+def trial(count, receivers, shadowing_db=0.0, side=1000):
+    rng = np.random.default_rng(0)
+    places, positions = (
+        rng.uniform(0, side, (count, 2)),
+        rng.uniform(0, side, (count, receivers, 2)),
+    )
+    snr_db = path_gain_db(np.linalg.norm(positions - places[:, None], axis=2)) + rng.uniform(
+        0, 10, (count, 1)
+    )
+    return places, positions, snr_db + shadowing_db * rng.standard_normal(snr_db.shape)
+
+
+def located(prior, places, positions, snr_db):
+    scale = np.full(snr_db.shape, 0.2)
+    found = locate(prior, positions, snr_db, scale, scale)
+    return np.linalg.norm(found[:, :2] - places, axis=1), found[:, 2]
+
+
+@pytest.mark.parametrize(("side", "receivers"), [(1000, 8), (10_000, 8), (1000, 300)])
+def test_exact_powers_give_the_place(side, receivers):
+    prior = replace(PRIOR, x_m=(0, side), y_m=(0, side))
+    errors, _ = located(prior, *trial(60, receivers, side=side))
+    assert np.median(errors) < side / 300
+
+
+@pytest.mark.parametrize("receivers", [1, 4, 12])
+def test_the_radius_holds_about_nine_in_ten(receivers):
+    errors, radii = located(replace(PRIOR, shadowing_db=5.0), *trial(800, receivers, 5.0))
+    assert 0.86 <= np.mean(errors <= radii) <= 0.94
+
+
+def test_one_wild_reading_and_one_missing_do_little_harm():
+    places, positions, snr_db = trial(60, 9)
+    snr_db[:, 0] += 25
+    snr_db[:, 1] = np.nan
+    assert np.median(located(PRIOR, places, positions, snr_db)[0]) < 10

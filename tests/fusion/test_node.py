@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import support
+from semsense.errors import SemsenseError
+from semsense.fusion.decoder import Decoder
+from semsense.fusion.node import FusionNode, prior_of
+from semsense.receiver.encoder import Encoder
+from semsense.receiver.features import FeatureExtractor
+from semsense.report import frame
+from semsense.report.frame import End, Kind, Status
+from semsense.simulate.scenes import Scene
+
+SITE = support.site(positions=support.SQUARE[:1])
+MODEL = SITE.open_model()
+TAG = frame.model_tag(MODEL.digest)
+STATUS = Status("rx1", 40e6, 915e6, 0.001, MODEL.digest[:8])
+
+
+def push(node, *frames, now_s=1.0):
+    return [result for batch in node.push(frames, now_s) for result in batch]
+
+
+def latents(iqs):
+    features = FeatureExtractor(MODEL.manifest.features, 40e6, 0.001).push(np.concatenate(iqs))[1]
+    return Encoder(MODEL).latents(features)
+
+
+def test_bad_frames_are_counted_and_change_nothing():
+    node = FusionNode(SITE)
+    good = frame.encode(Kind.LATENTS, 0, TAG, 5, bytes(8))
+    bad = [
+        good[:-1] + b"?",
+        b"hello",
+        frame.encode(Kind.LATENTS, 9, TAG, 5, bytes(8)),
+        frame.encode(Kind.LATENTS, 0, TAG ^ 1, 5, bytes(8)),
+        frame.encode(Kind.LATENTS, 0, TAG, 6, bytes(7)),
+        frame.encode(Kind.STATUS, 0, TAG, 6, b"short"),
+        good,
+    ]
+    results = push(node, good, *bad, frame.encode(Kind.END, 0, TAG, 7, End(1).pack()))
+    assert [(r.interval, r.receivers, r.emitters) for r in results] == [
+        (5, ["rx1"], []),
+        (6, [], None),
+    ]
+    assert node.gate.dropped.total() == len(bad)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"model": b"whatever"}, "another model"),
+        ({"sample_rate": 20e6}, "sample rate of 20000000"),
+        ({"center_hz": 868e6}, "centre frequency"),
+        ({"interval_s": 0.1}, "interval_s"),
+        ({"name": "south"}, "'south' stands where"),
+    ],
+)
+def test_other_settings_stop_a_replay_and_are_ignored_live(change, words, caplog):
+    status = frame.encode(Kind.STATUS, 0, TAG, 1000, replace(STATUS, **change).pack())
+    with pytest.raises(SemsenseError, match=words):
+        push(FusionNode(SITE), status)
+    live = FusionNode(support.site(positions=support.SQUARE[:1], mode="live"))
+    assert push(live, status, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
+    assert words in caplog.text
+    assert live.gate.dropped["mismatched settings"] == 2
+
+
+def test_the_decoder_ignores_order_and_absent_receivers():
+    decoder = Decoder(MODEL, prior_of(SITE))
+    sent = latents(
+        [Scene(4, i).heard(r, p) for i in range(20) for r, p in enumerate(support.SQUARE)]
+    ).reshape(20, 4, 16)
+    expected = decoder(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
+    order = [2, 0, 1, 3, 1]
+    alive = np.broadcast_to([True, True, False, True, True], (20, 5))
+    for a, b in zip(
+        expected, decoder(sent[:, order], alive, support.SQUARE[order], 40e6, 0), strict=True
+    ):
+        np.testing.assert_allclose([(e.x_m, e.y_m) for e in a], [(e.x_m, e.y_m) for e in b], atol=5)
+
+
+def test_noise_alone_is_no_emitter():
+    sent = latents([Scene(4, i).heard(0, (1e7, 1e7)) for i in range(80)]).reshape(20, 4, 16)
+    assert (
+        Decoder(MODEL, prior_of(SITE))(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
+        == [[]] * 20
+    )

@@ -1,0 +1,78 @@
+"""Helpers that several test files share."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomlkit
+
+from semsense.simulate.site import reference_site
+from semsense.site import Site
+
+ROOT = Path(__file__).parents[1]
+SQUARE = np.array([(150.0, 150.0), (850.0, 150.0), (850.0, 850.0), (150.0, 850.0)])
+SEMSENSE = [sys.executable, "-m", "semsense"]
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the public data set is not beside the checkout: {name}")
+    return path
+
+
+def semsense(*args, code=0, cwd=None):
+    done = subprocess.run(
+        [*SEMSENSE, *map(str, args)], capture_output=True, text=True, timeout=600, cwd=cwd
+    )
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def settings(source="synthetic:seed=3,intervals=12", positions=SQUARE, **changes):
+    return reference_site(positions, source) | changes
+
+
+def site(*args, **changes):
+    return Site.model_validate(settings(*args, **changes))
+
+
+def write_site(folder, values, name="site.toml"):
+    (folder / name).write_text(tomlkit.dumps(values))
+    return folder / name
+
+
+def write_sigmf(stem, data, datatype="cf32_le", rate=40e6, captures=None, **more):
+    stem.with_suffix(".sigmf-data").write_bytes(data if isinstance(data, bytes) else data.tobytes())
+    core = {"datatype": datatype, "sample_rate": rate, "version": "1.2.0", **more}
+    captures = captures or [{"sample_start": 0, "frequency": 915e6}]
+    meta = {
+        "global": {f"core:{key}": value for key, value in core.items() if value is not None},
+        "captures": [{f"core:{key}": value for key, value in c.items()} for c in captures],
+        "annotations": [],
+    }
+    stem.with_suffix(".sigmf-meta").write_text(json.dumps(meta))
+    return stem.with_suffix(".sigmf-meta")
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def wait_for(condition, seconds=120):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "timed out"
+        time.sleep(0.02)
