@@ -32,15 +32,37 @@ parameters:
     option_labels:
       - 'Yes'
       - 'No'
+  - id: users
+    label: Access Users
+    dtype: int
+    default: '0'
+    hide: part
 inputs:
   - label: reports
     domain: stream
     dtype: byte
     vlen: 128
+  - domain: message
+    id: queues
+    optional: true
+    hide: ${ users == 0 }
 outputs:
   - domain: message
     id: emitters
     optional: true
+  - domain: message
+    id: grants
+    optional: true
+    hide: ${ users == 0 }
+  - domain: message
+    id: rules
+    optional: true
+    hide: ${ users == 0 }
+  - domain: message
+    id: retune
+    optional: true
+    hide: ${ users == 0 }
+    multiplicity: ${ max(users, 1) }
 templates:
   imports: from gnuradio import semsense
   make: semsense.fusion(${site}, ${out}, ${overwrite}, ${show})
@@ -49,4 +71,7 @@ documentation: |
   the result as a dict.
 
   In replay it ends the flowgraph after the last interval.
+
+  For a site with an [access] table, set Access Users to its number of users to show the
+  ports for queues and grants.
 file_format: 1

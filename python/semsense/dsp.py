@@ -4,12 +4,31 @@ import numba
 import numpy as np
 
 
+@numba.njit(cache=True, nogil=True)
 def power(x: np.ndarray) -> np.ndarray:
-    return x.real**2 + x.imag**2
+    return x.real * x.real + x.imag * x.imag
 
 
 def unit_power(x: np.ndarray) -> np.ndarray:
-    return (x / np.sqrt(power(x).mean() + 1e-30)).astype(np.complex64, copy=False)
+    """`x` scaled to a mean power of 1, as complex64."""
+    x = np.ascontiguousarray(x, np.complex64)
+    scale = (float(np.vdot(x, x).real) / len(x) + 1e-30) ** -0.5
+    return (x.view(np.float32) * np.float32(scale)).view(np.complex64)
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def angle(x: np.ndarray) -> np.ndarray:
+    """`np.angle` as float32, to 0.002 radians and many times faster."""
+    out = np.empty(len(x), np.float32)
+    one, quarter = np.float32(1), np.float32(np.pi / 4)
+    for n in range(len(x)):
+        a, b = abs(x[n].real), abs(x[n].imag)
+        ratio = min(a, b) / (max(a, b) + np.float32(1e-30))
+        turn = ratio * (quarter + (one - ratio) * (np.float32(0.2447) + np.float32(0.0663) * ratio))
+        turn = quarter + quarter - turn if b > a else turn
+        turn = np.float32(np.pi) - turn if x[n].real < 0 else turn
+        out[n] = -turn if x[n].imag < 0 else turn
+    return out
 
 
 def noise(rng: np.random.Generator, samples: int) -> np.ndarray:

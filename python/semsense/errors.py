@@ -9,7 +9,7 @@ class SemsenseError(Exception):
 
 def explain(error: ValidationError) -> str:
     """A validation failure as one line, with keys as the user typed them."""
-    problems = []
+    problems: list[str] = []
     for item in error.errors():
         parts = (f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
         key = "".join(parts).lstrip(".")

@@ -49,6 +49,13 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         )
 
 
+def check_target(path: Path, overwrite: bool) -> None:
+    """Stop before long work whose result could not be written."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise SemsenseError(f"cannot write {path}: it must name a file in a folder that exists")
+    refuse_existing(path, overwrite)
+
+
 def create(path: Path, overwrite: bool) -> IO[str]:
     refuse_existing(path, overwrite)
     try:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
+from semsense.access.settings import Access
 from semsense.errors import SemsenseError
 from semsense.files import Table, read_settings
 from semsense.models import Model, MonitorManifest
@@ -31,8 +32,8 @@ Decibels = Annotated[float, Field(ge=-200, le=200)]
 
 
 class Band(Table):
-    center_hz: float | None = Field(None, ge=0)
-    sample_rate: float | None = Field(None, gt=0)
+    center_hz: float | None = Field(default=None, ge=0)
+    sample_rate: float | None = Field(default=None, gt=0)
 
 
 class Area(Table):
@@ -41,15 +42,15 @@ class Area(Table):
 
 
 class Propagation(Table):
-    exponent: float = Field(3.0, ge=1, le=8)
-    shadowing_db: float = Field(4.0, ge=0, le=30)
+    exponent: float = Field(default=3.0, ge=1, le=8)
+    shadowing_db: float = Field(default=4.0, ge=0, le=30)
     snr_at_1km_db: Annotated[tuple[Decibels, Decibels], AfterValidator(_rising)] = (-60.0, 80.0)
 
 
 class Link(Table):
     address: str = "tcp://127.0.0.1:5599"
     bind: str | None = None
-    deadline_s: float = Field(0.5, gt=0, le=60)
+    deadline_s: float = Field(default=0.5, gt=0, le=60)
     unencrypted: bool = False
 
     @model_validator(mode="after")
@@ -96,11 +97,12 @@ class Site(Table):
     format: Literal[1] = 1
     model: str = "compact"
     mode: Literal["live", "replay"] | None = None
-    interval_s: float = Field(0.1, ge=1e-5, le=3600)
+    interval_s: float = Field(default=0.1, ge=1e-5, le=3600)
     band: Band = Band()
     area: Area | None = None
     propagation: Propagation = Propagation()
     link: Link = Link()
+    access: Access | None = None
     receivers: list[Receiver] = Field(alias="receiver", min_length=1, max_length=MOST_RECEIVERS)
     _folder: Path = PrivateAttr(Path())
 

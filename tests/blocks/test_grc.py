@@ -68,3 +68,10 @@ def test_a_failure_ends_a_generated_program_with_one_message(programs, spawn):
     assert errors.splitlines() == [
         "semsense: error: cannot write /dev/full: No space left on device"
     ]
+
+
+def test_the_closed_loop(programs, spawn):
+    program = spawn(sys.executable, "closed_loop.py", "--slots", "100", cwd=programs)
+    said = program.communicate(timeout=300)[0]
+    assert program.returncode == 0
+    assert float(said.removeprefix("Packet-present success: ").strip("%\n")) > 88

@@ -69,7 +69,7 @@ def test_other_settings_stop_a_replay_and_are_ignored_live(change, words, caplog
 
 
 def test_the_decoder_ignores_order_and_absent_receivers():
-    decoder = Decoder(MODEL, prior_of(SITE))
+    decoder = Decoder(MODEL, prior_of(SITE), 4)
     sent = latents(
         [Scene(4, i).heard(r, p) for i in range(20) for r, p in enumerate(support.SQUARE)]
     ).reshape(20, 4, 16)
@@ -85,6 +85,6 @@ def test_the_decoder_ignores_order_and_absent_receivers():
 def test_noise_alone_is_no_emitter():
     sent = latents([Scene(4, i).heard(0, (1e7, 1e7)) for i in range(80)]).reshape(20, 4, 16)
     assert (
-        Decoder(MODEL, prior_of(SITE))(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
+        Decoder(MODEL, prior_of(SITE), 4)(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
         == [[]] * 20
     )

@@ -70,7 +70,7 @@ def test_only_whole_intervals_are_reported_and_never_twice():
 
 def test_a_fractional_interval_does_not_drift():
     clock = IntervalClock(1000.5, 0.1)
-    ends = [number for _, number in clock.cut(np.empty(1000_500)) if number is not None]
+    ends = [number for _, _, number, over in clock.cut(1000_500) if over]
     assert ends == list(range(10_000))
 
 

@@ -15,7 +15,12 @@ from semsense.simulate.files import write_site
 
 _RECEIVERS = 4
 # A child's ru_maxrss starts from its parent's, so the child reads its own peak.
-_PEAK = "import sys; from semsense.cli import main; c = main(); print(open('/proc/self/status').read()); sys.exit(c)"
+_PEAK = """
+from semsense.cli import main
+code = main()
+print(open("/proc/self/status").read())
+raise SystemExit(code)
+"""
 
 
 def measure(scale: float) -> list[Measure]:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def build_parser() -> Parser:
     _scene_options(sub, intervals=200)
     _erasure(sub)
     sub.add_argument("--model", default="compact", help="a shipped model or a folder")
+    sub.add_argument("--access", action="store_true", help="add an [access] table, and show grants")
     _output(sub)
 
     sub = command(
@@ -69,6 +71,31 @@ def build_parser() -> Parser:
     sub.add_argument("output", type=Path, metavar="OUTPUT")
     sub.add_argument("truth", type=Path, metavar="TRUTH")
     _json(sub)
+
+    sub = command(
+        "scan",
+        "scan:run",
+        "list the signals in a recording",
+        "capture.cu8 --rate 2.4M --freq 433.92M",
+    )
+    sub.add_argument("file", type=Path, metavar="FILE", help="SigMF, IQ WAV or raw samples")
+    sub.add_argument(
+        "--format", type=str.lower, choices=["cf32", "cs16", "cs8", "cu8"], help="of raw samples"
+    )
+    sub.add_argument(
+        "--rate", type=_hertz, metavar="R", help="samples a second, as in 2400000, 2.4e6 or 2.4M"
+    )
+    sub.add_argument("--freq", type=_hertz, metavar="HZ", help="the centre frequency")
+    sub.add_argument(
+        "--annotations",
+        type=Path,
+        metavar="F.sigmf-meta",
+        help="write SigMF annotations to this new file",
+    )
+    sub.add_argument("--plot", type=Path, metavar="F.png", help="draw an annotated spectrogram")
+    sub.add_argument("--model", default="amc", help="a classifier's folder")
+    _json(sub)
+    _overwrite(sub)
 
     _train(
         command(
@@ -120,6 +147,95 @@ def _evaluate(parent: Parser) -> None:
     sub.add_argument("--model", default="compact", help="a shipped model or a folder")
     sub.add_argument("--scenes", type=_number(int, 1), default=1000, help="default: %(default)s")
 
+    sub = study("monitor", "the monitoring paper's studies, and our model beside its")
+    sub.add_argument("--scenes", type=_number(int, 1), default=4000, help="default: %(default)s")
+    sub.add_argument("--model", action="append", default=[], metavar="DIR", help="also this one")
+    for part in ("encoder", "decoder"):
+        sub.add_argument(
+            f"--{part}", metavar="MODULE:CLASS", help="train this as light-rate was, and add it"
+        )
+    sub.add_argument(
+        "--minutes", type=_number(float, 0.001), help="of that training; default: as many steps"
+    )
+
+    sub = study("occupancy", "false alarms and detection, under a cheap receiver's flaws")
+    sub.add_argument("--slots", type=_number(int, 10), default=2000, help="default: %(default)s")
+
+    sub = study("amc", "the modulation classifier, beside a cumulant baseline")
+    sub.add_argument("--model", default="amc", help="a shipped model or a folder")
+    sub.add_argument(
+        "--each", type=_number(int, 1), default=30, help="signals of each class and SNR"
+    )
+
+    sub = study("scan", "what `scan` finds in simulated bands, and in labelled recordings")
+    sub.add_argument("--model", default="amc", help="a shipped model or a folder")
+    sub.add_argument("--bands", type=_number(int, 1), default=100, help="default: %(default)s")
+    sub.add_argument(
+        "--manifest",
+        type=Path,
+        metavar="F.csv",
+        help="columns file, format, sample_rate and family",
+    )
+
+    _access_studies(study)
+
+
+def _access_studies(study: Callable[[str, str], Parser]) -> None:
+    def policies(sub: Parser) -> None:
+        sub.add_argument(
+            "--policy",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="also this one: a name, folder or module:Class",
+        )
+
+    def episodes(sub: Parser, default: int) -> None:
+        sub.add_argument(
+            "--episodes", type=_number(int, 2, 20_000), default=default, help="default: %(default)s"
+        )
+
+    sub = study("access", "our policy beside the simple rules and the genie bound")
+    episodes(sub, 1500)
+    policies(sub)
+
+    sub = study("access-paper", "the TACAN paper's tables, ablations and attention")
+    episodes(sub, 50)
+    for name in ("tacan", "mlp"):
+        sub.add_argument(
+            f"--{name}",
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="once for each seed; default: those shipped",
+        )
+
+    sub = study("access-radio", "the loop closed through IQ, with harm to primaries and latency")
+    episodes(sub, 50)
+    sub.add_argument("--policy", default="tacan", metavar="NAME")
+
+    sub = study("trace", "policies on your own measurements of a band")
+    sub.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table of power or of busy and idle, or rtl_power or hackrf_sweep CSV",
+    )
+    sub.add_argument("--users", type=_number(int, 1, 256), default=1, help="default: %(default)s")
+    sub.add_argument(
+        "--threshold",
+        type=_number(float, -300, 300),
+        metavar="DB",
+        help="default: 6 dB over the quietest tenth",
+    )
+    sub.add_argument(
+        "--rows", type=_number(int, 1), default=1, help="rows or sweeps in a slot; default: 1"
+    )
+    sub.add_argument(
+        "--width", type=_hertz, metavar="HZ", help="a sweep's channel width; default: one bin"
+    )
+    policies(sub)
+
 
 def _scene_options(sub: Parser, intervals: int) -> None:
     sub.add_argument(
@@ -157,6 +273,13 @@ def _overwrite(sub: Parser) -> None:
 
 def _json(sub: Parser) -> None:
     sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def _hertz(text: str) -> float:
+    match = re.fullmatch(r"([\d_.]+(?:e[+-]?\d+)?) ?([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
+    if not match or not math.isfinite(float(match[1])):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number such as 2400000, 2.4e6 or 2.4M")
+    return round(float(match[1]) * 1000 ** " kmg".index(match[2] or " "), 6)
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:

@@ -15,13 +15,13 @@ from semsense.simulate.site import SimulatedSite, reference_site
 from semsense.site import Site
 
 _SHOWN = 5
+_ACCESS = {"channels": 20, "width_hz": 2e6, "users": 4}
 
 
 def run(args: argparse.Namespace) -> None:
     source = f"synthetic:seed={args.seed},intervals={args.intervals}"
-    site = Site.model_validate(
-        reference_site(scenes.draw_receivers(args.seed, args.receivers), source, args.model)
-    )
+    settings = reference_site(scenes.draw_receivers(args.seed, args.receivers), source, args.model)
+    site = Site.model_validate(settings | {"access": _ACCESS if args.access else None})
     node = semsense.fusion(site, args.out or "", args.overwrite)
     lines: list[Line] = []
     node.listeners.append(lines.extend)

@@ -2,10 +2,11 @@
 
 import csv
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Findings:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "tables.md").write_text(self.markdown() + "\n", encoding="utf-8")
-        for table in self.tables:
+        for table in [*self.tables, *(plot.table for plot in self.plots)]:
             with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
                 writer = csv.DictWriter(file, list(table.rows[0]))
                 writer.writeheader()
@@ -84,8 +85,8 @@ class Findings:
             )
 
 
-def percent(share: float | None, digits: int = 1) -> float | None:
-    return None if share is None else round(100 * float(share), digits)
+def percent(share: SupportsFloat | None, digits: int = 1) -> float | None:
+    return None if share is None or math.isnan(share) else round(100 * float(share), digits)
 
 
 def _inert(value: Any) -> Any:

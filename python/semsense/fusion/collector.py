@@ -63,8 +63,12 @@ class Collector(Generic[T]):
 class LiveCollector(Collector[T]):
     """An interval closes when every receiver is in, or `deadline_s` after its end."""
 
-    def __init__(self, receivers: int, interval_s: float, deadline_s: float) -> None:
+    def __init__(
+        self, receivers: int, interval_s: float, deadline_s: float, early_s: float | None = None
+    ) -> None:
+        """A report may come `early_s` before its interval starts; by default, `deadline_s`."""
         super().__init__(receivers)
+        self._early_s = deadline_s if early_s is None else early_s
         self._interval_s, self._deadline_s = interval_s, deadline_s
 
     def start(self, now_s: float) -> None:
@@ -72,7 +76,7 @@ class LiveCollector(Collector[T]):
             self._next = math.floor(now_s / self._interval_s)
 
     def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
-        if interval * self._interval_s > now_s + self._deadline_s:
+        if interval * self._interval_s > now_s + self._early_s:
             raise BadFrame("from the future")
         super().add(receiver, interval, report, now_s)
 

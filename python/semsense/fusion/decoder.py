@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from semsense.errors import SemsenseError
 from semsense.fusion.locator import Prior, locate
 from semsense.models import Model, MonitorManifest
 
@@ -18,9 +19,17 @@ class Emitter:
     confidence: float  # that it exists
 
 
+class WrongReceivers(SemsenseError):
+    """The decoder takes a fixed number of reports."""
+
+
 class Decoder:
-    def __init__(self, model: Model[MonitorManifest], prior: Prior) -> None:
+    def __init__(self, model: Model[MonitorManifest], prior: Prior, receivers: int) -> None:
         self._network = model.network("decoder")
+        if isinstance(fixed := self._network.shapes["latents"][1], int) and fixed != receivers:
+            raise WrongReceivers(
+                f"model '{model.name}' takes exactly {fixed} receivers, not {receivers}"
+            )
         self._by_power = model.manifest.decoder == "powers"
         self._prior = prior
         self._corner = np.array([prior.x_m[0], prior.y_m[0]])

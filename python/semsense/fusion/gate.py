@@ -69,7 +69,9 @@ class Gate:
         if status.name != self._names[receiver]:
             return f"stands where this site file has '{self._names[receiver]}'; use one file on all hosts"
         if status.model != self._digest:
-            return f"runs another model ({status.model.hex()}) than '{self._site.model}' ({self._digest.hex()})"
+            return f"runs another model ({status.model.hex()}) than " + (
+                f"'{self._site.model}' ({self._digest.hex()})"
+            )
         if not math.isclose(status.interval_s, self._site.interval_s):
             return f"has interval_s = {status.interval_s:g}, not {self._site.interval_s:g}"
         band = band_mismatch(status.sample_rate, status.center_hz, self.sample_rate, self.center_hz)

@@ -1,11 +1,13 @@
 """The fusion node: frames in, a result for each interval out."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from semsense.access.node import AccessNode
+from semsense.access.scheduler import Decision
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
 from semsense.fusion.decoder import Decoder, Emitter
@@ -14,6 +16,7 @@ from semsense.fusion.locator import Prior
 from semsense.receiver.quantizer import Quantizer
 from semsense.report import frame
 from semsense.report.frame import BadFrame, End, Frame, Kind
+from semsense.sensing.occupancy import ChannelState
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
@@ -26,6 +29,9 @@ class Result:
     interval: int
     receivers: list[str]
     emitters: list[Emitter] | None  # None if no receiver was heard
+    access: tuple[ChannelState, Decision] | None = (
+        None  # what was sensed in it, and decided from that
+    )
 
 
 def prior_of(site: Site) -> Prior:
@@ -37,7 +43,7 @@ class FusionNode:
         model = site.open_model()
         self._names, self._positions_m = site.names, site.positions_m
         self._quantizer = Quantizer(model.manifest.quantizer)
-        self._decoder = Decoder(model, prior_of(site))
+        self._decoder = Decoder(model, prior_of(site), len(site.receivers))
         self.gate = Gate(
             site, model.digest, frame.payload_bytes(self._quantizer.size, self._quantizer.bits)
         )
@@ -50,6 +56,9 @@ class FusionNode:
         self._batch_size = max(1, _BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = 0.0
+        self.access = AccessNode(site) if site.access else None
+        self._decided: dict[int, tuple[ChannelState, Decision]] = {}
+        self.on_decision: Callable[[ChannelState, Decision], None] = lambda state, decision: None
 
     @property
     def finished(self) -> bool:
@@ -64,6 +73,9 @@ class FusionNode:
                 self._take(self.gate.admit(data), now_s)
             except BadFrame as reason:
                 self.gate.count(reason)
+        for state, decision in self.access.close(now_s) if self.access else ():
+            self.on_decision(state, decision)  # at once: grants cannot wait for a batch
+            self._decided[state.slot] = state, decision
         for closed in self._collector.close(now_s):
             self._moved_s = now_s
             self._batch.append(closed)
@@ -96,13 +108,20 @@ class FusionNode:
             band = self.gate.sample_rate or 0, self.gate.center_hz or 0
             emitters = self._decoder(latents, alive, self._positions_m, *band)
         return [
-            Result(interval, [self._names[r] for r in sorted(reports)], found)
+            Result(
+                interval,
+                [self._names[r] for r in sorted(reports)],
+                found,
+                self._decided.pop(interval, None),
+            )
             for (interval, reports), found in zip(batch, emitters, strict=True)
         ]
 
     def _take(self, report: Frame, now_s: float) -> None:
+        self._arrived[report.receiver] += report.kind < Kind.STATUS
+        if self.access:
+            self.access.take(report, now_s)
         if report.kind == Kind.LATENTS:
-            self._arrived[report.receiver] += 1
             self._collector.add(report.receiver, report.interval, report.payload, now_s)
         elif report.kind == Kind.STATUS and self._replay:
             self._replay.reach(report.receiver, report.interval)

@@ -11,7 +11,7 @@ from typing import IO, Any
 from pydantic import BaseModel, FiniteFloat
 
 from semsense.errors import SemsenseError
-from semsense.files import create, refuse_existing
+from semsense.files import check_target, create
 from semsense.fusion.node import Result
 from semsense.recordings.recording import EPOCH
 
@@ -36,6 +36,12 @@ def to_lines(results: Iterable[Result], interval_s: float) -> list[Line]:
                 "tracks": [],
             }
         )
+        if result.access:
+            state, decision = result.access
+            lines[-1] |= {
+                "channels": state.listed(),
+                "grants": [vars(grant) for grant in decision.grants],
+            }
     return lines
 
 
@@ -47,11 +53,7 @@ class JsonLines:
         self._file: IO[str] | None = sys.stdout if str(path) == "-" else None
         self._started = False
         if self._file is None:
-            if self._path.is_dir() or not self._path.parent.is_dir():
-                raise SemsenseError(
-                    f"cannot write {path}: it must name a file in a folder that exists"
-                )
-            refuse_existing(self._path, overwrite)
+            check_target(self._path, overwrite)
 
     def write(self, lines: list[Line]) -> None:
         if self._file is None:
@@ -102,9 +104,14 @@ def read_lines(path: Path) -> list[Line]:
 def describe(line: Line, receivers: int) -> str:
     """A few rows of text for one interval."""
     head = f"{line['time'][11:-1]}  {len(line['receivers'])}/{receivers} heard  "
-    if line["emitters"] is None:
-        return head + "unknown"
-    rows = [describe_emitter(emitter) for emitter in line["emitters"]] or ["no emitter"]
+    nothing = "unknown" if line["emitters"] is None else "no emitter"
+    rows = [describe_emitter(emitter) for emitter in line["emitters"] or ()] or [nothing]
+    if "channels" in line:
+        band = "".join({True: "#", False: ".", None: "?"}[busy] for busy in line["channels"])
+        rows.append(
+            f"channels {band}  grants "
+            + (", ".join(f"{g['user']}:{g['channel']}" for g in line["grants"]) or "none")
+        )
     return head + ("\n" + " " * len(head)).join(rows)
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
-import numpy as np
-
 
 class IntervalClock:
     """Interval k starts k × interval_s after 1970, at the nearest sample, in exact arithmetic."""
@@ -29,15 +27,15 @@ class IntervalClock:
         top, bottom = self._length
         return (2 * interval * top + bottom) // (2 * bottom)
 
-    def cut(self, iq: np.ndarray) -> Iterator[tuple[np.ndarray, int | None]]:
-        """Pieces of `iq`, each with the number of the interval that it completes, or None."""
+    def cut(self, samples: int) -> Iterator[tuple[int, int, int, bool]]:
+        """The next `samples` in pieces: first index, end, interval, and whether that is now over."""
         origin = self._at
-        self._at += len(iq)
-        while (begin := max(self.start(self.interval) - origin, 0)) < len(iq):
+        self._at += samples
+        while (begin := max(self.start(self.interval) - origin, 0)) < samples:
             end = self.start(self.interval + 1) - origin
-            if end > len(iq):
-                yield iq[begin:], None
+            if end > samples:
+                yield begin, samples, self.interval, False
                 return
             self._finished = self.interval
             self.interval += 1
-            yield iq[begin:end], self._finished
+            yield begin, end, self._finished, True

@@ -31,7 +31,8 @@ class Encoder:
         if not usable.all():
             if not self._warned:
                 log.warning(
-                    "interval %d has only zeros, or values that are not numbers; such intervals are not reported",
+                    "interval %d has only zeros, or values that are not numbers; "
+                    "such intervals are not reported",
                     intervals[int(usable.argmin())],
                 )
                 self._warned = True

@@ -68,9 +68,9 @@ class FeatureExtractor:
     def push(self, iq: np.ndarray) -> tuple[list[int], np.ndarray]:
         """The intervals that `iq` completes, and their features; NaN where the IQ was unusable."""
         intervals, rows = [], []
-        for piece, interval in self.clock.cut(iq):
-            self._stft.add(piece)
-            if interval is not None:
+        for begin, end, interval, over in self.clock.cut(len(iq)):
+            self._stft.add(iq[begin:end])
+            if over:
                 intervals.append(interval)
                 rows.append(self._stft.take())
         if not rows:

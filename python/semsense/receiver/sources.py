@@ -22,9 +22,9 @@ _REMEDIES = Remedies("set the receiver's format", "set sample_rate under [band]"
 class Synthetic(Table):
     """The options after "synthetic:"."""
 
-    seed: int = Field(0, ge=0)
-    intervals: int | None = Field(None, ge=1)  # none: endless, in real time
-    first: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
+    intervals: int | None = Field(default=None, ge=1)  # none: endless, in real time
+    first: int = Field(default=0, ge=0)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def check_together(sources: dict[str, Source], interval_s: float) -> None:
     for _, length_s, name in spans:
         if length_s < interval_s * (1 - 1e-9):
             raise SemsenseError(
-                f"the recording of receiver '{name}' lasts {length_s:g} s, less than interval_s = {interval_s:g}"
+                f"the recording of receiver '{name}' lasts {length_s:g} s, "
+                f"less than interval_s = {interval_s:g}"
             )
     if len(spans) > 1 and spans[-1][0] - spans[0][0] >= spans[0][1]:
         log.warning(

@@ -1,22 +1,23 @@
 """Short-time Fourier transforms of a stream that arrives in pieces of any size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numba
 import numpy as np
 import pyfftw
 
 _BLOCK_SAMPLES = 1 << 15  # frames are transformed in blocks that stay in the cache
+Window = Callable[[int], np.ndarray]
 
 
 class Stft:
-    """Hann-windowed frames. Results do not depend on how the stream was cut."""
+    """Windowed frames. Results do not depend on how the stream was cut."""
 
-    def __init__(self, size: int, hop: int) -> None:
+    def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
         self.size, self.hop = size, hop
-        hann = np.hanning(size + 1)[:-1]
+        periodic = window(size + 1)[:-1]
         # Doubled for I and Q. White noise of unit power gives unit power in each bin.
-        self._window = np.repeat(hann / np.linalg.norm(hann), 2).astype(np.float32)
+        self._window = np.repeat(periodic / np.linalg.norm(periodic), 2).astype(np.float32)
         shape = (max(1, _BLOCK_SAMPLES // size), size)
         self._frames = pyfftw.zeros_aligned(shape, np.complex64)
         self._bins = pyfftw.zeros_aligned(shape, np.complex64)
@@ -44,12 +45,35 @@ class Stft:
             self._fft.execute()
             yield self._bins[:used]
 
+    def powers(self, iq: np.ndarray) -> np.ndarray:
+        """[frames, size] float32 powers of `iq` alone, lowest frequency first."""
+        self.reset()
+        out = np.empty((max(0, (len(iq) - self.size) // self.hop + 1), self.size), np.float32)
+        done = 0
+        for block in self.blocks(iq):
+            _squares(block.view(np.float32), out[done:])
+            done += len(block)
+        return out
+
+    def independent(self, frames: int, bins: np.ndarray) -> np.ndarray:
+        """How many independent values a sum of noise over `frames` and adjacent `bins` is worth."""
+        window = self._window[::2].astype(float)
+        apart = np.arange(-8, 9)
+        variance = np.zeros(np.shape(bins))
+        for lag in range(min(frames, -(-self.size // self.hop))):
+            overlap = window[lag * self.hop :] * window[: self.size - lag * self.hop]
+            correlation = np.abs(np.fft.fft(overlap, self.size)[apart % self.size]) ** 2
+            pairs = np.maximum(np.asarray(bins)[..., None] - np.abs(apart), 0)
+            variance += (2 if lag else 1) * (frames - lag) * (pairs @ correlation)
+        return (frames * np.asarray(bins, float)) ** 2 / np.maximum(variance, 1e-9)
+
 
 class MeanSpectrum:
     """The mean power in each bin, over all that was added since the last `take`."""
 
-    def __init__(self, size: int, hop: int) -> None:
-        self._stft = Stft(size, hop)
+    def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
+        self._stft = Stft(size, hop, window)
+        self.independent = self._stft.independent
         self._sums = np.zeros(2 * size, np.float32)
         self._count = 0
 
@@ -105,6 +129,16 @@ def _add_squares(frames: np.ndarray, sums: np.ndarray) -> None:
         row = frames[frame]
         for i in range(len(sums)):
             sums[i] += row[i] * row[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _squares(frames: np.ndarray, out: np.ndarray) -> None:
+    half = out.shape[1] // 2
+    for frame in range(len(frames)):
+        for side in range(2):
+            source, target = frames[frame, 2 * half * side :], out[frame, half * (1 - side) :]
+            for i in range(half):
+                target[i] = source[2 * i] * source[2 * i] + source[2 * i + 1] * source[2 * i + 1]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -23,7 +23,7 @@ class Reader:
         self._order, self._kind, self._width = component(recording.datatype)
         lengths = recording.extents[:, 1] // (2 * self._width)
         self._firsts = np.concatenate([[0], lengths.cumsum()])
-        self._counted = 0  # bad values before this sample are counted already
+        self._read = 0
         self._file = recording.path.open("rb", buffering=0)
 
     def __enter__(self) -> "Reader":
@@ -52,27 +52,33 @@ class Reader:
         self.read_into(first, out)
         return out
 
+    def peek(self, first: int, count: int) -> np.ndarray:
+        """As `read`, for samples that are also read in order: bad values are not counted twice."""
+        out = np.empty(count, np.complex64)
+        self._load(first, out.view(np.float32))
+        return out
+
     def read_into(self, first: int, out: np.ndarray) -> None:
-        values = out.view(np.float32)
+        self.bad_values += self._load(first, out.view(np.float32))
+        self._read += len(out)
+        if self.bad_values > _MOST_BAD_SHARE * 2 * max(
+            self._read, min(self.recording.samples, 1 << 18)
+        ):
+            self.bad_values = 0
+            raise SemsenseError(
+                f"{self.recording.path}: over a tenth of its values are not numbers; "
+                f"is it really {self.recording.datatype}?"
+            )
+
+    def _load(self, first: int, values: np.ndarray) -> int:
+        """Gives the number of bad values."""
         if (self._order, self._kind, self._width) == ("<", "f", 4):
             self._fill(first, values.view(np.uint8))
         else:
             raw = np.empty(len(values) * self._width, np.uint8)
             self._fill(first, raw)
             self._convert(raw, values)
-        if self._kind == "f":
-            seen = 2 * max(0, self._counted - first)
-            _clean(values[:seen])
-            self.bad_values += _clean(values[seen:])
-            self._counted = max(self._counted, first + len(out))
-            if self.bad_values > _MOST_BAD_SHARE * 2 * max(
-                self._counted, min(self.recording.samples, 1 << 18)
-            ):
-                self.bad_values = 0
-                raise SemsenseError(
-                    f"{self.recording.path}: over a tenth of its values are not numbers; "
-                    f"is it really {self.recording.datatype}?"
-                )
+        return _clean(values) if self._kind == "f" else 0
 
     def _fill(self, first: int, raw: np.ndarray) -> None:
         size = 2 * self._width

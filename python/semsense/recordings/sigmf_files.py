@@ -28,17 +28,17 @@ class _Core(BaseModel):
 
 class _Global(_Core):
     datatype: str
-    sample_rate: float | None = Field(None, ge=0)
+    sample_rate: float | None = Field(default=None, ge=0)
     num_channels: int = 1
     dataset: str | None = None
-    offset: int = Field(0, ge=0)
-    trailing_bytes: int = Field(0, ge=0)
+    offset: int = Field(default=0, ge=0)
+    trailing_bytes: int = Field(default=0, ge=0)
 
 
 class _Capture(_Core):
-    sample_start: int = Field(0, ge=0)
+    sample_start: int = Field(default=0, ge=0)
     global_index: int | None = None
-    header_bytes: int = Field(0, ge=0)
+    header_bytes: int = Field(default=0, ge=0)
     frequency: float | None = None
     datetime: str | None = None
 

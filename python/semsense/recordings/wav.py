@@ -27,7 +27,8 @@ def is_wav(head: bytes) -> bool:
 
 def open_wav(path: Path) -> Recording:
     total, at = path.stat().st_size, 12
-    form, long_size, extents = b"", 0, []
+    form, long_size = b"", 0
+    extents: list[tuple[int, int]] = []
     with path.open("rb") as file:
         for _ in range(_MOST_CHUNKS):
             file.seek(at)

@@ -16,11 +16,11 @@ class ErasureLink:
         self._limit, self._seed = erasure * 2**64, seed
 
     def carry(self, data: bytes) -> bytes:
-        """The frame, or nothing. Only latents are lost: the other kinds keep a replay in step."""
+        """The frame, or nothing. Status and end frames always pass: they keep a replay in step."""
         if data and self._limit:
             with contextlib.suppress(frame.BadFrame):
                 report = frame.decode(data)
-                if report.kind == frame.Kind.LATENTS and self.erases(
+                if report.kind < frame.Kind.STATUS and self.erases(
                     report.receiver, report.interval
                 ):
                     return b""

@@ -40,8 +40,9 @@ def ofdm(
     carriers: int | None = None,
     oversampling: float = 2.0,
     precoded: bool = False,
+    sparse: bool = False,
 ) -> np.ndarray:
-    """OFDM with a cyclic prefix; `precoded` makes it SC-FDMA.
+    """OFDM with a cyclic prefix; `precoded` makes it SC-FDMA, and `sparse` leaves parts unused.
 
     Sidelobes reach out to `oversampling` times the bandwidth, where the transmit filter cuts.
     """
@@ -56,6 +57,13 @@ def ofdm(
         data = scipy.fft.fft(data)
     elif carriers > 24 and rng.random() < 0.5:
         data[:, carriers // 2] = 0
+    if sparse:
+        blocks = rng.random((count // 7 + 1, carriers // 12 + 1)) < rng.uniform(0.2, 1.3)
+        blocks &= rng.random((len(blocks), 1)) < rng.uniform(0.2, 1.5)
+        pilots = (np.arange(count)[:, None] % rng.integers(1, 5) == 0) & (
+            np.arange(carriers) % 6 == 0
+        )
+        data = data * (blocks.repeat(7, 0).repeat(12, 1)[:count, :carriers] | pilots)
     grid = np.zeros((count, size), np.complex64)
     grid[:, np.arange(carriers) - carriers // 2] = data
     body = scipy.fft.ifft(grid)

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import shutil
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -19,6 +20,7 @@ from semsense.training.recipe import RECIPE, Recipe
 from semsense.training.task import Task
 
 CHECKPOINT = "checkpoint.pt"
+_CACHE = "checkpoint-cache"
 _SAVE_EVERY_S = 60.0
 
 
@@ -71,6 +73,7 @@ class _Run:
         path = self.folder / CHECKPOINT
         if overwrite or not path.exists():
             refuse_existing(self.folder, overwrite)
+            shutil.rmtree(self.folder / _CACHE, ignore_errors=True)
             self.folder.mkdir(parents=True, exist_ok=True)
             return None
         state = torch.load(path, map_location="cpu", weights_only=True)
@@ -86,6 +89,10 @@ class _Run:
         return self.cpu_s / (60 * minutes) if minutes else self.step / self.recipe.steps
 
     def finish(self) -> Task:
+        self._save()
+        cache = self.folder / _CACHE
+        cache.mkdir(parents=True, exist_ok=True)
+        self.task.prepare(cache)
         saved_at = time.monotonic()
         means: dict[str, list[float]] = defaultdict(list)
         shape = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining}{postfix}"

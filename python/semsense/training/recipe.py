@@ -14,13 +14,23 @@ RECIPE = "recipe.toml"
 
 class Recipe(Table):
     task: str  # a Task, as module:Class
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     steps: int = Field(ge=1)
-    minutes: float | None = Field(None, gt=0)  # of CPU time; ends the schedule in place of `steps`
+    minutes: float | None = Field(
+        default=None, gt=0
+    )  # of CPU time; ends the schedule in place of `steps`
     batch: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     settings: dict[str, Any] = {}
+
+    def changed(self, **changes: Any) -> "Recipe":
+        """With these of its own keys, or else of its settings, replaced. None changes nothing."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        own = {key: given.pop(key) for key in list(given) if key in Recipe.model_fields}
+        if "steps" in own:
+            own["minutes"] = None
+        return self.model_copy(update=own | {"settings": self.settings | given})
 
 
 def load_recipe(name: str) -> Recipe:

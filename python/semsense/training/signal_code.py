@@ -33,8 +33,8 @@ def to_latents(signals: Signals) -> Tensor:
     center = ((signals.center + 0.5) * 256).round().clamp(0, 255)
     level = ((signals.level_db - _LOWEST_DB) / _STEP_DB).round().clamp(1, 255)
     widths = center.new_tensor(_WIDTHS) / 1000
-    width = ((signals.width[..., None] - widths[:-1]) / (widths[1:] - widths[:-1])).clamp(0, 1)
-    digits = torch.stack([*_digits(center, 16), width.sum(-1), *_digits(level, 16)], -1)
+    width = (signals.width[..., None] > (widths[1:] + widths[:-1]) / 2).float().sum(-1)
+    digits = torch.stack([*_digits(center, 16), width, *_digits(level, 16)], -1)
     digits = digits * (signals.confidence > _DOUBTFUL)[..., None]
     sure = ((signals.confidence - _DOUBTFUL) / _CONFIDENCE_STEP).floor().clamp(0, 3)
     return torch.cat([digits.flatten(-2), 4 * sure[..., 1:2] + sure[..., 2:3]], -1) / _TOP

@@ -30,6 +30,9 @@ class Task(nn.Module, ABC):
     def export(self, folder: Path) -> None:
         """Write the ONNX files and the manifest."""
 
+    def prepare(self, cache: Path) -> None:
+        """Slow work before the first step. A resumed run finds the folder `cache` as it was left."""
+
     def optimizers(self, rate: float, decay: float) -> list[torch.optim.Optimizer]:
         matrices = [p for p in self.parameters() if p.ndim > 1]
         vectors = [p for p in self.parameters() if p.ndim <= 1]

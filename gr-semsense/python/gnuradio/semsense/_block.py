@@ -29,11 +29,9 @@ _collectors = 0  # how many callers of `run` are waiting to raise it
 class Block(gr.basic_block):
     """Subclasses override `begin`, `process` and `finish`, which may all raise."""
 
-    def __init__(
-        self, inputs: Sequence[Any] = (), outputs: Sequence[Any] = (), batch: int = 1
-    ) -> None:
+    def __init__(self, inputs: Sequence[Any] = (), outputs: Any = (), batch: int = 1) -> None:
         """Buffers on both sides hold at least twice `batch` items, since each call into Python costs."""
-        super().__init__(f"semsense.{type(self).__name__}", list(inputs), list(outputs))
+        super().__init__(f"semsense.{type(self).__name__}", inputs, outputs)
         self.halted = ""  # why the run was cut short
         self._batch = batch
         self.set_tag_propagation_policy(gr.TPP_DONT)
@@ -64,10 +62,18 @@ class Block(gr.basic_block):
 
     def post(self, port: str, values: Sequence[Any]) -> None:
         """Send Python values from a message output. Converting is slow, so only if it is connected."""
-        symbol = pmt.intern(port)
-        if values and not pmt.is_null(self.message_subscribers(symbol)):
+        if values and self.heard(port):
             for value in values:
-                self.message_port_pub(symbol, pmt.to_pmt(value))
+                self.message_port_pub(pmt.intern(port), pmt.to_pmt(value))
+
+    def heard(self, port: str) -> bool:
+        return not pmt.is_null(self.message_subscribers(pmt.intern(port)))
+
+    def drain(self, port: str) -> None:
+        """Handle the messages that wait at an input now."""
+        symbol = pmt.intern(port)
+        while self.nmsgs(symbol) and not self.halted:
+            getattr(self, f"_on_{port}")(self.delete_head_nowait(symbol))
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [1] * ninputs

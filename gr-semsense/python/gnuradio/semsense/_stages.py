@@ -1,52 +1,45 @@
 """The receiver's first and last stages, which the separate blocks and the bundled one share."""
 
-import logging
-import time
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from gnuradio.semsense._streams import TIME, read_time, split_at_tags
+from gnuradio.semsense._streams import Timing
 
 from semsense.errors import SemsenseError
+from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.sources import open_source
 from semsense.report.frame import Status
 from semsense.report.sockets import Publisher
 from semsense.site import Site
 
-log = logging.getLogger("semsense.blocks")
-_UTC_WITHIN_S = 60  # a live radio's time that is further from the host's is not UTC
-
 
 class Listening:
-    """IQ with time tags in, features out."""
+    """IQ with time tags in, features out; and channel-state reports, given a `reporter`."""
 
-    def __init__(self, site: Site, name: str) -> None:
-        self._rate = open_source(site, name).sample_rate
+    def __init__(self, site: Site, name: str, reporter: ChannelReporter | None = None) -> None:
+        rate = open_source(site, name).sample_rate
         self._extractor = FeatureExtractor(
-            site.open_model().manifest.features, self._rate, site.interval_s
+            site.open_model().manifest.features, rate, site.interval_s
         )
-        self._live, self._timed = site.live, False
+        self._reporter = reporter
+        self._timing = Timing(
+            rate, site.live, *(s.set_time for s in (self._extractor, reporter) if s)
+        )
         self.shape, self.samples = self._extractor.shape, self._extractor.clock.samples
 
-    def take(self, block: Any, iq: np.ndarray) -> tuple[list[int], np.ndarray]:
-        """The intervals that `iq`, the start of the block's input, completes."""
-        intervals, features = [], []
-        for tag, piece in split_at_tags(block, iq, TIME):
-            if tag is not None or not self._timed:
-                self._set_time(Fraction(0) if tag is None else read_time(tag), len(piece))
+    def take(
+        self, block: Any, iq: np.ndarray
+    ) -> tuple[list[int], np.ndarray, list[tuple[int, bytes]]]:
+        """What `iq`, the start of the block's input, completes."""
+        intervals, features, sensed = [], [], []
+        for piece in self._timing.pieces(block, iq):
             numbers, rows = self._extractor.push(piece)
             intervals += numbers
             features.append(rows)
-        return intervals, features[0] if len(features) == 1 else np.concatenate(features)
-
-    def _set_time(self, time_s: Fraction, waiting: int) -> None:
-        if self._live and abs(time_s - time.time()) > _UTC_WITHIN_S:
-            time_s = Fraction(time.time() - waiting / self._rate)
-        self._extractor.set_time(time_s)
-        self._timed = True
+            sensed += self._reporter.push(piece) if self._reporter else []
+        return intervals, features[0] if len(features) == 1 else np.concatenate(features), sensed
 
 
 class Sending:

@@ -5,7 +5,8 @@ after its last item.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -16,6 +17,7 @@ from semsense.report.frame import LONGEST_BYTES
 
 IQ = np.complex64
 IQ_BATCH = 1 << 18
+_UTC_WITHIN_S = 60  # a live radio's time that is further from the host's is not UTC
 TIME, RATE, FREQ, INTERVAL = map(pmt.intern, ("rx_time", "rx_rate", "rx_freq", "interval"))
 
 # An interval, a length and a frame. Length 0 is an interval with no report, or a tick of the clock.
@@ -54,3 +56,22 @@ def split_at_tags(block: Any, items: np.ndarray, key: Any) -> Iterator[tuple[Any
     starts = sorted({0, *tags})
     for start, end in zip(starts, [*starts[1:], len(items)], strict=True):
         yield tags.get(start), items[start:end]
+
+
+class Timing:
+    """Follows a stream's time tags. With none, a replay starts at 0 and a live stream now."""
+
+    def __init__(self, sample_rate: float, live: bool, *clocks: Callable[[Fraction], None]) -> None:
+        self._rate, self._live, self._clocks, self._started = sample_rate, live, clocks, False
+
+    def pieces(self, block: Any, iq: np.ndarray) -> Iterator[np.ndarray]:
+        """The start of a block's input, cut at each gap. The clocks are set before each piece."""
+        for tag, piece in split_at_tags(block, iq, TIME):
+            if tag is not None or not self._started:
+                time_s = Fraction(0) if tag is None else read_time(tag)
+                if self._live and abs(time_s - time.time()) > _UTC_WITHIN_S:
+                    time_s = Fraction(time.time() - len(piece) / self._rate)
+                for set_time in self._clocks:
+                    set_time(time_s)
+                self._started = True
+            yield piece

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
+from gnuradio.semsense._granting import Granting
 from gnuradio.semsense._streams import REPORT, read_reports
 
 from semsense.fusion.node import FusionNode, Result
@@ -21,6 +22,7 @@ class fusion(Block):
 
     Each interval goes to the message port `emitters` as a dict, to the file `out` as a JSON line
     ("-" is standard output), to the terminal if `show`, and in a list to each of `listeners`.
+    For a site with [access] it also has the ports of `spectrum_access`, but for `channels`.
     """
 
     def __init__(
@@ -39,6 +41,10 @@ class fusion(Block):
         self.intervals = 0
         super().__init__([REPORT], batch=256)
         self.message_port_register_out(pmt.intern("emitters"))
+        self._granting = None
+        if self._node.access:
+            granting = self._granting = Granting(self, self._node.access.scheduler, self._site.live)
+            self._node.on_decision = lambda state, decision: granting.announce(state.slot, decision)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         _, frames = read_reports(inputs[0])
@@ -51,6 +57,8 @@ class fusion(Block):
         self._emit(self._node.flush())
         if self._file:
             self._file.close()
+        if self._granting:
+            self._granting.close()
         if self.dropped:
             log.warning(
                 "dropped frames: %s", ", ".join(f"{n} {why}" for why, n in self.dropped.items())

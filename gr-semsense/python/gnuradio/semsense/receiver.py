@@ -6,13 +6,17 @@ from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import Listening, Sending
 from gnuradio.semsense._streams import IQ, IQ_BATCH
 
+from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.encoder import Encoder
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
 
 
 class receiver(Block):
-    """What `stft`, `encoder`, `link` and `publisher` do in a row, at less cost."""
+    """What `stft`, `encoder`, `link` and `publisher` do in a row, at less cost.
+
+    For a site with [access], it also senses and reports the channels.
+    """
 
     def __init__(
         self,
@@ -23,7 +27,10 @@ class receiver(Block):
         seed: int = 0,
     ) -> None:
         site = Site.load(site)
-        self._listening, self._sending = Listening(site, name), Sending(site, name, address)
+        self._listening = Listening(
+            site, name, ChannelReporter(site, name) if site.access else None
+        )
+        self._sending = Sending(site, name, address)
         self._encoder = Encoder(site.open_model(), site.number(name))
         self._seed = seed
         self.set_erasure(erasure)
@@ -45,10 +52,11 @@ class receiver(Block):
     def process(self, inputs: Streams, outputs: Streams) -> int:
         iq = inputs[0][:IQ_BATCH]
         if not self._frames:
-            self._intervals, features = self._listening.take(self, iq)
-            self._frames = [
-                self._link.carry(f) for f in self._encoder.reports(self._intervals, features)
-            ]
+            intervals, features, reports = self._listening.take(self, iq)
+            reports += zip(intervals, self._encoder.reports(intervals, features), strict=True)
+            reports.sort(key=lambda report: report[0])
+            self._intervals = [interval for interval, _ in reports]
+            self._frames = [self._link.carry(data) for _, data in reports]
             self._owed = len(iq)
         if self._frames:
             done = self._sending.send(self._intervals, self._frames)

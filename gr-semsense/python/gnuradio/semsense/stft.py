@@ -9,6 +9,7 @@ from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import Listening
 from gnuradio.semsense._streams import INTERVAL, IQ, IQ_BATCH
 
+from semsense.errors import SemsenseError
 from semsense.site import Site
 
 
@@ -16,7 +17,12 @@ class stft(Block):
     """A float vector for each interval. The first, and each after a gap, has an `interval` tag."""
 
     def __init__(self, site: str | Path | Site, name: str) -> None:
-        self._listening = Listening(Site.load(site), name)
+        site = Site.load(site)
+        if site.access:
+            raise SemsenseError(
+                "a site with [access] needs the receiver block, which also senses the channels"
+            )
+        self._listening = Listening(site, name)
         self._next = -1
         batch = min(max(1, IQ_BATCH // self._listening.samples), 16)
         super().__init__([IQ], [(np.float32, math.prod(self._listening.shape))], batch)
@@ -24,7 +30,7 @@ class stft(Block):
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         iq = inputs[0][: len(outputs[0]) * self._listening.samples]
-        intervals, features = self._listening.take(self, iq)
+        intervals, features, _ = self._listening.take(self, iq)
         self.consume(0, len(iq))
         for offset, interval in enumerate(intervals, self.nitems_written(0)):
             if interval != self._next:

@@ -1,0 +1,47 @@
+"""Channel state between blocks: as a dict on message ports, and as a tag on the IQ that it is from."""
+
+from typing import Any
+
+import numpy as np
+import pmt
+
+from semsense.errors import SemsenseError
+from semsense.sensing.occupancy import ChannelState
+
+CHANNELS = pmt.intern("channels")
+
+
+def state_message(state: ChannelState) -> dict[str, Any]:
+    message = {
+        "slot": state.slot,
+        "busy": state.busy.astype(np.float32),
+        "snr_db": state.snr_db.astype(np.float32),
+    }
+    return message if state.entropy is None else message | {"entropy": state.entropy}
+
+
+def read_state_message(message: Any) -> ChannelState:
+    """`busy` has 1, 0 and -1, or True, False and None."""
+    try:
+        busy = np.nan_to_num(np.array(message["busy"], float), nan=-1)
+        entropy = np.array(message["entropy"], np.float32) if "entropy" in message else None
+        if busy.ndim != 1 or not np.isin(busy, (1, 0, -1)).all():
+            raise ValueError
+        unused = np.full(len(busy), np.nan)
+        return ChannelState(int(message["slot"]), busy.astype(np.int8), unused, unused, entropy)
+    except (KeyError, TypeError, ValueError, IndexError):
+        raise SemsenseError(
+            "a channel message needs a 'slot', and 'busy' with 1, 0 or -1 for each channel"
+        ) from None
+
+
+def state_tag(state: ChannelState, sensed: int) -> Any:
+    """Slot, samples sensed, and then each channel's state, SNR and noise."""
+    values = np.concatenate([[state.slot, sensed], state.busy, state.snr_db, state.noise_power])
+    return pmt.init_f64vector(len(values), values.tolist())
+
+
+def read_state_tag(value: Any) -> tuple[ChannelState, int]:
+    slot, sensed, *rest = pmt.f64vector_elements(value)
+    busy, snr_db, noise_power = np.reshape(rest, (3, -1))
+    return ChannelState(int(slot), busy.astype(np.int8), snr_db, noise_power), int(sensed)

@@ -1,0 +1,72 @@
+"""The message ports of a block that grants channels."""
+
+import json
+import logging
+import threading
+import time
+
+import numpy as np
+import pmt
+from gnuradio.semsense._block import Block
+
+from semsense.access.scheduler import Decision, Scheduler
+
+log = logging.getLogger("semsense.blocks")
+
+
+class Granting:
+    """Takes `queues`, and gives `grants`, `rules` and a `retune` port for each user."""
+
+    def __init__(self, block: Block, scheduler: Scheduler, live: bool) -> None:
+        self._block, self._scheduler, self._live = block, scheduler, live
+        users = len(scheduler.queues)
+        # Companion numbers a port only where there are several.
+        self._ports = [f"retune{user}" for user in range(users)] if users > 1 else ["retune"]
+        for port in ("grants", "rules", *self._ports):
+            block.message_port_register_out(pmt.intern(port))
+        block.listen("queues", scheduler.set_queues)
+        self._tuned: dict[int, float] = {}
+        self._retunes: list[tuple[int, str, float]] = []  # not yet due: slot, port and frequency
+        self._timers: list[threading.Timer] = []
+        self._warned = False
+
+    def announce(self, sensed_slot: int, decision: Decision) -> None:
+        self._block.post(
+            "grants", [{"slot": decision.slot, "grants": [vars(g) for g in decision.grants]}]
+        )
+        if decision.grants and self._block.heard("rules"):
+            text = json.dumps([grant.flow_rule() for grant in decision.grants]).encode()
+            self._block.message_port_pub(
+                pmt.intern("rules"),
+                pmt.cons(pmt.make_dict(), pmt.to_pmt(np.frombuffer(text, np.uint8))),
+            )
+        # A user may still be using its last grant, so a retune waits for the new slot.
+        for grant in decision.grants:
+            port = self._ports[grant.user]
+            if self._tuned.get(grant.user) != grant.freq_hz and self._block.heard(port):
+                self._tuned[grant.user] = grant.freq_hz
+                self._schedule(decision.slot, port, grant.freq_hz)
+        while self._retunes and self._retunes[0][0] <= sensed_slot:
+            self._retune(*self._retunes.pop(0)[1:])
+        if self._scheduler.late and not self._warned:
+            log.warning("a grant came too late and was dropped; allow more slots of latency")
+            self._warned = True
+
+    def close(self) -> None:
+        for timer in self._timers:
+            timer.cancel()
+        if self._scheduler.late:
+            log.warning("%d grants were late and dropped", self._scheduler.late)
+
+    def _schedule(self, slot: int, port: str, freq_hz: float) -> None:
+        if not self._live:
+            self._retunes.append((slot, port, freq_hz))
+            return
+        timer = threading.Timer(
+            slot * self._scheduler.slot_s - time.time(), self._retune, (port, freq_hz)
+        )
+        timer.start()
+        self._timers = [*(t for t in self._timers if t.is_alive()), timer]
+
+    def _retune(self, port: str, freq_hz: float) -> None:
+        self._block.post(port, [{"freq": freq_hz}])

@@ -1,0 +1,52 @@
+"""IQ to busy and idle channels."""
+
+from collections.abc import Sequence
+
+from gnuradio import gr
+from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._channels import CHANNELS, state_message, state_tag
+from gnuradio.semsense._streams import IQ, IQ_BATCH, Timing
+
+from semsense.sensing.occupancy import OccupancyDetector
+from semsense.sensing.plan import ChannelPlan
+
+
+class occupancy(Block):
+    """Posts each slot's state on `channels`. Its optional output is the IQ, tagged for `amc`.
+
+    `channels` is a number side by side around the centre, or a list of offsets from it.
+    """
+
+    def __init__(
+        self,
+        sample_rate: float,
+        channels: int | Sequence[float],
+        width_hz: float | Sequence[float],
+        slot_s: float,
+        sense_s: float = 0,
+        false_alarm: float = 1e-3,
+        passband: float = 1.0,
+        live: bool = False,
+    ) -> None:
+        plan = ChannelPlan.make(channels, width_hz)
+        self._detector = OccupancyDetector(
+            plan, sample_rate, slot_s, false_alarm, sense_s, passband
+        )
+        self._timing = Timing(sample_rate, live, self._detector.set_time)
+        super().__init__([IQ], gr.py_io_signature(0, 1, [IQ]), batch=IQ_BATCH)
+        self.message_port_register_out(CHANNELS)
+
+    def process(self, inputs: Streams, outputs: Streams) -> int:
+        iq = inputs[0][: len(outputs[0])] if outputs else inputs[0]
+        done = 0
+        for piece in self._timing.pieces(self, iq):
+            for end, state in self._detector.push(piece):
+                self.post("channels", [state_message(state)])
+                if outputs:
+                    last = self.nitems_written(0) + done + end - 1
+                    self.add_item_tag(0, last, CHANNELS, state_tag(state, self._detector.sensed))
+            done += len(piece)
+        if outputs:
+            outputs[0][:done] = iq
+        self.consume(0, done)
+        return done if outputs else 0

@@ -1,0 +1,54 @@
+"""Channel states and queues to grants."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from gnuradio.semsense._block import Block
+from gnuradio.semsense._channels import read_state_message
+from gnuradio.semsense._granting import Granting
+
+from semsense.access import Controller
+from semsense.access.scheduler import Scheduler
+from semsense.sensing.plan import ChannelPlan
+
+
+class spectrum_access(Block):
+    """Decides on each message from `occupancy` or `amc`, whose plan, slot and sensing it must share.
+
+    A user gets no grant until a message on `queues` gives it a packet.
+    """
+
+    def __init__(
+        self,
+        center_hz: float,
+        channels: int | Sequence[float],
+        width_hz: float | Sequence[float],
+        slot_s: float,
+        sense_s: float = 0,
+        users: int = 1,
+        policy: str = "tacan",
+        exclude: Sequence[int] = (),
+        switch_cost: float = 0.0,
+        latency_slots: int = 1,
+        live: bool = True,
+    ) -> None:
+        plan = ChannelPlan.make(channels, width_hz)
+        controller = Controller(len(plan), users, policy, exclude, switch_cost, latency_slots)
+        self.scheduler = Scheduler(controller, center_hz + plan.offsets_hz, slot_s, sense_s)
+        self._live = live
+        super().__init__()
+        self._granting = Granting(self, self.scheduler, live)
+        self.listen("channels", self._decide)
+
+    def _decide(self, message: Any) -> None:
+        # GNU Radio keeps no order between ports, and the queues must be the latest.
+        self.drain("queues")
+        state = read_state_message(message)
+        self._granting.announce(
+            state.slot, self.scheduler.decide(state, time.time() if self._live else None)
+        )
+
+    def finish(self) -> None:
+        self.drain("channels")
+        self._granting.close()

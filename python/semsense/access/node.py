@@ -1,0 +1,70 @@
+"""The fusion node's part in spectrum access: several receivers' channel states to grants."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from semsense.access.controller import Controller
+from semsense.access.scheduler import Decision, Scheduler
+from semsense.errors import SemsenseError
+from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
+from semsense.report import channels
+from semsense.report.frame import BadFrame, Frame, Kind
+from semsense.sensing.occupancy import ChannelState
+from semsense.site import Site
+
+
+class AccessNode:
+    """Until a queue message says otherwise, every user is taken to have a packet."""
+
+    def __init__(self, site: Site) -> None:
+        assert site.access
+        self._access = access = site.access
+        count = len(site.receivers)
+        self._quorum = access.quorum or count
+        if self._quorum > count:
+            raise SemsenseError(
+                f"[access] has a quorum of {self._quorum}, and the site only {count} receivers"
+            )
+        freqs_hz = access.plan(site.band.center_hz).offsets_hz + site.band.center_hz
+        policy = site.path(access.policy) if site.path(access.policy).is_dir() else access.policy
+        controller = Controller(
+            access.count,
+            access.users,
+            policy,
+            access.exclude,
+            access.switch_cost,
+            access.latency_slots,
+        )
+        self.scheduler = Scheduler(
+            controller, freqs_hz, site.interval_s, access.quiet * site.interval_s
+        )
+        self.scheduler.queues = [("embb", 0)] * access.users
+        self._replay = None if site.live else ReplayCollector[bytes](count)
+        # Waiting for a straggler must not make the grants late.
+        deadline_s = min((access.latency_slots - 1) * site.interval_s, site.link.deadline_s)
+        self._collector: Collector[bytes] = self._replay or LiveCollector(
+            count, site.interval_s, deadline_s, site.link.deadline_s
+        )
+
+    def take(self, report: Frame, now_s: float) -> None:
+        """Any frame that the gate admitted. Raises BadFrame."""
+        if report.kind == Kind.CHANNELS:
+            channels.check(report.payload, self._access.tag, self._access.count)
+            self._collector.start(now_s)
+            try:
+                self._collector.add(report.receiver, report.interval, report.payload, now_s)
+            except BadFrame as reason:
+                raise BadFrame(f"{reason} (channel state)") from None
+        elif self._replay and report.kind == Kind.END:
+            self._replay.end(report.receiver, report.interval)
+        elif self._replay:
+            self._replay.reach(report.receiver, report.interval + (report.kind == Kind.LATENTS))
+
+    def close(self, now_s: float) -> Iterator[tuple[ChannelState, Decision]]:
+        self._collector.start(now_s)
+        for slot, reports in self._collector.close(now_s):
+            busy, entropy = channels.merge(list(reports.values()), self._access.count, self._quorum)
+            unreported = np.full(len(busy), np.nan)
+            state = ChannelState(slot, busy, unreported, unreported, entropy)
+            yield state, self.scheduler.decide(state, None if self._replay else now_s)

@@ -1,0 +1,72 @@
+"""`semsense scan`."""
+
+import argparse
+import json
+
+import numpy as np
+from tqdm import tqdm
+
+from semsense.errors import SemsenseError
+from semsense.evaluation.findings import Table
+from semsense.files import check_target
+from semsense.recordings import Recording, open_recording
+from semsense.scan.annotations import describe_recording, write_annotations
+from semsense.scan.picture import Picture
+from semsense.scan.scanner import Signal, scan
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.rate == 0:
+        raise SemsenseError("--rate must be above 0")
+    recording = open_recording(args.file, args.format, args.rate, args.freq)
+    if args.plot and args.plot.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+        raise SemsenseError("--plot takes a file that ends in .png, .svg, .pdf or .jpg")
+    meta = describe_recording(args.file, recording, args.annotations) if args.annotations else {}
+    for target in filter(None, (args.annotations, args.plot)):
+        check_target(target, args.overwrite)
+    picture = Picture(recording) if args.plot else None
+    with tqdm(
+        total=recording.samples, unit="S", unit_scale=True, leave=False, disable=None, delay=1
+    ) as bar:
+
+        def watch(first: int, powers: np.ndarray, hop: int) -> None:
+            bar.update(len(powers) * hop)
+            if picture:
+                picture.add(first, powers, hop)
+
+        signals, problems = scan(recording, args.model, watch)
+    if args.json:
+        whole = {
+            "sample_rate": recording.sample_rate,
+            "center_hz": recording.captures[0].center_hz,
+            "samples": recording.samples,
+            "warnings": problems,
+            "signals": [vars(signal) for signal in signals],
+        }
+        print(json.dumps(whole, indent=1))
+    else:
+        print(_table(recording, signals))
+    if args.annotations:
+        write_annotations(meta, signals, args.annotations, args.overwrite)
+    if picture:
+        picture.save(args.plot, signals)
+
+
+def _table(recording: Recording, signals: list[Signal]) -> str:
+    rate, tuned = recording.sample_rate, recording.captures[0].center_hz is not None
+    count = f"{len(signals)} signal{'s' * (len(signals) != 1)}"
+    title = f"{recording.samples / rate:.6g} s at {rate:.10g} samples a second: {count}"
+    rows = [
+        {
+            "start s": f"{s.start_s:.6f}",
+            "duration s": f"{s.duration_s:.6f}",
+            "MHz" if tuned else "offset MHz": f"{s.freq_hz / 1e6:.6f}",
+            "width kHz": f"{s.bandwidth_hz / 1e3:.3f}",
+            "SNR dB": s.snr_db,
+            "modulation": s.modulation,
+            "confidence": f"{s.confidence:.2f}",
+            "family": s.family,
+        }
+        for s in signals
+    ]
+    return Table("signals", title, rows).markdown() if rows else title

@@ -1,0 +1,109 @@
+"""Reference scenes as IQ, encoded once by each model, then decoded under any link."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from tqdm import trange
+
+from semsense.evaluation.scoring import SceneScore, score_scenes
+from semsense.fusion.decoder import Decoder
+from semsense.fusion.locator import GAUSSIAN_SCALE, Prior, locate
+from semsense.fusion.output import Line
+from semsense.models import Model, MonitorManifest
+from semsense.receiver.encoder import Encoder
+from semsense.receiver.features import FeatureExtractor
+from semsense.receiver.quantizer import Quantizer
+from semsense.simulate import scenes
+from semsense.simulate.site import truth_line
+
+RECEIVERS = 8
+PRIOR = Prior(*scenes.AREA, scenes.EXPONENT, 0.0, scenes.SNR_AT_1KM_DB)
+_KNOWN_TO_DB = 0.5
+_CENTROID_POWERS = (1 / 3, 1 / 2, 2 / 3, 1)
+_BATCH = 64
+
+
+class SceneSet:
+    """Each scene has receivers of its own. A study of fewer than 8 takes the first."""
+
+    def __init__(self, seed: int, count: int, names: Sequence[str]) -> None:
+        self.models = {name: Model(name, MonitorManifest) for name in names}
+        encoders = {name: Encoder(model) for name, model in self.models.items()}
+        extractors = {
+            m.manifest.features: FeatureExtractor(
+                m.manifest.features, scenes.SAMPLE_RATE, scenes.INTERVAL_S
+            )
+            for m in self.models.values()
+        }
+        self._positions_m = np.array(
+            [scenes.draw_receivers(seed, RECEIVERS, i) for i in range(count)]
+        )
+        self._truths: list[Line] = []
+        latents: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        powers_db = []
+        for index in trange(count, desc="encoding scenes", disable=None, leave=False):
+            scene, positions_m = scenes.Scene(seed, index), self._positions_m[index]
+            iq = np.concatenate(
+                [scene.heard(r, position) for r, position in enumerate(positions_m)]
+            )
+            features = {spec: extractor.push(iq)[1] for spec, extractor in extractors.items()}
+            for name, encoder in encoders.items():
+                latents[name].append(encoder.latents(features[self.models[name].manifest.features]))
+            self._truths.append(truth_line(scene, index, scenes.SAMPLE_RATE, 0))
+            powers_db.append(np.transpose([scene.snr_db(position) for position in positions_m]))
+        self._latents = {name: np.array(rows) for name, rows in latents.items()}
+        self._scene_of = np.repeat(np.arange(count), [len(rows) for rows in powers_db])
+        known_db = np.concatenate(powers_db)
+        self._known_db = known_db + _KNOWN_TO_DB * np.random.default_rng([seed, 9]).standard_normal(
+            known_db.shape
+        )
+
+    def decoded(self, name: str, alive: np.ndarray, bits: int | None = 0) -> list[SceneScore]:
+        """`bits` is 0 for the model's own depth, and None for full precision."""
+        model, receivers = self.models[name], alive.shape[1]
+        latents, positions_m = self._latents[name][:, :receivers], self._positions_m[:, :receivers]
+        if bits is not None:
+            ranges = model.manifest.quantizer
+            quantizer = Quantizer(ranges.model_copy(update={"bits": bits or ranges.bits}))
+            latents = quantizer.latents(quantizer.codes(latents))
+        decoder, found = Decoder(model, PRIOR, receivers), []
+        for first in range(0, len(alive), _BATCH):
+            part = slice(first, first + _BATCH)
+            found += decoder(latents[part], alive[part], positions_m[part], scenes.SAMPLE_RATE, 0)
+        return self._score([None if group is None else [vars(e) for e in group] for group in found])
+
+    def bound(self, alive: np.ndarray) -> list[SceneScore]:
+        """The posterior mean from each emitter's own powers, known to 0.5 dB."""
+        scene, known_db, positions_m = self._heard(alive)
+        scale = np.full(known_db.shape, GAUSSIAN_SCALE * _KNOWN_TO_DB)
+        return self._placed(scene, locate(PRIOR, positions_m, known_db, scale, scale), alive)
+
+    def centroid(self, alive: np.ndarray) -> list[SceneScore]:
+        """From the same known powers, with whichever weighting does best on these scenes."""
+        scene, known_db, positions_m = self._heard(alive)
+        tries = []
+        for exponent in _CENTROID_POWERS:
+            weights = np.nan_to_num(10 ** (exponent * known_db / 10))[..., None]
+            tries.append(
+                self._placed(scene, (weights * positions_m).sum(1) / weights.sum(1), alive)
+            )
+        return min(tries, key=lambda scored: sum(e**2 for s in scored for e in s.errors_m))
+
+    def _heard(self, alive: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        heard, receivers = alive.any(1)[self._scene_of], alive.shape[1]
+        scene = self._scene_of[heard]
+        return (
+            scene,
+            np.where(alive[scene], self._known_db[heard, :receivers], np.nan),
+            self._positions_m[scene, :receivers],
+        )
+
+    def _placed(self, scene: np.ndarray, places: np.ndarray, alive: np.ndarray) -> list[SceneScore]:
+        groups: list[list[Line]] = [[] for _ in alive]
+        for index, place in zip(scene, places.tolist(), strict=True):
+            groups[index].append(dict(zip(("x_m", "y_m", "radius_m"), place, strict=False)))
+        return self._score([group or None for group in groups])
+
+    def _score(self, found: list[list[Line] | None]) -> list[SceneScore]:
+        lines = ({"interval": i, "emitters": emitters} for i, emitters in enumerate(found))
+        return score_scenes(lines, self._truths, scenes.AREA)

@@ -1,0 +1,53 @@
+"""From IQ to channel-state reports, for a site with an [access] table."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from semsense.receiver.sources import open_source
+from semsense.report import channels, frame
+from semsense.sensing.channel_classifier import ChannelClassifier
+from semsense.sensing.occupancy import OccupancyDetector
+from semsense.site import Site
+
+
+class ChannelReporter:
+    """A slot is one of the site's intervals."""
+
+    def __init__(self, site: Site, name: str) -> None:
+        assert site.access
+        access, rate = site.access, open_source(site, name).sample_rate
+        plan = access.plan(site.band.center_hz)
+        self._detector = OccupancyDetector(
+            plan,
+            rate,
+            site.interval_s,
+            access.false_alarm,
+            access.quiet * site.interval_s,
+            access.passband,
+        )
+        self._classifier = (
+            ChannelClassifier(plan, rate, access.amc_every) if access.amc_every else None
+        )
+        self._header = (
+            frame.Kind.CHANNELS,
+            site.number(name),
+            frame.model_tag(site.open_model().digest),
+        )
+        self._tag = access.tag
+
+    def set_time(self, time_s: Fraction) -> None:
+        self._detector.set_time(time_s)
+
+    def push(self, iq: np.ndarray) -> list[tuple[int, bytes]]:
+        """The slots whose sensing `iq` completes, each with its frame."""
+        reports, heard = [], 0
+        for end, state in self._detector.push(iq):
+            if self._classifier:
+                self._classifier.hear(iq[heard:end])
+                state, heard = self._classifier.classify(state, self._detector.sensed)[0], end
+            payload = channels.pack(self._tag, state.busy, state.entropy)
+            reports.append((state.slot, frame.encode(*self._header, state.slot, payload)))
+        if self._classifier:
+            self._classifier.hear(iq[heard:])
+        return reports

@@ -1,0 +1,1 @@
+"""`semsense scan`: the signals in a recording."""

@@ -1,0 +1,163 @@
+"""Scans a recording of any length, a stretch at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from semsense.errors import SemsenseError
+from semsense.recordings import Capture, Reader, Recording
+from semsense.recordings.recording import component
+from semsense.scan.boxes import Box, Chains
+from semsense.scan.search import Search
+from semsense.sensing.classifier import Classifier, decide
+from semsense.sensing.isolate import isolate, samples_wanted
+
+FEWEST_SAMPLES = 256
+_STRETCH = 1 << 21
+_BIN_HZ = 2500
+_LONGEST_PAUSE_S = 0.02  # between the pulses of one keyed signal
+_LOOKS = 3  # a long signal is classified in this many places
+
+# Is told each stretch's first sample, its spectrogram, and that spectrogram's hop.
+Watcher = Callable[[int, np.ndarray, int], None]
+
+
+@dataclass(frozen=True)
+class Signal:
+    start_s: float
+    duration_s: float
+    freq_hz: float
+    bandwidth_hz: float
+    snr_db: float | None  # in its own band; None if it leaves no noise to compare with
+    modulation: str
+    confidence: float
+    family: str
+    entropy: float
+
+    @property
+    def energy(self) -> float:
+        """Over the noise's density. A signal that leaves no noise to compare with counts as 10 dB."""
+        return (
+            10 ** ((10 if self.snr_db is None else self.snr_db) / 10)
+            * self.bandwidth_hz
+            * self.duration_s
+        )
+
+
+def scan(
+    recording: Recording, model: str = "amc", watch: Watcher = lambda *_: None
+) -> tuple[list[Signal], list[str]]:
+    """The signals in order of their start, and what was wrong with the file."""
+    captures = [capture for capture in recording.captures if capture.samples >= FEWEST_SAMPLES]
+    if not captures:
+        raise SemsenseError(
+            f"{recording.path}: too short to scan; {FEWEST_SAMPLES} samples are the least"
+        )
+    classifier = Classifier(model)
+    with Reader(recording) as reader:
+        _refuse_real(reader)
+        signals = [
+            s for capture in captures for s in _Scan(reader, capture, classifier).signals(watch)
+        ]
+    return sorted(signals, key=lambda s: (s.start_s, s.freq_hz)), reader.problems()
+
+
+def _refuse_real(reader: Reader) -> None:
+    """Audio saved as two channels has Q equal to I, or silent."""
+    samples = reader.recording.samples
+    count = min(samples, 1 << 12)
+    iq = np.concatenate(
+        [reader.peek(first, count) for first in np.linspace(0, samples - count, 16, dtype=int)]
+    )
+    stereo = reader.recording.path.suffix.lower() == ".wav"
+    if stereo and iq.real.std() and (np.array_equal(iq.real, iq.imag) or not iq.imag.std()):
+        raise SemsenseError(
+            f"{reader.recording.path}: both channels hold the same audio, or one is silent; it is not IQ"
+        )
+
+
+class _Scan:
+    def __init__(self, reader: Reader, capture: Capture, classifier: Classifier) -> None:
+        self._reader, self._capture, self._classifier = reader, capture, classifier
+        self._rate = reader.recording.sample_rate
+        bins = min(max(self._rate / _BIN_HZ, 64), 1024, max(capture.samples / 64, 32))
+        self._size = 1 << round(math.log2(bins))
+        self._hop = self._size // 2
+
+    def signals(self, watch: Watcher) -> Iterator[Signal]:
+        _, kind, width = component(self._reader.recording.datatype)
+        # Noise below a converter's step is recorded as silence.
+        rounding = 0.0 if kind == "f" else 4.0 ** (1 - 8 * width) / 6
+        pause = max(round(_LONGEST_PAUSE_S * self._rate / self._hop), 16)
+        search, chains = Search(self._size, self._classifier, rounding, pause), Chains(pause)
+        frames = (self._capture.samples - self._size) // self._hop + 1
+        stretches = max(1, round(self._capture.samples / _STRETCH))
+        for start, end in pairwise(np.linspace(0, frames, stretches + 1, dtype=int).tolist()):
+            first = self._capture.first + start * self._hop
+            boxes, powers = search(self._reader.read(first, (end - start + 1) * self._hop))
+            watch(first, powers, self._hop)
+            yield from self._describe(
+                chains.extend([box.moved(frames=start) for box in boxes]), frames
+            )
+        yield from self._describe(chains.close(), frames)
+
+    def _describe(self, boxes: list[Box], frames: int) -> Iterator[Signal]:
+        for box in boxes:
+            # A frame speaks for the hop around its middle.
+            start = (box.start + 0.5) * self._hop if box.start else 0
+            end = (box.end + 0.5) * self._hop if box.end < frames else self._capture.samples
+            looks = [isolate(iq, *self._search_band(box), box.noise) for iq in self._stretches(box)]
+            found = decide(
+                np.mean([m.posterior for m in self._classifier([look.iq for look in looks])], 0)
+            )
+            offset, width = self._frequency((box.low + box.high) / 2), box.width / self._size
+            if box.width < 12 or not box.noise:  # finer than the spectrogram
+                offset, width = np.median(
+                    [(look.offset, look.bandwidth) for look in looks], 0
+                ).tolist()
+            if (
+                box.tone
+                and abs(offset) * self._size < 0.5
+                and found.family in ("carrier", "unknown")
+            ):
+                continue  # what is left of a drifting DC offset
+            width = max(width, 1 / (end - start))
+            snr = box.energy / (box.frames * box.noise * width * self._size) if box.noise else None
+            yield Signal(
+                start_s=round((self._capture.first + start) / self._rate, 9),
+                duration_s=round((end - start) / self._rate, 9),
+                freq_hz=round(
+                    (self._capture.center_hz or 0) + offset * self._rate, _digits(self._rate)
+                ),
+                bandwidth_hz=round(width * self._rate, _digits(self._rate)),
+                snr_db=None if snr is None else round(10 * math.log10(snr), 1),
+                modulation=found.modulation,
+                confidence=round(found.confidence, 3),
+                family=found.family,
+                entropy=round(found.entropy, 3),
+            )
+
+    def _frequency(self, edge: float) -> float:
+        return (edge - 0.5) / self._size - 0.5
+
+    def _search_band(self, box: Box) -> tuple[float, float]:
+        margin = max(box.width, 8 if box.tone else 2)
+        low = max(box.low - margin, box.reach[0] - 1, 0.5)
+        high = min(box.high + margin, box.reach[1] + 1, self._size + 0.5)
+        return self._frequency(low), self._frequency(high)
+
+    def _stretches(self, box: Box) -> Iterator[np.ndarray]:
+        start, end = box.start * self._hop, (box.end + 1) * self._hop
+        # A keyed carrier may be far narrower than a bin.
+        count = min(samples_wanted(box.width / self._size / (4 if box.tone else 1)), end - start)
+        middles = np.linspace(start, end, 2 * _LOOKS - 1 if end - start >= 2 * count else 0)[1::2]
+        for middle in [(box.peak + 1) * self._hop, *middles]:
+            first = min(max(int(middle) - count // 2, start), end - count)
+            yield self._reader.peek(self._capture.first + first, count) - np.complex64(box.dc)
+
+
+def _digits(rate: float) -> int:
+    return max(1, 6 - int(math.log10(rate)))

@@ -1,0 +1,114 @@
+"""Finds the signals in a stretch of IQ that fits in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from semsense.receiver.stft import Stft
+from semsense.scan.boxes import Box
+from semsense.scan.gather import gather
+from semsense.scan.regions import Levels, RegionFinder
+from semsense.sensing.classifier import Classifier
+from semsense.sensing.isolate import isolate, samples_wanted
+
+_RANGE = 1e-9  # of the mean power: the lowest floor, for recordings that have no noise
+_CLIFF = 300.0  # a centred plateau this far above both edges may be the receiver's filter
+
+
+class Search:
+    """Where power alone cannot tell noise from a signal that fills the band, the classifier does."""
+
+    def __init__(
+        self, size: int, classifier: Classifier, least_noise: float, longest_pause: int
+    ) -> None:
+        self._stft = Stft(size, size // 2)
+        self._finder = RegionFinder(self._stft)
+        self._classifier, self._least_noise = classifier, least_noise
+        self._longest_pause = longest_pause
+
+    def __call__(self, iq: np.ndarray) -> tuple[list[Box], np.ndarray]:
+        """The boxes and the spectrogram. The receiver's DC offset is taken out of `iq`."""
+        dc = dc_offset(iq)
+        iq -= np.complex64(dc)
+        powers = self._stft.powers(iq)
+        least = max(_RANGE * float(powers[::7].mean()), self._least_noise, 1e-30)
+        return [replace(box, dc=dc) for box in self._search(iq, powers, least, 1)], powers
+
+    def _search(self, iq: np.ndarray, powers: np.ndarray, least: float, depth: int) -> list[Box]:
+        levels = self._finder.levels(powers, least)
+        size = powers.shape[1]
+        low, high = _passband(levels.quiet)
+        inner = self._boxes(powers, levels, low, high)
+        total = float(powers[:, low:high].sum(dtype=np.float32))
+        filtered = high - low < size
+        if total > 0 and sum(box.energy for box in inner) < (0.5 if filtered else 0.15) * total:
+            whole = Box(0, len(powers), low, high, (low, high), total, 0.0, len(powers) // 2, False)
+            if self._is_signal(iq, whole):
+                return self._boxes(powers, levels, 0, size) or [whole] if filtered else [whole]
+
+        boxes = []
+        for box in inner:
+            # A step in the gain raises the whole band. Search it again, against its own floor.
+            wide = box.width > 0.7 * (high - low) and 48 <= box.frames < len(powers)
+            if depth and wide and not self._is_signal(iq, box):
+                hop = self._stft.hop
+                again = self._search(
+                    iq[box.start * hop : (box.end + 1) * hop], powers[box.start : box.end], least, 0
+                )
+                boxes += [b.moved(frames=box.start) for b in again]
+                if (
+                    box.start < 4
+                    or box.end > len(powers) - 4
+                    or box.power < 4 * box.noise * box.width
+                ):
+                    continue
+            boxes.append(box)
+        return boxes
+
+    def _boxes(self, powers: np.ndarray, levels: Levels, low: int, high: int) -> list[Box]:
+        powers = np.ascontiguousarray(powers[:, low:high])
+        levels = replace(levels, quiet=levels.quiet[low:high], usual=levels.usual[low:high])
+        noise, steady = self._finder.floor(levels)
+        regions = self._finder.regions(powers, levels, noise, steady)
+        return [box.moved(bins=low) for box in gather(regions, powers, noise, self._longest_pause)]
+
+    def _is_signal(self, iq: np.ndarray, box: Box) -> bool:
+        """In both halves, so that a burst somewhere inside does not answer for the whole."""
+        size, hop = self._stft.size, self._stft.hop
+        low, high = ((edge - 0.5) / size - 0.5 for edge in box.reach)
+        inside, count = iq[box.start * hop : (box.end + 1) * hop], samples_wanted(box.width / size)
+        for part in [inside[:count], inside[-count:]] if len(inside) > 2 * count else [inside]:
+            signal = isolate(part, low, high)
+            family = self._classifier([signal.iq])[0].family
+            if signal.bandwidth < 0.1 * (high - low) or family in ("carrier", "unknown"):
+                return False
+        return True
+
+
+def dc_offset(iq: np.ndarray) -> complex:
+    """The receiver's offset; 0 where the mean is the carrier of a keyed or AM signal at 0 Hz."""
+    blocks = iq[: len(iq) // 64 * 64].reshape(-1, 64)[:: max(len(iq) // 100_000, 1)]
+    # From the calmest moments, since a signal that clips shifts the mean.
+    spread = blocks.var(1)
+    calm = blocks[spread <= 2 * np.quantile(spread, 0.1)].mean(1)
+    means = np.array([part.mean() for part in np.array_split(calm, min(len(calm), 15))])
+    dc = complex(np.median(means.real), np.median(means.imag))
+    if not dc:
+        return 0j
+    # Such a signal swings along its carrier, and not across it.
+    rest = (blocks.ravel() - dc) * (abs(dc) / dc)
+    along, across = (np.mean(part**2) for part in (rest.real, rest.imag))
+    return 0j if along > 1.5 * across and abs(dc) ** 2 > 0.3 * along else dc
+
+
+def _passband(quiet: np.ndarray) -> tuple[int, int]:
+    """The bins of a plateau around DC that drops off a cliff on both sides, or else all bins."""
+    size = len(quiet)
+    edges = max(np.median(quiet[: size // 16]), np.median(quiet[-size // 16 :]))
+    raised = np.flatnonzero(quiet > _CLIFF**0.5 * edges)
+    if len(raised) > size // 4 and (plateau := np.quantile(quiet[raised], 0.3)) > _CLIFF * edges:
+        inside = np.flatnonzero(quiet > plateau / 4)
+        low, high = int(inside[0]), int(inside[-1]) + 1
+        if abs(low + high - size - 1) < 0.12 * (high - low) and len(inside) > 0.9 * (high - low):
+            return low, high
+    return 0, size

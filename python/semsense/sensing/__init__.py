@@ -1,0 +1,1 @@
+"""What one receiver can tell alone: occupancy, modulation, and the signals in a recording."""

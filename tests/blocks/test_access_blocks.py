@@ -1,0 +1,141 @@
+import json
+import threading
+
+import numpy as np
+import pmt
+import pytest
+from gnuradio import blocks, gr, semsense
+
+import support
+from semsense.errors import SemsenseError
+from semsense.sensing.plan import ChannelPlan
+from semsense.simulate.band import SimulatedBand
+
+RATE, SLOT_S, SAMPLES = 1e6, 0.02, 20_000
+PLAN = (4, 200e3)
+
+
+def band_iq(slots, on, seed=0):
+    band = SimulatedBand(np.random.default_rng(seed), ChannelPlan.make(*PLAN), RATE, SAMPLES)
+    return np.concatenate(
+        [sum((band.signal(*signal) for signal in on(slot)), band.noise()) for slot in range(slots)]
+    )
+
+
+class Tap:
+    def __init__(self, flowgraph, block, port):
+        self._store = blocks.message_debug()
+        flowgraph.msg_connect(block, port, self._store, "store")
+
+    @property
+    def values(self):
+        return [
+            pmt.to_python(self._store.get_message(i)) for i in range(self._store.num_messages())
+        ]
+
+
+def post(block, port, value):
+    block.to_basic_block()._post(pmt.intern(port), pmt.to_pmt(value))
+
+
+def test_from_a_recording_to_modulations_grants_retunes_and_rules(tmp_path):
+    iq = band_iq(
+        30, lambda slot: [(0, "QPSK", 15), (1, "BPSK", 15)] + [(3, "16QAM", 20)] * (slot >= 12)
+    )
+    flowgraph = gr.top_block()
+    detector = semsense.occupancy(RATE, *PLAN, SLOT_S, SLOT_S / 2, false_alarm=1e-6)
+    classifier = semsense.amc(RATE, *PLAN, every=10)
+    access = semsense.spectrum_access(
+        100e6, *PLAN, SLOT_S, SLOT_S / 2, users=2, exclude=[2], live=False
+    )
+    flowgraph.connect(
+        semsense.replay_source(support.write_sigmf(tmp_path / "a", iq, rate=RATE)),
+        detector,
+        classifier,
+    )
+    flowgraph.msg_connect(classifier, "channels", access, "channels")
+    modulations = Tap(flowgraph, classifier, "modulations")
+    grants, retunes, rules = (
+        Tap(flowgraph, access, port) for port in ("grants", "retune1", "rules")
+    )
+    post(access, "queues", {"user": 1, "service": "urllc", "delay_slots": 2})
+    semsense.run(flowgraph)
+
+    assert [(m["slot"], m["modulation"]) for m in modulations.values if m["channel"] == 3] == [
+        (12, "16QAM"),
+        (22, "16QAM"),
+    ]
+    assert [m["modulation"] for m in modulations.values if m["channel"] == 1] == ["BPSK"] * 3
+    assert [[(g["user"], g["channel"]) for g in m["grants"]] for m in grants.values] == [
+        [(1, 3)]
+    ] * 12 + [[]] * 18
+    assert retunes.values == [{"freq": 100.3e6}]
+    (rule,) = json.loads(rules.values[0][1].tobytes())
+    assert rule["match"] == {"user": 1, "service": "urllc"}
+    assert (rule["start_s"], rule["expiry_s"]) == (0.03, 0.04)
+
+
+def test_live_grants_from_old_sensing_are_dropped_and_a_bad_message_stops_the_run():
+    flowgraph, access = gr.top_block(), semsense.spectrum_access(100e6, *PLAN, SLOT_S)
+    grants = Tap(flowgraph, access, "grants")
+    post(access, "queues", {"queues": [("embb", 0)]})
+    post(access, "channels", {"slot": 5, "busy": [False, None, True, False]})
+    post(access, "channels", {"slot": 6})
+    with pytest.raises(SemsenseError, match="needs a 'slot', and 'busy'"):
+        semsense.run(flowgraph)
+    assert access.scheduler.late == 1
+    assert not any(message["grants"] for message in grants.values)
+
+
+@pytest.mark.parametrize("erasure", [0, 0.3])
+def test_a_primary_that_one_receiver_hears_is_protected(tmp_path, erasure):
+    for number in (1, 2):
+        heard = [(0, "QPSK", 15)] + [(2, "QPSK", 10)] * (number == 2)
+        support.write_sigmf(
+            tmp_path / f"rx{number}", band_iq(40, lambda _, heard=heard: heard, number), rate=RATE
+        )
+    access = {"channels": 4, "width_hz": 200e3, "users": 3, "amc_every": 50, "false_alarm": 1e-6}
+    values = support.settings(
+        "{name}.sigmf-meta",
+        support.SQUARE[:2],
+        interval_s=SLOT_S,
+        band={"center_hz": 915e6},
+        access=access,
+    )
+    lines = support.json_lines(
+        support.semsense("run", support.write_site(tmp_path, values), "--erasure", erasure).stdout
+    )
+    assert len(lines) == 40
+    assert erasure == 0 or {len(line["receivers"]) for line in lines} == {0, 1, 2}
+    for line in lines:
+        whole = len(line["receivers"]) == 2
+        assert {g["freq_hz"] for g in line["grants"]} == ({914.9e6, 915.3e6} if whole else set())
+        assert (
+            line["channels"] == [True, False, True, False]
+            if whole
+            else False not in line["channels"]
+        )
+
+
+def test_a_live_site_grants_ahead_of_time():
+    access = {"channels": 10, "width_hz": 20e3, "latency_slots": 8, "quiet": 0.5}
+    site = support.site(
+        "synthetic:",
+        support.SQUARE[:2],
+        interval_s=0.1,
+        band={"center_hz": 1e8, "sample_rate": 200e3},
+        access=access,
+    )
+    node = semsense.fusion(site)
+    flowgraph = semsense.site_flowgraph(site, node)
+    grants, retunes = Tap(flowgraph, node, "grants"), Tap(flowgraph, node, "retune")
+    runner = threading.Thread(target=semsense.run, args=(flowgraph,))
+    runner.start()
+    try:
+        support.wait_for(lambda: retunes.values)
+    finally:
+        flowgraph.stop()
+        runner.join()
+    first = next(message["grants"][0] for message in grants.values if message["grants"])
+    assert retunes.values[0] == {"freq": first["freq_hz"]}
+    assert first["start_s"] - first["sensed_s"] == pytest.approx(0.8, abs=1e-4)
