@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -33,6 +34,12 @@ def stock_chain() -> list[Any]:
     ]
 
 
+def repeating(iq: np.ndarray, repeats: int) -> list[Any]:
+    """A source that costs little: one long vector, copied over and over."""
+    source = blocks.vector_source_c(iq, True, len(iq))
+    return [source, blocks.head(_IQ * len(iq), repeats), blocks.vector_to_stream(_IQ, len(iq))]
+
+
 def measure(scale: float) -> list[Measure]:
     iq = np.concatenate([scenes.Scene(0, i).heard(0, (500, 500)) for i in range(_WINDOWS)])
     repeats = max(2, round(600 * scale))
@@ -40,10 +47,8 @@ def measure(scale: float) -> list[Measure]:
     def zeros() -> list[Any]:
         return [blocks.null_source(_IQ), blocks.head(_IQ, repeats * len(iq))]
 
-    def signals() -> list[Any]:
-        """Zeros make no report, so the receiver hears scenes: one long vector, copied over and over."""
-        source = blocks.vector_source_c(iq, True, len(iq))
-        return [source, blocks.head(_IQ * len(iq), repeats), blocks.vector_to_stream(_IQ, len(iq))]
+    # Zeros make no report, so the receiver hears scenes.
+    signals = partial(repeating, iq, repeats)
 
     with _listener() as address:
         site = _site("compact")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy
 from tqdm import tqdm
 
 from semsense.access import Controller
@@ -124,7 +124,7 @@ def _close_loop(case: Case, network: RadioNetwork, policy: str) -> None:
 
 def _overlaps(busy: np.ndarray, hit: np.ndarray) -> list[tuple[int, int]]:
     """For each primary burst that was hit: in how many slots, and from its start to the last of them."""
-    bursts = ndimage.find_objects(ndimage.label(busy, [[0, 1, 0]] * 3)[0])
+    bursts = scipy.ndimage.find_objects(scipy.ndimage.label(busy, [[0, 1, 0]] * 3)[0])
     return [
         (len(slots), slots[-1] + 1) for burst in bursts if len(slots := np.flatnonzero(hit[burst]))
     ]

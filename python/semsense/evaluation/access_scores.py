@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from semsense.access.catalog import make_policy
 from semsense.access.policy import (
@@ -142,13 +142,17 @@ def paired(one: Played, other: Played) -> dict[str, Any]:
 
 def gain_row(gain: float, spread: np.ndarray, signs: np.ndarray) -> dict[str, Any]:
     wins, losses = int((signs > 0).sum()), int((signs < 0).sum())
-    margin = stats.t.ppf(0.975, len(spread) - 1) * stats.sem(spread) if len(spread) > 1 else np.nan
+    margin = (
+        scipy.stats.t.ppf(0.975, len(spread) - 1) * scipy.stats.sem(spread)
+        if len(spread) > 1
+        else np.nan
+    )
     return {
         "gain": percent(gain, 2),
         "95 % interval": f"{100 * (gain - margin):.2f} to {100 * (gain + margin):.2f}",
         "wins": wins,
         "losses": losses,
-        "sign test p": float(f"{stats.binomtest(wins, wins + losses).pvalue:.2g}")
+        "sign test p": float(f"{scipy.stats.binomtest(wins, wins + losses).pvalue:.2g}")
         if wins + losses
         else 1.0,
     }

@@ -5,8 +5,7 @@ spread of amplitude and frequency besides, without which it could not tell the a
 """
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.stats import rankdata
+import scipy
 
 from semsense import dsp
 from semsense.sensing import demodulate
@@ -50,7 +49,7 @@ class CumulantClassifier:
     def __init__(self, features: np.ndarray, labels: np.ndarray) -> None:
         self._sorted, self._labels = np.sort(features, axis=0), labels
         # Ranks put every feature on one scale, whatever its tails.
-        self._tree = KDTree(rankdata(features, axis=0))
+        self._tree = scipy.spatial.KDTree(scipy.stats.rankdata(features, axis=0))
 
     def __call__(self, features: np.ndarray) -> int:
         ranks = [

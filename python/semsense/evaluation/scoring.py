@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from semsense.evaluation.findings import percent
 from semsense.fusion.output import Line
@@ -76,16 +76,16 @@ def pool(scenes: list[SceneScore]) -> Score:
 def _score(truth: Line, emitters: list[Line] | None, center: np.ndarray) -> SceneScore:
     true, found = _places(truth["emitters"]), _places(emitters or [])
     distance = np.linalg.norm(true[:, None] - found, axis=2)
-    rows, columns = linear_sum_assignment(distance**2)
+    rows, columns = scipy.optimize.linear_sum_assignment(distance**2)
     errors = np.linalg.norm(true - center, axis=1)
     errors[rows] = distance[rows, columns]
     radii = [(emitters or [])[column].get("radius_m") for column in columns]
     covered = [bool(e <= r) for e, r in zip(errors[rows], radii, strict=True) if r is not None]
     # GOSPA with p = 2 and alpha = 2.
     capped = np.minimum(distance, GOSPA_CUTOFF_M) ** 2
-    total = capped[linear_sum_assignment(capped)].sum() + GOSPA_CUTOFF_M**2 / 2 * abs(
-        len(true) - len(found)
-    )
+    total = capped[
+        scipy.optimize.linear_sum_assignment(capped)
+    ].sum() + GOSPA_CUTOFF_M**2 / 2 * abs(len(true) - len(found))
     count = None if emitters is None else len(emitters)
     return SceneScore(
         truth["interval"], len(true), count, errors.tolist(), covered, float(np.sqrt(total))

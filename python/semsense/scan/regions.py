@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from scipy import ndimage
-from scipy.special import gammainccinv, gammaincinv
+import scipy
 
 from semsense.receiver.stft import Stft
 from semsense.sensing.floor_shape import fit_floor_db
@@ -39,14 +38,18 @@ class RegionFinder:
     def __init__(self, stft: Stft) -> None:
         self._stft = stft
         worth = [float(stft.independent(CELL * t, np.array(CELL * f))) for t, f in _SCALES]
-        self._thresholds = np.maximum(1.15 * gammainccinv(worth, _FALSE_ALARM) / worth, _FAINTEST)
+        self._thresholds = np.maximum(
+            1.15 * scipy.special.gammainccinv(worth, _FALSE_ALARM) / worth, _FAINTEST
+        )
 
     def levels(self, powers: np.ndarray, least: float) -> Levels:
         block = int(np.clip(len(powers) // 24, 1, 32))
         means = np.sort(_pool(powers, block, 1)[: len(powers) // block].T)
         worth = float(self._stft.independent(block, np.array(1)))
         rank = int(_QUIET_SHARE * means.shape[1])
-        quiet = means[:, rank] * (worth / gammaincinv(worth, (rank + 0.7) / (means.shape[1] + 0.4)))
+        quiet = means[:, rank] * (
+            worth / scipy.special.gammaincinv(worth, (rank + 0.7) / (means.shape[1] + 0.4))
+        )
         usual = np.minimum(means[:, means.shape[1] // 2], 3 * quiet)
         return Levels(
             np.maximum(quiet, least),
@@ -72,30 +75,30 @@ class RegionFinder:
         )
         ratio = levels.quiet / shape
         sure = (ratio > _FAINTEST * np.exp(5 * levels.spread)) | (
-            ndimage.median_filter(ratio, 9) > _FAINTEST * np.exp(2 * levels.spread)
+            scipy.ndimage.median_filter(ratio, 9) > _FAINTEST * np.exp(2 * levels.spread)
         )
-        steady = ndimage.binary_propagation(
-            sure, mask=sure | (ndimage.uniform_filter1d(ratio, 3) > 1.4)
+        steady = scipy.ndimage.binary_propagation(
+            sure, mask=sure | (scipy.ndimage.uniform_filter1d(ratio, 3) > 1.4)
         )
-        steady |= ndimage.binary_closing(steady, iterations=1)
-        ripple = np.where(steady, 1, np.maximum(ndimage.median_filter(ratio, 9), 1))
+        steady |= scipy.ndimage.binary_closing(steady, iterations=1)
+        ripple = np.where(steady, 1, np.maximum(scipy.ndimage.median_filter(ratio, 9), 1))
         return (shape * np.minimum(ripple, _FAINTEST)).astype(np.float32), steady
 
     def regions(
         self, powers: np.ndarray, levels: Levels, noise: np.ndarray, steady: np.ndarray
     ) -> list[Region]:
         under = np.where(
-            steady, _OVER_STEADY * ndimage.maximum_filter1d(levels.usual, 5), noise
+            steady, _OVER_STEADY * scipy.ndimage.maximum_filter1d(levels.usual, 5), noise
         ).astype(np.float32)
         whole = slice(0, len(powers))
         found = [
             Region(whole, bins, np.minimum(powers[:, bins], 2 * under[bins]) - noise[bins], True)
-            for (bins,) in ndimage.find_objects(ndimage.label(steady)[0])
+            for (bins,) in scipy.ndimage.find_objects(scipy.ndimage.label(steady)[0])
         ]
         mask = _detect(_pool(powers, CELL, CELL, 1 / under), np.array(_SCALES), self._thresholds)
-        labels = ndimage.label(mask, np.ones((3, 3)))[0]
+        labels = scipy.ndimage.label(mask, np.ones((3, 3)))[0]
         beneath = np.where(steady, levels.usual, noise).astype(np.float32)
-        for label, cells in enumerate(ndimage.find_objects(labels), 1):
+        for label, cells in enumerate(scipy.ndimage.find_objects(labels), 1):
             frames, bins = (
                 slice(CELL * s.start, min(CELL * s.stop, n))
                 for s, n in zip(cells, powers.shape, strict=True)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from semsense.scan.boxes import Box
 from semsense.scan.regions import Region
@@ -34,7 +34,7 @@ def _bands(excess: np.ndarray, noise: np.ndarray, steady: bool) -> list[tuple[in
     """Ranges of bins, cut at the deep valleys between independent signals."""
     if len(noise) < 8 or len(excess) < 12:
         return [(0, len(noise))]
-    profile = ndimage.uniform_filter1d(np.maximum(excess.mean(0), 0) + noise / 2, 3)
+    profile = scipy.ndimage.uniform_filter1d(np.maximum(excess.mean(0), 0) + noise / 2, 3)
     cuts = [0, *_valleys(profile), len(profile)]
     parts = list(pairwise(cuts))
     if len(parts) == 1:
@@ -101,7 +101,7 @@ def _times(excess: np.ndarray, noise: np.ndarray, steady: bool) -> list[tuple[in
     loud = _loud_level(trace)
     weak = loud < 12 * noise.mean() * np.sqrt(len(noise))
     if weak:
-        trace = ndimage.uniform_filter1d(trace, 7)
+        trace = scipy.ndimage.uniform_filter1d(trace, 7)
         loud = _loud_level(trace)
     on = trace > (0.25 * loud if weak else min(0.1 * loud, max(3 * noise.sum(), 1e-3 * loud)))
     edges = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2)
@@ -135,7 +135,8 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
         energy=energy,
         noise=floor,
         peak=int(
-            region.frames.start + ndimage.uniform_filter1d(trace, min(len(trace), 32)).argmax()
+            region.frames.start
+            + scipy.ndimage.uniform_filter1d(trace, min(len(trace), 32)).argmax()
         ),
         tone=bool(profile[max(line - 1, 0) : line + 2].sum() > 0.7 * profile.sum()),
     )

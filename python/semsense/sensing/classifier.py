@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from semsense.models import Manifest, Model
 from semsense.sensing.classes import CLASSES, FAMILIES, UNKNOWN
@@ -51,6 +51,6 @@ def decide(posterior: np.ndarray) -> Modulation:
         modulation=CLASSES[best] if posterior[best] > SURE else UNKNOWN,
         family=_FAMILY_NAMES[families.argmax()] if families.max() > SURE else UNKNOWN,
         confidence=float(posterior[best]),
-        entropy=float(entr(posterior).sum() / np.log(len(CLASSES))),
+        entropy=float(scipy.special.entr(posterior).sum() / np.log(len(CLASSES))),
         posterior=posterior,
     )

@@ -4,7 +4,7 @@ A floor is smooth: level or tilted, and falling toward both edges. Signals are s
 """
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 _POWERS = (2, 4, 8, 16, 32)
 _KNEES = (0.6, 0.7, 0.8, 0.87, 0.94)
@@ -26,7 +26,7 @@ def fit_floor_db(
 
     def fit(kept: np.ndarray) -> np.ndarray:
         target = np.concatenate([level_db[kept], np.zeros(len(pull))])
-        return basis @ nnls(np.vstack([basis[kept], pull]), target, maxiter=500)[0]
+        return basis @ scipy.optimize.nnls(np.vstack([basis[kept], pull]), target, maxiter=500)[0]
 
     best, best_score, tried = np.zeros_like(level_db), -np.inf, 0
     for ceiling_db in _CEILINGS_DB:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense import dsp
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numba
 import numpy as np
-from scipy.special import fdtri
+import scipy
 
 from semsense.errors import SemsenseError
 from semsense.receiver.clock import IntervalClock
@@ -80,7 +80,7 @@ class OccupancyDetector:
         self._floor = FloorTracker(self._groups)
         # The floor is itself a mean of noise, so the ratio to it follows an F distribution.
         degrees = 2 * self._groups.span_worth[:, None]
-        self._thresholds = fdtri(degrees, degrees * _RESTING_SLOTS, 1 - false_alarm)
+        self._thresholds = scipy.special.fdtri(degrees, degrees * _RESTING_SLOTS, 1 - false_alarm)
         self._neighbours = _neighbours(edges)
         self._doubt = 0
 

@@ -2,7 +2,7 @@
 
 import numba
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense import dsp
 

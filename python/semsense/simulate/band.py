@@ -1,7 +1,7 @@
 """A band of channels as a cheap receiver hears it, slot by slot."""
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense import dsp
 from semsense.sensing.plan import ChannelPlan

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense import dsp
 from semsense.sensing.classes import CLASSES

@@ -1,7 +1,7 @@
 """What transmitters carry: symbols in packets and line codes, and audio."""
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense.simulate import pulses
 

@@ -4,7 +4,7 @@
 """
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense import dsp
 from semsense.simulate import messages, pulses, waveforms

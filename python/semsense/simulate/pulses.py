@@ -4,7 +4,7 @@ from functools import cache
 
 import numba
 import numpy as np
-from scipy.special import erf
+import scipy
 
 SPAN = 8  # a pulse reaches this many symbols to each side
 _STEPS = 128  # table entries a symbol
@@ -22,7 +22,9 @@ def root_raised_cosine(rolloff: float) -> np.ndarray:
 def gaussian(bt: float) -> np.ndarray:
     """A rectangle through a Gaussian filter. A large `bt` gives the plain rectangle."""
     steepness = np.pi * bt * np.sqrt(2 / np.log(2))
-    return (erf(steepness * (_T + 0.5)) - erf(steepness * (_T - 0.5))) / 2
+    return (
+        scipy.special.erf(steepness * (_T + 0.5)) - scipy.special.erf(steepness * (_T - 0.5))
+    ) / 2
 
 
 @cache

@@ -5,7 +5,7 @@ fraction of the sample rate: the symbol rate of a single carrier, the span of OF
 """
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from semsense.dsp import unit_power
 from semsense.simulate import pulses

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from semsense.models import Features, MonitorManifest, QuantizerRanges
@@ -56,10 +55,13 @@ class Compact(Task):
 
     def export(self, folder: Path) -> None:
         latents, bits = signal_code.LATENTS, signal_code.BITS
-        write_network(
-            folder / "encoder.onnx", self.encoder, {"features": (torch.zeros(2, BINS), 1)}
-        )
-        reports = {"latents": (torch.zeros(2, 5, latents), 2), "alive": (torch.ones(2, 5), 2)}
+        batch = self.example(240)
+        features, alive = batch["features"], batch["alive"]
+        write_network(folder / "encoder.onnx", self.encoder, {"features": (features, 1)})
+        reports = {
+            "latents": (self.encoder(features).unflatten(0, alive.shape), 2),
+            "alive": (alive, 2),
+        }
         write_network(folder / "decoder.onnx", self.decoder, reports)
         manifest = MonitorManifest(
             features=Features(kind="levels", size=spectra.SIZE, hop=spectra.HOP, bins=BINS),

@@ -54,7 +54,7 @@ class EndToEnd(Task):
         rng = np.random.default_rng(seed)
         self._bank = (StftBank if self._features.kind == "stft" else spectra.Bank)(rng, bank)
         with torch.no_grad():
-            size = self.encoder.eval()(self._example()).shape[1]
+            size = self.encoder.eval()(torch.zeros(2, *feature_shape(self._features))).shape[1]
         if payload_bytes(size, _SHIPPED_BITS) > LONGEST_BYTES - HEADER_BYTES:
             raise SemsenseError(f"{size} latents of {_SHIPPED_BITS} bits do not fit in a report")
         self.train()
@@ -94,11 +94,15 @@ class EndToEnd(Task):
         return {"loss": loss, "count_right": right.float().mean()}
 
     def export(self, folder: Path) -> None:
-        write_network(folder / "encoder.onnx", self.encoder, {"features": (self._example(), 1)})
+        batch = self.example(6)
+        features, alive = batch["features"], batch["alive"]
+        write_network(folder / "encoder.onnx", self.encoder, {"features": (features, 1)})
+        latents = self.encoder(features).detach().unflatten(0, alive.shape)
         free = 1 if hasattr(self.decoder, "receivers") else 2
-        shapes = {"latents": (len(self.low),), "alive": (), "positions": (2,)}
         inputs = {
-            name: (torch.ones(2, self._receivers, *shape), free) for name, shape in shapes.items()
+            "latents": (latents, free),
+            "alive": (alive, free),
+            "positions": (batch["receivers"], free),
         }
         write_network(folder / "decoder.onnx", self.decoder, inputs)
         ranges = QuantizerRanges(
@@ -108,9 +112,6 @@ class EndToEnd(Task):
             folder,
             MonitorManifest(features=self._features, quantizer=ranges, decoder="coordinates"),
         )
-
-    def _example(self) -> Tensor:
-        return torch.zeros(2, *feature_shape(self._features))
 
 
 def matched_loss(existence: Tensor, places: Tensor, exists: Tensor, true_places: Tensor) -> Tensor:

@@ -5,15 +5,17 @@ import logging
 import warnings
 from pathlib import Path
 
+import numpy as np
 import onnx_ir.passes.common
 import torch
 from torch import Tensor, nn
 
-from semsense.models import MANIFEST, Manifest
+from semsense.errors import SemsenseError
+from semsense.models import MANIFEST, Manifest, Network
 
 
 def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor, int]]) -> None:
-    """`inputs` has an example of each input, and how many of its leading axes may vary."""
+    """`inputs` has a real example of each input, and how many of its leading axes may vary."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -31,6 +33,19 @@ def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor
     # The exporter records stack traces, with the paths of the machine that trained.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     program.save(path, external_data=False)
+    _check(path, network, {name: example for name, (example, _) in inputs.items()})
+
+
+@torch.no_grad()
+def _check(path: Path, network: nn.Module, inputs: dict[str, Tensor]) -> None:
+    """No model is written whose ONNX differs from torch, but for a rare rounding the other way."""
+    expected = network(*inputs.values())
+    got = Network(path.read_bytes())(**{name: value.numpy() for name, value in inputs.items()})
+    for ours, theirs in zip(
+        got, [expected] if isinstance(expected, Tensor) else expected, strict=True
+    ):
+        if np.isclose(ours, theirs.numpy(), rtol=1e-3, atol=1e-3).mean() < 0.998:
+            raise SemsenseError(f"{path} does not give what the torch network gives")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

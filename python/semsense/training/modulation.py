@@ -98,7 +98,7 @@ class Modulations(Task):
                 partial.replace(path)
             shards.append(np.load(path))
         rows = np.concatenate(shards)
-        self._held_out, self._rows = np.split(rows, [int(_HELD_OUT * len(rows)) + 1])
+        self._held_out, self._rows = np.split(rows, [int(_HELD_OUT * len(rows)) + 2])
         sample = torch.from_numpy(self._rows[:20_000, :-1]).float()
         self.network.mean.copy_(sample.mean(0))
         self.network.scale.copy_(sample.std(0) + 0.01)
@@ -128,6 +128,6 @@ class Modulations(Task):
         write_network(
             folder / "classifier.onnx",
             self.network,
-            {"signature": (torch.zeros(2, len(self.network.mean)), 1)},
+            {"signature": (rows[:256, :-1].contiguous(), 1)},
         )
         write_manifest(folder, ClassifierManifest(classes=list(CLASSES)))

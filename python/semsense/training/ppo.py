@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from semsense.access import traffic
-from semsense.access.policy import HISTORY, History, pick_in_turn
+from semsense.access.policy import History, pick_in_turn
 from semsense.access.published import PolicyManifest, user_views
 from semsense.access.simulation import Simulation
 from semsense.plugins import load_class
@@ -95,8 +95,8 @@ class Ppo(Task):
         }
 
     def export(self, folder: Path) -> None:
-        shapes = ((2, CHANNELS, HISTORY), (2, CHANNELS, HISTORY), (2, 4), (2, USERS))
-        inputs = {name: (torch.zeros(shape), 1) for name, shape in zip(_VIEW, shapes, strict=True)}
+        batch = self.example(64)
+        inputs = {name: (batch[name], 1) for name in _VIEW}
         write_network(folder / "policy.onnx", self.network, inputs)
         write_manifest(folder, PolicyManifest(inputs="history"))
 

@@ -81,7 +81,9 @@ class Risks(Task):
 
     def export(self, folder: Path) -> None:
         write_network(
-            folder / "policy.onnx", self.network, {"statistics": (torch.zeros(2, 5, FEATURES), 2)}
+            folder / "policy.onnx",
+            self.network,
+            {"statistics": (self.example(2000)["statistics0"], 2)},
         )
         write_manifest(folder, PolicyManifest(inputs="statistics", horizons=list(HORIZONS)))
 

@@ -33,6 +33,11 @@ class Task(nn.Module, ABC):
     def prepare(self, cache: Path) -> None:
         """Slow work before the first step. A resumed run finds the folder `cache` as it was left."""
 
+    def example(self, size: int) -> dict[str, Tensor]:
+        """A batch to export with."""
+        batch = next(iter(self.batches(np.random.default_rng(0), size, 1.0)))
+        return {name: torch.as_tensor(values) for name, values in batch.items()}
+
     def optimizers(self, rate: float, decay: float) -> list[torch.optim.Optimizer]:
         matrices = [p for p in self.parameters() if p.ndim > 1]
         vectors = [p for p in self.parameters() if p.ndim <= 1]

@@ -49,7 +49,9 @@ class Granting:
         while self._retunes and self._retunes[0][0] <= sensed_slot:
             self._retune(*self._retunes.pop(0)[1:])
         if self._scheduler.late and not self._warned:
-            log.warning("a grant came too late and was dropped; allow more slots of latency")
+            log.warning(
+                "a late grant was dropped; allow more slots of latency, or make the sensing live too"
+            )
             self._warned = True
 
     def close(self) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from gnuradio.semsense._block import Block
-from gnuradio.semsense._channels import read_state_message
+from gnuradio.semsense._channels import CHANNELS, read_state_message
 from gnuradio.semsense._granting import Granting
 
 from semsense.access import Controller
 from semsense.access.scheduler import Scheduler
 from semsense.sensing.plan import ChannelPlan
+
+_BACKLOG = 2000  # slots; a message queue has no bound of its own
 
 
 class spectrum_access(Block):
@@ -45,6 +47,9 @@ class spectrum_access(Block):
         # GNU Radio keeps no order between ports, and the queues must be the latest.
         self.drain("queues")
         state = read_state_message(message)
+        if self._live and self.nmsgs(CHANNELS) > _BACKLOG:
+            self.scheduler.late += sum(packet is not None for packet in self.scheduler.queues)
+            return
         self._granting.announce(
             state.slot, self.scheduler.decide(state, time.time() if self._live else None)
         )
