@@ -86,6 +86,16 @@ def test_bursts_stay_apart_and_a_weak_neighbour_is_kept(tmp_path):
     assert [signal.modulation for signal in found] == ["BPSK", "QPSK", "BPSK", "BPSK"]
 
 
+def test_a_weak_steady_signal_is_kept_beside_a_strong_one(tmp_path):
+    found = scanned(
+        tmp_path,
+        band(
+            Placed("carrier", 0, 1 << 19, -0.3, 0.05, 25), Placed("QPSK", 0, 1 << 19, 0.1, 0.02, 10)
+        ),
+    )
+    assert [signal.modulation for signal in found] == ["carrier", "QPSK"]
+
+
 def test_a_long_file_gives_whole_signals_in_flat_memory(tmp_path):
     piece = band(Placed("QPSK", 0, 1 << 21, 0.2, 0.05, 15), samples=1 << 21)
     peaks = []

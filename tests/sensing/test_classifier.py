@@ -14,7 +14,7 @@ from semsense.simulate.modulations import modulate
 
 
 def classify(examples):
-    return Classifier()([isolate(e.iq, e.low, e.high, e.noise_power).iq for e in examples])
+    return Classifier()([isolate(e.iq, e.low, e.high, e.noise_power) for e in examples])
 
 
 @pytest.mark.parametrize(
@@ -32,9 +32,16 @@ def test_accuracy_and_calibration_from_10_db(draw, each, least):
     assert calibration_error(np.array([f.confidence for f in found]), right) < 0.06
 
 
+def test_a_click_is_too_short_to_name():
+    (found,) = Classifier()(
+        [isolate(np.sinc(np.arange(-200, 200) / 25).astype(np.complex64), -0.1, 0.1)]
+    )
+    assert (found.modulation, round(found.entropy, 3)) == ("unknown", 1)
+
+
 def test_noise_is_unknown():
     rng = np.random.default_rng(0)
-    found = Classifier()([isolate(dsp.noise(rng, 20_000), -0.1, 0.2, 1.0).iq for _ in range(20)])
+    found = Classifier()([isolate(dsp.noise(rng, 20_000), -0.1, 0.2, 1.0) for _ in range(20)])
     assert {(f.modulation, f.family) for f in found} == {("unknown", "unknown")}
 
 
@@ -47,7 +54,7 @@ def test_offset_and_bandwidth_are_found_at_any_oversampling(bandwidth):
     signal = isolate(iq, max(0.11 - 2 * bandwidth, -0.5), min(0.11 + bandwidth, 0.5), 1e-8)
     assert signal.offset == pytest.approx(0.11, abs=bandwidth / 20)
     assert signal.bandwidth == pytest.approx(bandwidth, rel=0.25)
-    assert Classifier()([signal.iq])[0].modulation == "8PSK"
+    assert Classifier()([signal])[0].modulation == "8PSK"
 
 
 @given(
@@ -64,7 +71,7 @@ def test_any_input_gives_a_posterior(samples, kind, low, width):
         "spike": np.arange(samples) == 0,
     }[kind]
     (found,) = Classifier()(
-        [isolate(np.zeros(samples, np.complex64) + iq, low, min(low + width, 0.5)).iq]
+        [isolate(np.zeros(samples, np.complex64) + iq, low, min(low + width, 0.5))]
     )
     assert found.posterior.sum() == pytest.approx(1, abs=1e-4)
     assert 0 <= found.entropy <= 1

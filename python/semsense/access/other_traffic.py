@@ -61,19 +61,18 @@ def trains(
     """Trains of packets with short gaps, between pauses of any length, as on Wi-Fi."""
     busy = _blank(episodes, channels, slots)
     for band in busy:
-        usual = [log_uniform(rng, *limits) for limits in ((1, 40), (1, 5), (4, 300))]
-        spread, chained = rng.uniform(0.1, 1.2, 3), rng.uniform(0, 0.95) * (rng.random() < 0.8)
-        unequal = rng.uniform(0.1, 1)
-        for row in band:
-            count = len(row) // 2 + 2
-            on, gap, pause = (
-                np.ceil(
-                    mean * np.exp(rng.normal(0, unequal) + s * rng.standard_normal(count))
-                ).astype(int)
-                for mean, s in zip(usual, spread, strict=True)
-            )
-            ends = (on + np.where(rng.random(count) < chained, gap, pause)).cumsum()
+        alike, style = rng.random() < 0.5, _train_style(rng)
+        for channel, row in enumerate(band):
+            means, spreads, chained = style if alike else _train_style(rng)
+            shape = (3, len(row) // 2 + 2)
+            wide = rng.normal(0, 0.3, (3, 1)) + spreads[:, None] * rng.standard_normal(shape)
+            on, gap, pause = np.ceil(means[:, None] * np.exp(wide)).astype(int)
+            on = np.where(rng.random(len(on)) < rng.uniform(-0.3, 0.3), rng.integers(1, 4), on)
+            ends = (on + np.where(rng.random(len(on)) < chained, gap, pause)).cumsum()
             _mark(row, ends - on - rng.integers(ends[1]), on)
+            if channel and rng.random() < 0.25:  # bonded with the channel below
+                row &= np.repeat(rng.random(len(row)) < rng.random(), 30)[: len(row)]
+                row |= band[channel - 1]
     return _traffic(busy)
 
 
@@ -84,6 +83,12 @@ KINDS: dict[str, Callable[..., Traffic]] = {
     "drifting": drifting,
     "trains": trains,
 }
+
+
+def _train_style(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
+    """The usual lengths of packets, gaps and pauses; their spreads; and the share of short gaps."""
+    means = [log_uniform(rng, *limits) for limits in ((1, 30), (0.4, 5), (1, 300))]
+    return np.array(means), rng.uniform(0.15, 1.1, 3) ** 2, rng.uniform(-0.2, 1)
 
 
 def _blank(episodes: int, channels: int, slots: int) -> np.ndarray:

@@ -86,7 +86,7 @@ def _add(
             state, now = states[b, c], busy[b, c]
             onset = state[_LAST] == 0 and now == 1
             if state[_LAST] == 0 and now >= 0:
-                _tally(ages[b, c], _age(state[_RUN]), onset, 0.995)
+                _tally(ages[b, c], _age(state[_RUN]), onset, 0.999)
                 for i in range(_recent(onsets[b, c], counts[b, c], slot, own)):
                     _tally(lags[b, c], own[i], onset, _PATTERN_KEEP)
                 for i in range(started):

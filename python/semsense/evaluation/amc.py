@@ -12,7 +12,7 @@ from semsense.evaluation.cumulants import CumulantClassifier, cumulant_features
 from semsense.evaluation.findings import Findings, Plot, Table, percent
 from semsense.sensing.classes import CLASSES, FAMILIES
 from semsense.sensing.classifier import Classifier
-from semsense.sensing.isolate import isolate
+from semsense.sensing.isolate import Isolated, isolate
 from semsense.simulate.impairments import Example, draw_example
 
 SNRS_DB = (-5, 0, 5, 10, 15, 20, 30)
@@ -39,8 +39,8 @@ def study(seed: int, model: str, each: int) -> Findings:
     ] * each
     records = []
     for kind, name, snr_db in tqdm(cases, "classifying", disable=None, leave=False):
-        iq = _isolated(sets[kind][0](rng, name, snr_db))
-        (found,) = classifier([iq])
+        signal = _isolated(sets[kind][0](rng, name, snr_db))
+        (found,) = classifier([signal])
         records.append(
             {
                 "signals": kind,
@@ -50,7 +50,7 @@ def study(seed: int, model: str, each: int) -> Findings:
                 "family": found.family,
                 "likeliest": _NAMED[found.posterior[:-1].argmax()],
                 "confidence": found.confidence,
-                "cumulants": _NAMED[baseline(cumulant_features(iq))],
+                "cumulants": _NAMED[baseline(cumulant_features(signal.iq))],
             }
         )
     simulated = [r for r in records if r["signals"] == "simulator"]
@@ -86,15 +86,15 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(gaps).sum() / len(right))
 
 
-def _isolated(example: Example) -> np.ndarray:
-    return isolate(example.iq, example.low, example.high, example.noise_power).iq
+def _isolated(example: Example) -> Isolated:
+    return isolate(example.iq, example.low, example.high, example.noise_power)
 
 
 def _fit_baseline(rng: np.random.Generator, each: int) -> CumulantClassifier:
     labels = np.arange(each * len(_NAMED)) % len(_NAMED)
     examples = (draw_example(rng, _NAMED[label], rng.uniform(0, 30), _LONG) for label in labels)
     shown = tqdm(examples, "fitting the baseline", len(labels), disable=None, leave=False)
-    return CumulantClassifier(np.array([cumulant_features(_isolated(e)) for e in shown]), labels)
+    return CumulantClassifier(np.array([cumulant_features(_isolated(e).iq) for e in shown]), labels)
 
 
 def _right(records: list[dict[str, Any]], who: str) -> float | None:

@@ -17,6 +17,7 @@ class Box:
     energy: float  # over the noise, summed over its cells
     noise: float  # in one cell; 0 if it is unknown
     peak: int  # its strongest frame
+    loudest: float  # and that frame's power
     tone: bool  # most of its power is in one line
     dc: complex = 0j  # the receiver's offset at the time
 
@@ -65,6 +66,9 @@ class Box:
             high=max(self.high, other.high) if wide else strong.high,
             reach=(min(self.reach[0], other.reach[0]), max(self.reach[1], other.reach[1])),
             energy=self.energy + other.energy,
+            loudest=self.loudest + other.loudest
+            if side_by_side
+            else max(self.loudest, other.loudest),
             tone=strong.tone and not side_by_side,
         )
 

@@ -16,20 +16,24 @@ def gather(
     found = [
         (box, number) for number, region in enumerate(regions) for box in separate(region, noise)
     ]
-    boxes = [box for (box, _), made in zip(found, _splatter(found), strict=True) if not made]
+    boxes = [
+        box for (box, _), made in zip(found, _splatter(found, len(powers)), strict=True) if not made
+    ]
     boxes = _join(boxes, powers, noise)
     chains = Chains(longest_pause)
     return _join(chains.extend(boxes) + chains.close(), powers, noise)
 
 
-def _splatter(found: list[tuple[Box, int]]) -> list[bool]:
+def _splatter(found: list[tuple[Box, int]], frames: int) -> list[bool]:
     """Which boxes a stronger one made: they lie within its time, and come, go or touch with it."""
     table = np.array([(b.start, b.end, b.density, b.energy, b.low, b.high, n) for b, n in found])
     start, end, density, energy, low, high, region = table.reshape(-1, 7).T
     made = []
     for i, (box, number) in enumerate(found):
         within = (start - 2 <= box.start) & (end + 2 >= box.end) & (energy > 10 * box.energy)
-        ends = (np.abs(start - box.start) <= 2).astype(int) + (np.abs(end - box.end) <= 2)
+        # Signals that were on before the stretch began, or after, did not switch together.
+        ends = (np.abs(start - box.start) <= 2) * int(box.start > 8)
+        ends += (np.abs(end - box.end) <= 2) * int(box.end < frames - 8)
         gap = np.maximum(low - box.high, box.low - high)
         touching = (region == number) | (gap < 0.2 * (high - low) + 2)
         # How much denser the maker must be, by how much speaks for it.

@@ -55,7 +55,7 @@ class Picture:
             vmax=top_db,
             cmap="magma",
         )
-        figure.colorbar(image, label="Power (dBFS)", pad=0.01)
+        figure.colorbar(image, label="Power density (dB)", pad=0.01)
         firsts = [capture.first for capture in recording.captures]
         ranked = sorted(signals, key=lambda s: -s.energy)
         for rank, signal in enumerate(ranked[:_MOST_BOXES]):

@@ -12,7 +12,7 @@ from semsense.recordings import Capture, Reader, Recording
 from semsense.recordings.recording import component
 from semsense.scan.boxes import Box, Chains
 from semsense.scan.search import Search
-from semsense.sensing.classifier import Classifier, decide
+from semsense.sensing.classifier import NO_IDEA, Classifier, decide
 from semsense.sensing.isolate import isolate, samples_wanted
 
 FEWEST_SAMPLES = 256
@@ -110,19 +110,21 @@ class _Scan:
             start = (box.start + 0.5) * self._hop if box.start else 0
             end = (box.end + 0.5) * self._hop if box.end < frames else self._capture.samples
             looks = [isolate(iq, *self._search_band(box), box.noise) for iq in self._stretches(box)]
+            # Where a stronger signal crosses this one, the classifier would name that.
+            looks = [look for look in looks if look.power * self._size < 2 * box.loudest]
             found = decide(
-                np.mean([m.posterior for m in self._classifier([look.iq for look in looks])], 0)
+                np.mean(
+                    [m.posterior for m in self._classifier(looks)] or [NO_IDEA],
+                    0,
+                )
             )
             offset, width = self._frequency((box.low + box.high) / 2), box.width / self._size
-            if box.width < 12 or not box.noise:  # finer than the spectrogram
+            if looks and (box.width < 12 or not box.noise):  # finer than the spectrogram
                 offset, width = np.median(
                     [(look.offset, look.bandwidth) for look in looks], 0
                 ).tolist()
-            if (
-                box.tone
-                and abs(offset) * self._size < 0.5
-                and found.family in ("carrier", "unknown")
-            ):
+            at_dc = box.width < 8 and abs(offset) * self._size < 1.5
+            if at_dc and found.family in ("carrier", "unknown") and box.frames > frames / 2:
                 continue  # what is left of a drifting DC offset
             width = max(width, 1 / (end - start))
             snr = box.energy / (box.frames * box.noise * width * self._size) if box.noise else None

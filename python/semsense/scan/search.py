@@ -42,7 +42,9 @@ class Search:
         total = float(powers[:, low:high].sum(dtype=np.float32))
         filtered = high - low < size
         if total > 0 and sum(box.energy for box in inner) < (0.5 if filtered else 0.15) * total:
-            whole = Box(0, len(powers), low, high, (low, high), total, 0.0, len(powers) // 2, False)
+            whole = Box(
+                0, len(powers), low, high, (low, high), total, 0.0, len(powers) // 2, total, False
+            )
             if self._is_signal(iq, whole):
                 return self._boxes(powers, levels, 0, size) or [whole] if filtered else [whole]
 
@@ -79,7 +81,7 @@ class Search:
         inside, count = iq[box.start * hop : (box.end + 1) * hop], samples_wanted(box.width / size)
         for part in [inside[:count], inside[-count:]] if len(inside) > 2 * count else [inside]:
             signal = isolate(part, low, high)
-            family = self._classifier([signal.iq])[0].family
+            family = self._classifier([signal])[0].family
             if signal.bandwidth < 0.1 * (high - low) or family in ("carrier", "unknown"):
                 return False
         return True

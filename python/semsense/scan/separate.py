@@ -9,6 +9,8 @@ from semsense.scan.boxes import Box
 from semsense.scan.regions import Region
 
 _VALLEY = 6.0  # two peaks are apart if the dip between is this far below the lower
+# The least energy, in cells of noise. Real noise has clicks that Gaussian noise lacks.
+_FAINTEST, _FAINTEST_CLICK = 200, 700
 _SIDELOBE = 6.0  # a peak this much weaker than another may be its sideband
 
 
@@ -118,7 +120,7 @@ def _times(excess: np.ndarray, noise: np.ndarray, steady: bool) -> list[tuple[in
 def _measure(region: Region, noise: np.ndarray) -> Box | None:
     profile, trace = np.maximum(region.excess.sum(0, dtype=float), 0), region.excess.sum(1)
     energy, floor = float(trace.sum()), float(noise[region.bins].mean())
-    if energy < 50 * floor:
+    if energy < (_FAINTEST_CLICK if len(trace) < 8 else _FAINTEST) * floor:
         return None
     summed = np.concatenate([[0], profile.cumsum()]) / profile.sum()
     low, high = region.bins.start + np.interp([0.02, 0.98], summed, np.arange(len(summed)))
@@ -138,6 +140,7 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
             region.frames.start
             + scipy.ndimage.uniform_filter1d(trace, min(len(trace), 32)).argmax()
         ),
+        loudest=float(trace.max()),
         tone=bool(profile[max(line - 1, 0) : line + 2].sum() > 0.7 * profile.sum()),
     )
 

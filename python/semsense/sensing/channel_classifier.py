@@ -59,7 +59,7 @@ class ChannelClassifier:
                 stretches[count] = iq[-count:], transform(iq[-count:])
             samples, transformed = stretches[count]
             low, high = self._edges[channel]
-            signals.append(isolate(samples, low, high, state.noise_power[channel], transformed).iq)
+            signals.append(isolate(samples, low, high, state.noise_power[channel], transformed))
         found = self._classifier(signals)
         self._entropy[due] = [modulation.entropy for modulation in found]
         return replace(state, entropy=self._entropy.copy()), list(

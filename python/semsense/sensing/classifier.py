@@ -10,9 +10,12 @@ import scipy
 
 from semsense.models import Manifest, Model
 from semsense.sensing.classes import CLASSES, FAMILIES, UNKNOWN
+from semsense.sensing.isolate import Isolated
 from semsense.sensing.signature import signature
 
 SURE = 0.5  # a name is given only if it is more likely than all others together
+_FEWEST_CELLS = 24  # the network has seen nothing shorter, and would guess
+NO_IDEA = np.full(len(CLASSES), 1 / len(CLASSES), np.float32)
 _FAMILY_NAMES = list(dict.fromkeys(FAMILIES.values()))
 _MEMBERS = np.array(
     [[family == name for name in _FAMILY_NAMES] for family in FAMILIES.values()], np.float32
@@ -37,11 +40,12 @@ class Classifier:
     def __init__(self, model: str | Path = "amc") -> None:
         self._network = Model(model, ClassifierManifest).network("classifier")
 
-    def __call__(self, signals: Sequence[np.ndarray]) -> list[Modulation]:
-        """Classify signals that `isolate` has cut out."""
-        if not signals:
-            return []
-        posteriors = self._network(signature=np.array([signature(iq) for iq in signals]))[0]
+    def __call__(self, signals: Sequence[Isolated]) -> list[Modulation]:
+        posteriors = np.tile(NO_IDEA, (len(signals), 1))
+        if enough := [i for i, signal in enumerate(signals) if signal.cells >= _FEWEST_CELLS]:
+            posteriors[enough] = self._network(
+                signature=np.array([signature(signals[i].iq) for i in enough])
+            )[0]
         return [decide(posterior) for posterior in posteriors]
 
 

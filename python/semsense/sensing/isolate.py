@@ -20,6 +20,8 @@ class Isolated:
     iq: np.ndarray  # of unit power
     offset: float  # as fractions of the original sample rate
     bandwidth: float
+    power: float  # of all that was in the band, over the noise
+    cells: int  # its duration times its bandwidth: about how many symbols it could hold
 
 
 def samples_wanted(width: float) -> int:
@@ -48,7 +50,8 @@ def isolate(
     first = int(np.floor(low * size))
     count = min(max(int(np.ceil(high * size)) - first, 2), size)
     band = whole.take(np.arange(first, first + count), mode="wrap")
-    start, end, modulated = _extent(dsp.power(band), noise_power * len(iq))
+    power = dsp.power(band)
+    start, end, modulated = _extent(power, noise_power * len(iq))
     center, width = round((start + end) / 2), max(end - start, _FEWEST_BINS)
 
     length = scipy.fft.next_fast_len(int(width / BANDWIDTH))
@@ -63,6 +66,8 @@ def isolate(
         dsp.unit_power(narrow),
         (first + (start + end) / 2) / size,
         (end - start if modulated else 2) / size,
+        (float(power.sum()) / len(iq) - count * noise_power) / size,
+        end - start if modulated else count,
     )
 
 

@@ -98,9 +98,9 @@ def _draw(rng: np.random.Generator, kind: str) -> Traffic:
     slots = (
         EPISODE + HORIZONS[-1]
         if rng.random() < (0.8 if reference else 0.45)
-        else int(log_uniform(rng, 400, 3000))
+        else int(log_uniform(rng, 400, 12_000))
     )
-    slots = min(slots, 100_000 // channels)
+    slots = min(slots, max(50_000 // channels, 400))
     episodes = max(1, min(50_000 // (channels * slots), 32))
     if kind == "paper":
         return paper(
