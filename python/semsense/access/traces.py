@@ -140,7 +140,7 @@ def _read_table(
             raise ValueError(
                 f"line {line} has {len(cells)} values, and the first row {len(sample)}"
             )
-        cells += [""] * len(sample)
+        cells = cells + [""] * len(sample)
         table.append(_numbers(line, [cells[i] for i in kept]).astype(np.float32))
         _check_size(len(table) * len(kept))
     values = np.array(table)

@@ -55,6 +55,6 @@ def decide(posterior: np.ndarray) -> Modulation:
         modulation=CLASSES[best] if posterior[best] > SURE else UNKNOWN,
         family=_FAMILY_NAMES[families.argmax()] if families.max() > SURE else UNKNOWN,
         confidence=float(posterior[best]),
-        entropy=float(scipy.special.entr(posterior).sum() / np.log(len(CLASSES))),
+        entropy=min(float(scipy.special.entr(posterior).sum() / np.log(len(CLASSES))), 1.0),
         posterior=posterior,
     )
