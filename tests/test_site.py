@@ -20,6 +20,8 @@ ONE = '[[receiver]]\nname = "a"\nx_m = 0\ny_m = 0\n'
         ("[area]\nx_m = [5, 0]\ny_m = [0, 5]\n" + ONE, "lower limit comes first"),
         (ONE.replace("= 0\n", "= nan\n", 1), "x_m"),
         (ONE + ONE, "two receivers are named 'a'"),
+        (ONE + ONE.replace('"a"', '"b"').replace("= 0", "= 0.01"), "not degrees"),
+        ('mode = "live"\n' + ONE + 'source = "a.cu8"', "cannot be live"),
         ("", "missing key 'receiver'"),
         ("model = \n", "line 1"),
         ("format = 2\n" + ONE, "format"),

@@ -90,7 +90,7 @@ class Receiver(Table):
         """Whether its source ends by itself."""
         if self.source is None or self.source.startswith("soapy:"):
             return False
-        return "intervals=" in self.source or not self.source.startswith("synthetic:")
+        return "intervals" in self.source or not self.source.startswith("synthetic:")
 
 
 class Site(Table):
@@ -115,12 +115,25 @@ class Site(Table):
             seen.add(name)
         if len({r.finite for r in self.receivers if r.source}) > 1:
             raise ValueError("its receivers mix recordings and live sources")
+        if self.mode == "live" and any(r.finite for r in self.receivers):
+            raise ValueError("a source that ends cannot be live")
+        span = np.ptp(self.positions_m, axis=0).max()
+        if len(self.receivers) > 1 and 0 < span < 1:
+            raise ValueError(
+                "its receivers are all within 1 m; x_m and y_m are metres, not degrees or km"
+            )
+        if max(high - low for low, high in self.bounds_m) < span / 100:
+            raise ValueError("[area] is tiny beside the receivers' spread; its limits are metres")
         return self
 
     @classmethod
     def load(cls, site: "str | Path | Site") -> "Site":
         if isinstance(site, Site):
             return site
+        if Path(site).suffix.lower().startswith(".sigmf"):
+            raise SemsenseError(
+                f"{site} is a recording: name it as a source in a site file, or scan it"
+            )
         loaded = read_settings(Path(site), cls)
         loaded._folder = Path(site).parent
         return loaded

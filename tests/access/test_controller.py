@@ -164,7 +164,9 @@ def test_a_grant_is_timed_around_the_quiet_part_and_a_late_one_is_dropped():
     )
     assert timed.decide(state(101, 0, 0), now_s=10.23).grants == []
     assert timed.decide(state(99, 0, 0), now_s=9.0).grants == []
-    assert timed.late == 1
+    assert timed.decide(state(9999, 0, 0), now_s=10.3).grants == []
+    assert timed.decide(state(103, 0, 0), now_s=10.33).grants
+    assert (timed.late, timed.untimely) == (1, 2)
 
 
 def test_with_no_quiet_part_a_users_own_channel_is_unknown():

@@ -75,8 +75,25 @@ def test_from_a_recording_to_modulations_grants_retunes_and_rules(tmp_path):
     assert (rule["start_s"], rule["expiry_s"]) == (0.03, 0.04)
 
 
+def test_while_the_stream_is_tuned_away_nothing_is_idle(tmp_path):
+    captures = [
+        {"sample_start": 4 * SAMPLES * i, "frequency": hz} for i, hz in enumerate((1e8, 2e8, 1e8))
+    ]
+    path = support.write_sigmf(
+        tmp_path / "a", band_iq(12, lambda _: []), rate=RATE, captures=captures
+    )
+    flowgraph, detector = gr.top_block(), semsense.occupancy(RATE, *PLAN, SLOT_S, false_alarm=1e-6)
+    flowgraph.connect(semsense.replay_source(path), detector)
+    states = Tap(flowgraph, detector, "channels")
+    semsense.run(flowgraph)
+    assert [set(state["busy"]) for state in states.values] == [{0}] * 4 + [{-1}] * 4 + [{0}] * 4
+
+
 def test_live_grants_from_old_sensing_are_dropped_and_a_bad_message_stops_the_run():
-    flowgraph, access = gr.top_block(), semsense.spectrum_access(100e6, *PLAN, SLOT_S)
+    flowgraph, access = (
+        gr.top_block(),
+        semsense.spectrum_access(100e6, *PLAN, SLOT_S, SLOT_S / 2, live=True),
+    )
     grants = Tap(flowgraph, access, "grants")
     post(access, "queues", {"queues": [("embb", 0)]})
     post(access, "channels", {"slot": 5, "busy": [False, None, True, False]})

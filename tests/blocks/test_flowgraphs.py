@@ -53,7 +53,9 @@ def test_separate_blocks_equal_the_bundled_one_and_post_dicts():
         )
     semsense.run(flowgraph)
     posted = [pmt.to_python(messages.get_message(i)) for i in range(messages.num_messages())]
-    assert posted == run_site(site, erasure=0.3, seed=7)
+    assert posted == [
+        line | {"time": line["interval"] * 0.001} for line in run_site(site, erasure=0.3, seed=7)
+    ]
     assert len({len(line["receivers"]) for line in posted}) > 1
 
 

@@ -53,9 +53,11 @@ def test_replay_does_not_depend_on_who_is_faster(heard, random):
     assert closed == [(i, {r: "r" for r, h in enumerate(heard) if i in h}) for i in range(5, 31)]
 
 
-def test_decades_between_recordings_are_passed_over():
-    collector = ReplayCollector(2)
-    for receiver, interval in enumerate([0, 10**12]):
-        collector.add(receiver, interval, "r", 0)
-        collector.end(receiver, interval + 1)
-    assert [interval for interval, _ in collector.close(0)] == [0, 10**12]
+@pytest.mark.parametrize("hurried", [False, True])
+def test_decades_between_recordings_are_passed_over(hurried):
+    collector, closed = ReplayCollector(2), []
+    for interval in (0, 1, 10**12):
+        for receiver in (0, 1):
+            collector.add(receiver, interval, "r", 0)
+            closed += collector.close(0) if hurried else []
+    assert [interval for interval, _ in [*closed, *collector.close(0)]] == [0, 1, 10**12]

@@ -62,10 +62,20 @@ def test_other_settings_stop_a_replay_and_are_ignored_live(change, words, caplog
     status = frame.encode(Kind.STATUS, 0, TAG, 1000, replace(STATUS, **change).pack())
     with pytest.raises(SemsenseError, match=words):
         push(FusionNode(SITE), status)
-    live = FusionNode(support.site(positions=support.SQUARE[:1], mode="live"))
+    live = FusionNode(support.site("synthetic:", support.SQUARE[:1]))
     assert push(live, status, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
     assert words in caplog.text
     assert live.gate.dropped["mismatched settings"] == 2
+
+
+def test_what_was_finished_comes_out_before_a_receivers_failure():
+    frames = [frame.encode(Kind.LATENTS, 0, TAG, i, bytes(8)) for i in range(5)]
+    batches = FusionNode(SITE).push(
+        [*frames, frame.encode(Kind.END, 0, TAG, 5, End(5, "no disk").pack())], 1.0
+    )
+    assert len(next(batches)) == 5
+    with pytest.raises(SemsenseError, match="'rx1' stopped early: no disk"):
+        next(batches)
 
 
 def test_the_decoder_ignores_order_and_absent_receivers():

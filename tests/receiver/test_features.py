@@ -52,7 +52,7 @@ def test_gain_does_not_matter():
     np.testing.assert_allclose(extractor().push(IQ * 1e-5)[1], extractor().push(IQ)[1], atol=0.01)
 
 
-@pytest.mark.parametrize("value", [0, np.nan])
+@pytest.mark.parametrize("value", [0, 0.004, np.nan])
 def test_dead_input_is_no_report_rather_than_no_emitter(value):
     iq = IQ.copy()
     iq[40_000:80_000] = value

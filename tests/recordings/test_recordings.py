@@ -57,13 +57,13 @@ def test_raw_by_extension(tmp_path, suffix, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "f4"])
-@pytest.mark.parametrize("length_written", [True, False])
-def test_wav(tmp_path, dtype, length_written):
+@pytest.mark.parametrize("stale_length", [None, 0, 800])
+def test_wav(tmp_path, dtype, stale_length):
     path = tmp_path / "a.wav"
     scipy.io.wavfile.write(path, 48_000, stored(dtype).reshape(-1, 2))
-    if not length_written:
+    if stale_length is not None:
         head, body = path.read_bytes().split(b"data", 1)
-        path.write_bytes(head + b"data" + bytes(4) + body[4:])
+        path.write_bytes(head + b"data" + struct.pack("<I", stale_length) + body[4:])
     assert open_recording(path).sample_rate == 48_000
     np.testing.assert_allclose(read(path), IQ, atol=0.006)
 
@@ -130,6 +130,15 @@ def test_names(name, rate, center_hz):
     assert (named.sample_rate, named.center_hz) == (rate, center_hz)
 
 
+def test_dropped_samples_move_the_time_of_an_untimed_recording(tmp_path):
+    captures = [
+        {"sample_start": 100, "global_index": 100},
+        {"sample_start": 200, "global_index": 1200},
+    ]
+    recording = open_recording(write_sigmf(tmp_path / "a", IQ, rate=100, captures=captures))
+    assert [(c.samples, recording.time_s(c)) for c in recording.captures] == [(200, 0), (800, 12)]
+
+
 def test_options_override_the_name(tmp_path):
     IQ.tofile(tmp_path / "g_433M_250k.cu8")
     recording = open_recording(tmp_path / "g_433M_250k.cu8", "cf32", 1e6, 5e6)
@@ -157,6 +166,7 @@ def test_a_cut_sample_and_nans_are_reported_and_spoil_nothing(tmp_path, caplog):
         ("a_250k.cu8", b"", "no samples"),
         ("a_250k.cf32", np.random.default_rng(0).bytes(8000), "really cf32"),
         ("a_250k.cs8", b"\x89PNG" + bytes(80), "not an IQ recording"),
+        ("a_250k.cu8", b"i,q\n" + b"0.1,0.2\n" * 99, "not an IQ recording"),
         ("a.sigmf.gz", b"\x1f\x8b\x08" + bytes(80), "unpack"),
         ("a.sigmf-meta", b"{", "not JSON"),
         ("a.sigmf-meta", b"[]", "dictionary"),

@@ -96,6 +96,16 @@ def test_a_weak_steady_signal_is_kept_beside_a_strong_one(tmp_path):
     assert [signal.modulation for signal in found] == ["carrier", "QPSK"]
 
 
+def test_a_clipped_remote_is_listed_at_its_own_frequency_with_a_warning(tmp_path):
+    keyed = np.repeat(np.random.default_rng(0).integers(2, size=400), 200).astype(np.complex64)
+    values = (900 * dsp.shift(keyed, 0.12) + 3 * band(samples=len(keyed))).view(np.float32)
+    values.round().clip(-128, 127).astype(np.int8).tofile(tmp_path / "a_250k.cs8")
+    signals, (warning,) = scan(open_recording(tmp_path / "a_250k.cs8"))
+    top = max(signals, key=lambda signal: signal.energy)
+    assert (top.modulation, top.freq_hz) == ("OOK", pytest.approx(30e3, abs=1e3))
+    assert "clipped" in warning
+
+
 def test_a_long_file_gives_whole_signals_in_flat_memory(tmp_path):
     piece = band(Placed("QPSK", 0, 1 << 21, 0.2, 0.05, 15), samples=1 << 21)
     peaks = []

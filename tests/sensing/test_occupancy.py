@@ -63,6 +63,19 @@ def test_snr_is_measured_and_a_signal_that_was_on_at_the_start_is_released():
     assert [s.busy[2] for s in found[:52]] == [BUSY] * 50 + [IDLE] * 2
 
 
+def test_one_low_slot_and_a_rippled_floor_raise_no_lasting_alarm():
+    rng, freq = np.random.default_rng(0), np.fft.fftfreq(8000)
+    ripple, dip = (
+        10 ** (0.25 / 20 * np.sin(40 * freq)),
+        np.where(np.abs(freq - 0.25) < 0.02, 0.7, 1),
+    )
+    slots = (
+        np.fft.ifft(dsp.noise(rng, 8000) * ripple * (dip if slot == 150 else 1))
+        for slot in range(400)
+    )
+    assert np.mean([s.busy == BUSY for s in states(band_and_detector()[1], slots)[160:]]) < 0.004
+
+
 def test_an_image_is_not_busy_and_a_weak_neighbour_is():
     band, detector = band_and_detector()
     slots = (
@@ -88,6 +101,16 @@ def test_what_is_not_heard_is_unknown():
     first, dead, broken = states(detector, [band.noise(), np.zeros(8000), np.full(8000, np.nan)])
     assert first.listed() == [False, None, None]
     assert dead.listed() == broken.listed() == [None] * 3
+
+
+@pytest.mark.parametrize("alive", [0, 100])
+def test_a_slot_that_sticks_is_never_idle_and_does_no_lasting_harm(alive):
+    band, detector = band_and_detector()
+    slots = [band.noise() + band.signal(2, "QPSK", 10) for _ in range(80)]
+    slots[50][alive:] = 3
+    found = states(detector, slots)
+    assert IDLE not in found[50].busy
+    assert np.mean([s.busy == (np.arange(8) == 2) for s in found[60:]]) > 0.98
 
 
 def test_only_the_quiet_part_is_sensed_however_the_stream_is_cut():

@@ -38,7 +38,7 @@ class Controller:
         switch_cost: float = 0.0,
         latency: int = 1,
     ) -> None:
-        if not (1 <= channels <= MOST_CHANNELS and 1 <= users <= MOST_USERS):
+        if channels not in range(1, MOST_CHANNELS + 1) or users not in range(1, MOST_USERS + 1):
             raise BadInput(
                 f"give 1 to {MOST_CHANNELS} channels and 1 to {MOST_USERS} users, not {channels} and {users}"
             )
@@ -54,6 +54,8 @@ class Controller:
         self.channels, self.users = channels, users
         self._switch_cost, self.latency = float(switch_cost), latency
         self._policy = make_policy(str(policy or DEFAULT), channels, users)
+        if switch_cost and not getattr(self._policy, "knows_switch_cost", True):
+            raise BadInput(f"policy '{policy}' knows no switching cost")
         self._no_entropy = np.full((1, channels), np.nan, np.float32)
         self.reset()
 
@@ -112,7 +114,9 @@ class Controller:
                 np.int8,
             )
         except (KeyError, TypeError):
-            raise BadInput("each entry of busy must be True, False or None") from None
+            raise BadInput(
+                "each entry of busy must be True, False or None, as ChannelState.listed() gives"
+            ) from None
 
     def _entropy(self, entropy: Any) -> np.ndarray:
         if entropy is None:

@@ -8,6 +8,7 @@ from semsense.access.controller import Controller
 from semsense.access.scheduler import Decision, Scheduler
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
+from semsense.receiver.sources import open_source
 from semsense.report import channels
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.sensing.occupancy import ChannelState
@@ -26,7 +27,8 @@ class AccessNode:
             raise SemsenseError(
                 f"[access] has a quorum of {self._quorum}, and the site only {count} receivers"
             )
-        freqs_hz = access.plan(site.band.center_hz).offsets_hz + site.band.center_hz
+        center_hz = site.band.center_hz or open_source(site, site.names[0]).center_hz
+        freqs_hz = access.plan(center_hz).offsets_hz + center_hz
         policy = site.path(access.policy) if site.path(access.policy).is_dir() else access.policy
         controller = Controller(
             access.count,
@@ -37,12 +39,13 @@ class AccessNode:
             access.latency_slots,
         )
         self.scheduler = Scheduler(
-            controller, freqs_hz, site.interval_s, access.quiet * site.interval_s
+            controller, freqs_hz, site.interval_s, access.quiet * site.interval_s, site.live
         )
         self.scheduler.queues = [("embb", 0)] * access.users
         self._replay = None if site.live else ReplayCollector[bytes](count)
         # Waiting for a straggler must not make the grants late.
-        deadline_s = min((access.latency_slots - 1) * site.interval_s, site.link.deadline_s)
+        slack = access.latency_slots - 1 + 0.8 * (access.quiet % 1)
+        deadline_s = min(slack * site.interval_s, site.link.deadline_s)
         self._collector: Collector[bytes] = self._replay or LiveCollector(
             count, site.interval_s, deadline_s, site.link.deadline_s
         )

@@ -31,6 +31,8 @@ def user_views(history: History, seen: Observation) -> dict[str, np.ndarray]:
 
 
 class PublishedPolicy:
+    knows_switch_cost = False
+
     def __init__(self, channels: int, users: int, model: Model[PolicyManifest]) -> None:
         self._network = model.network("policy")
         sizes = self._network.shapes["busy"][1], self._network.shapes["user"][1]
@@ -45,8 +47,6 @@ class PublishedPolicy:
         self.history = History(batch, self._channels)
 
     def step(self, seen: Observation) -> np.ndarray:
-        if seen.switch_cost:
-            raise SemsenseError("the paper's policies know no switching cost")
         self.history.add(seen)
         logits = self.infer(user_views(self.history, seen))[0]
         return pick_in_turn(-logits.reshape(*seen.service.shape, -1), seen.allowed)

@@ -8,6 +8,8 @@ from semsense.access.policy import History, Observation, pick_in_turn, serve_que
 class Random:
     """Any channel, as in the paper."""
 
+    knows_switch_cost = False
+
     def __init__(self, channels: int, users: int) -> None:
         self._channels = channels
         self.reset(1)

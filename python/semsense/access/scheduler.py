@@ -9,6 +9,7 @@ from semsense.access.controller import BadInput, Controller, Packet, read_queues
 from semsense.sensing.occupancy import ChannelState
 
 _LONGEST_GAP = 128  # missed slots that are replayed as not sensed; no pattern is longer
+_CLOCK_SLACK_S = 1.0
 _PRIORITIES = {"urllc": 300, "embb": 200, "mmtc": 100}
 
 
@@ -48,17 +49,27 @@ class Scheduler:
     """
 
     def __init__(
-        self, controller: Controller, freqs_hz: np.ndarray, slot_s: float, sense_s: float | None
+        self,
+        controller: Controller,
+        freqs_hz: np.ndarray,
+        slot_s: float,
+        sense_s: float | None,
+        live: bool = False,
     ) -> None:
         if not 0 < (sense_s or slot_s) <= slot_s:
             raise BadInput("the slot must be above 0, and sensing must fit in it")
         self._controller, self._freqs_hz, self.slot_s = controller, freqs_hz.tolist(), slot_s
         self._sense_s = sense_s or slot_s
         self._quiet_s = self._sense_s if self._sense_s < slot_s else 0.0
+        if live and not self._quiet_s and controller.latency == 1:
+            raise BadInput(
+                "every grant would be late: sense for less than the whole slot, or allow 2 slots of latency"
+            )
         self._held: dict[int, list[int]] = {}  # by slot, the channels that users transmit on
         self._last: int | None = None
         self.queues: list[Packet | None] = [None] * controller.users
         self.late = 0  # grants that were dropped
+        self.untimely = 0  # states that were ignored: out of order, or from the future
 
     def set_queues(self, message: Any) -> None:
         """{"queues": [...]} for all users, or {"user": 0, "service": "urllc", "delay_slots": 2} for one."""
@@ -80,9 +91,12 @@ class Scheduler:
         """`now_s` is the host's time when live; a grant that would have started by then is dropped."""
         controller = self._controller
         target = state.slot + controller.latency
+        # A long way back is a new start, as after a step in the clock.
+        repeated = self._last is not None and 0 <= self._last - state.slot < _LONGEST_GAP
+        if repeated or (now_s is not None and state.slot * self.slot_s > now_s + _CLOCK_SLACK_S):
+            self.untimely += 1
+            return Decision(target, [])
         if self._last is not None:
-            if state.slot <= self._last:
-                return Decision(target, [])
             for _ in range(min(state.slot - self._last - 1, _LONGEST_GAP)):
                 controller.step([None] * controller.channels, [None] * controller.users)
         self._last = state.slot

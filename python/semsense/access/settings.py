@@ -51,4 +51,4 @@ class Access(Table):
             if isinstance(self.channels, int)
             else (np.array(self.channels) - center_hz).tolist()
         )
-        return ChannelPlan.make(offsets, self.width_hz)
+        return ChannelPlan.make(offsets, self.width_hz).apart()

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -40,9 +41,9 @@ def read_trace(
         values = _read_npz(path) if path.suffix.lower() == ".npz" else _read_text(path, width_hz)
     except UnicodeDecodeError:
         raise SemsenseError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
-    except (ValueError, csv.Error) as error:
+    except (ValueError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise SemsenseError(f"{path}: {error}") from None
-    known = ~np.isnan(values)
+    known = np.isfinite(values)
     if not known.any() or values.shape[1] > MOST_CHANNELS:
         raise SemsenseError(
             f"{path}: it needs values in 1 to {MOST_CHANNELS} channels, and has {values.shape[1]}"
@@ -57,7 +58,7 @@ def read_trace(
         )
     else:
         if threshold_db is None:
-            threshold_db = float(np.quantile(values[np.isfinite(values)], 0.1)) + _ABOVE_FLOOR_DB
+            threshold_db = float(np.quantile(values[known], 0.1)) + _ABOVE_FLOOR_DB
         busy, note = values > threshold_db, f"busy above {threshold_db:.1f} dB"
     shape = (len(values) // rows_a_slot, rows_a_slot, values.shape[1])
     busy, known = (a[: shape[0] * rows_a_slot].reshape(shape) for a in (busy, known))
@@ -68,7 +69,8 @@ def _read_npz(path: Path) -> np.ndarray:
     with np.load(path) as arrays:
         if "power_db" not in arrays or (values := arrays["power_db"]).ndim != 2:
             raise ValueError("it needs an array power_db of slots by channels")
-    return (values if len(values) >= values.shape[1] else values.T).astype(np.float32)
+    # So many columns can only be slots.
+    return (values.T if values.shape[1] > MOST_CHANNELS else values).astype(np.float32)
 
 
 def _read_text(path: Path, width_hz: float | None) -> np.ndarray:

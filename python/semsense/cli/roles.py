@@ -8,6 +8,7 @@ from gnuradio import semsense
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from semsense.errors import SemsenseError
 from semsense.fusion.output import Line, describe
 from semsense.site import Site
 
@@ -54,6 +55,8 @@ def play(flowgraph: semsense.site_flowgraph, rows: list[str] | None = None) -> N
 def _fuse(args: argparse.Namespace, site: Site, names: list[str], erasure: float) -> None:
     terminal = sys.stdout.isatty()
     out = args.out or ("" if terminal else "-")
+    if args.out and args.out.suffix.lower() in (".toml", ".sigmf-meta", ".sigmf-data"):
+        raise SemsenseError(f"{args.out} is named like an input; write the output to a .jsonl file")
     node = semsense.fusion(site, out, args.overwrite)
     rows: list[str] = []
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 
 import numpy as np
 from tqdm import tqdm
@@ -14,10 +15,14 @@ from semsense.scan.annotations import describe_recording, write_annotations
 from semsense.scan.picture import Picture
 from semsense.scan.scanner import Signal, scan
 
+log = logging.getLogger(__name__)
+
 
 def run(args: argparse.Namespace) -> None:
     if args.rate == 0:
         raise SemsenseError("--rate must be above 0")
+    if 0 < (args.rate or 0) < 100 or 0 < (args.freq or 0) < 6000:
+        log.warning("--rate and --freq are in Hz; for megahertz write 2.4M")
     recording = open_recording(args.file, args.format, args.rate, args.freq)
     if args.plot and args.plot.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
         raise SemsenseError("--plot takes a file that ends in .png, .svg, .pdf or .jpg")

@@ -1,5 +1,6 @@
 """Gathers reports by interval, and hands the intervals on in order."""
 
+import heapq
 import logging
 import math
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ class Collector(Generic[T]):
     def __init__(self, receivers: int) -> None:
         self._receivers = receivers
         self._open: dict[int, dict[int, T]] = {}
+        self._order: list[int] = []  # a heap of the open intervals
         self._next: int | None = None
 
     def start(self, now_s: float) -> None:
@@ -27,6 +29,8 @@ class Collector(Generic[T]):
         """Raises BadFrame for a report that cannot be used."""
         if self._next is not None and interval < self._next:
             raise BadFrame("late")
+        if interval not in self._open:
+            heapq.heappush(self._order, interval)
         reports = self._open.setdefault(interval, {})
         if receiver in reports:
             raise BadFrame("duplicate")
@@ -36,25 +40,27 @@ class Collector(Generic[T]):
         """Each interval that is over, with its reports by receiver; none if all were lost."""
         limit = self._limit(now_s)
         while self._next is not None:
-            if self._next >= limit and len(self._open.get(self._next, ())) < self._receivers:
+            if self._next in self._open:
+                if self._next >= limit and len(self._open[self._next]) < self._receivers:
+                    return
+                self._next += 1
+                yield self._next - 1, self._open.pop(heapq.heappop(self._order))
+                continue
+            resume = self._silence_until(limit)
+            if resume <= self._next:
                 return
-            interval, self._next = self._next, self._next + 1
-            reports = self._open.pop(interval, {})
-            yield interval, reports
-            # Looking for the end of a silence costs a pass over what is open, so it is done rarely.
-            if (
-                limit - interval > LONGEST_GAP
-                and self._next not in self._open
-                and (reports or interval % 1024 == 0)
-            ):
-                resume = min(limit, min(self._open, default=limit))
-                if resume - self._next > LONGEST_GAP:
-                    log.warning(
-                        "no receiver covers intervals %d to %d; they are left out",
-                        self._next,
-                        resume - 1,
-                    )
-                    self._next = resume
+            silent, self._next = range(self._next, resume), resume
+            if len(silent) > LONGEST_GAP:
+                log.warning(
+                    "no receiver covers intervals %d to %d; they are left out",
+                    silent[0],
+                    silent[-1],
+                )
+            else:
+                yield from ((interval, {}) for interval in silent)
+
+    def _silence_until(self, limit: int) -> int:
+        return min([limit, *self._order[:1]])
 
     def _limit(self, now_s: float) -> int:
         raise NotImplementedError
@@ -116,6 +122,11 @@ class ReplayCollector(Collector[T]):
         """The receiver has ended, just before `interval`."""
         self._passed.pop(receiver, None)
         self._end = max(self._end, interval)
+
+    def _silence_until(self, limit: int) -> int:
+        """Not before its end is known, so that what is left out does not depend on timing."""
+        known = self.finished or (self._order and self._order[0] <= limit)
+        return super()._silence_until(limit) if known else -1
 
     def _limit(self, now_s: float) -> int:
         limit = min(self._passed.values(), default=self._end)

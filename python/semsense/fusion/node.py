@@ -68,11 +68,15 @@ class FusionNode:
         """Batches of results, in order. Call it with no frames too, so that deadlines pass."""
         self._moved_s = self._moved_s or now_s
         self._collector.start(now_s)
+        failure = None
         for data in frames:
             try:
                 self._take(self.gate.admit(data), now_s)
             except BadFrame as reason:
                 self.gate.count(reason)
+            except SemsenseError as error:
+                failure = error  # raised once the intervals before it are out
+                break
         for state, decision in self.access.close(now_s) if self.access else ():
             self.on_decision(state, decision)  # at once: grants cannot wait for a batch
             self._decided[state.slot] = state, decision
@@ -82,8 +86,10 @@ class FusionNode:
             if len(self._batch) == self._batch_size:
                 yield self.flush()
         # A network's last bits can depend on the batch, so a replay's batches ignore timing.
-        if self._batch and (self._replay is None or self.finished):
+        if self._batch and (self._replay is None or self.finished or failure):
             yield self.flush()
+        if failure:
+            raise failure
         if self._replay and now_s - self._moved_s > _NAME_STRAGGLERS_AFTER_S:
             log.warning(
                 "waiting for %s", ", ".join(self._names[r] for r in self._replay.awaited()[:10])

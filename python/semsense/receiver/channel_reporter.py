@@ -17,7 +17,7 @@ class ChannelReporter:
     def __init__(self, site: Site, name: str) -> None:
         assert site.access
         access, rate = site.access, open_source(site, name).sample_rate
-        plan = access.plan(site.band.center_hz)
+        plan = access.plan(open_source(site, name).center_hz)
         self._detector = OccupancyDetector(
             plan,
             rate,

@@ -31,7 +31,7 @@ class Encoder:
         if not usable.all():
             if not self._warned:
                 log.warning(
-                    "interval %d has only zeros, or values that are not numbers; "
+                    "interval %d has constant samples, or values that are not numbers; "
                     "such intervals are not reported",
                     intervals[int(usable.argmin())],
                 )

@@ -50,6 +50,8 @@ class FeatureExtractor:
     def __init__(self, spec: Features, sample_rate: float, interval_s: float) -> None:
         self.shape = feature_shape(spec)
         self.clock = IntervalClock(sample_rate, interval_s)
+        self._first: complex | None = None
+        self._varies = False
         self._levels = spec.kind == "levels"
         self._stft = (MeanSpectrum if self._levels else ComplexFrames)(spec.size, spec.hop)
         fewest, most = spec.frames or _FEWEST_FRAMES, spec.frames or _MOST_FRAMES
@@ -63,16 +65,24 @@ class FeatureExtractor:
     def set_time(self, time_s: Fraction) -> None:
         """The next sample is at `time_s`, after a gap: the interval under way is abandoned."""
         self._stft.reset()
+        self._first, self._varies = None, False
         self.clock.set_time(time_s)
 
     def push(self, iq: np.ndarray) -> tuple[list[int], np.ndarray]:
         """The intervals that `iq` completes, and their features; NaN where the IQ was unusable."""
         intervals, rows = [], []
         for begin, end, interval, over in self.clock.cut(len(iq)):
-            self._stft.add(iq[begin:end])
+            piece = iq[begin:end]
+            self._stft.add(piece)
+            # A dead converter repeats one value, which need not be zero.
+            self._first = piece[0] if self._first is None else self._first
+            self._varies = (
+                self._varies or piece[-1] != self._first or bool((piece != self._first).any())
+            )
             if over:
                 intervals.append(interval)
-                rows.append(self._stft.take())
+                rows.append(self._stft.take() if self._varies else 0 * self._stft.take())
+                self._first, self._varies = None, False
         if not rows:
             return [], np.empty((0, *self.shape), np.float32)
         batch = np.array(rows)

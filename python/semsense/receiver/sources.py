@@ -51,12 +51,14 @@ def _open(site: Site, name: str) -> Source:
     receiver = site.receivers[site.number(name)]
     text = receiver.source
     try:
-        if text and text.startswith("soapy:"):
-            raise SemsenseError("soapy: sources are not supported yet")
+        if text and (text.startswith("soapy:") or "://" in text):
+            raise SemsenseError("a site file cannot name a radio yet; give a recording")
         if text and not text.startswith(SYNTHETIC):
             return _recorded(site, receiver)
         if not site.band.sample_rate:
-            raise SemsenseError(f"the sample rate is unknown; {_REMEDIES.rate}")
+            raise SemsenseError(
+                f"it names no recording, so the sample rate is unknown; {_REMEDIES.rate}"
+            )
         return Source(
             site.band.sample_rate, site.band.center_hz, _synthetic(text) if text else None
         )
@@ -87,10 +89,13 @@ def check_together(sources: dict[str, Source], interval_s: float) -> None:
                 f"the recording of receiver '{name}' lasts {length_s:g} s, "
                 f"less than interval_s = {interval_s:g}"
             )
-    if len(spans) > 1 and spans[-1][0] - spans[0][0] >= spans[0][1]:
-        log.warning(
-            "the recordings of '%s' and '%s' do not overlap in time", spans[0][2], spans[-1][2]
-        )
+    heard_until = 0.0
+    for start_s, length_s, name in spans:
+        if heard_until and start_s >= heard_until:
+            log.warning("the recording of '%s' starts after all earlier ones have ended", name)
+        heard_until = max(heard_until, start_s + length_s)
+    if len({r.path.resolve() for r in recordings.values()}) < len(recordings):
+        log.warning("two receivers name the same recording")
     if all(source.center_hz is None for source in sources.values()):
         log.warning("no centre frequency is stated, so freq_hz counts from the centre of the band")
 

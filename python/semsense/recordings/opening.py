@@ -1,5 +1,6 @@
 """From a path to a Recording: which format it is, and where its rate and frequency come from."""
 
+import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -11,6 +12,7 @@ from semsense.recordings.recording import RAW_FORMATS, Recording, whole_file
 
 _PACKED = (b"\x1f\x8b\x08", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _NOT_IQ = (b"\x89PNG", b"%PDF", b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04", b"\x93NUMPY")
+_TEXT = re.compile(rb"(?=.*[ ,])(?=.*\n)[\t\n\r -~]{32,}", re.S)
 
 
 class UnknownRate(SemsenseError):
@@ -84,12 +86,12 @@ def _open(
         if not (bare and format):
             return sigmf_files.open_sigmf(path, rate, format and RAW_FORMATS[format.lower()])
     with path.open("rb") as file:
-        head = file.read(12)
+        head = file.read(512)
     if wav.is_wav(head):
         return wav.open_wav(path)
     if head.startswith(_PACKED):
         raise ValueError("it is compressed; unpack it first")
-    if head.startswith(_NOT_IQ):
+    if head.startswith(_NOT_IQ) or _TEXT.fullmatch(head):
         raise ValueError("it is not an IQ recording; pass SigMF, IQ WAV or raw samples")
     datatype = RAW_FORMATS[format.lower()] if format else datatype
     if not datatype:

@@ -21,6 +21,7 @@ class Capture:
     samples: int
     center_hz: float | None = None
     start_s: Fraction | None = None  # UTC, since 1970
+    lost: int = 0  # samples that the recorder dropped before it, in all
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Recording:
     def time_s(self, capture: Capture) -> Fraction:
         """When a capture starts. A recording that does not say starts at 0."""
         return (
-            capture.first / Fraction(str(self.sample_rate))
+            (capture.first + capture.lost) / Fraction(str(self.sample_rate))
             if capture.start_s is None
             else capture.start_s
         )

@@ -45,7 +45,7 @@ class _Capture(_Core):
 
 class _Meta(BaseModel):
     whole: _Global = Field(alias="global")
-    captures: list[_Capture] = []
+    captures: list[_Capture] | None = None
 
 
 def read_metadata(path: Path) -> dict:
@@ -82,13 +82,21 @@ def open_sigmf(path: Path, rate: float | None, datatype: str | None) -> Recordin
 def _lay_out(
     meta: _Meta, width: int, at: int, end: int, rate: float
 ) -> tuple[list[Capture], list[tuple[int, int]]]:
-    stated = sorted(meta.captures, key=lambda c: c.sample_start) or [_Capture.model_validate({})]
+    stated = sorted(meta.captures or [], key=lambda c: c.sample_start) or [
+        _Capture.model_validate({})
+    ]
     # Indices are meant to count from core:offset, but some writers count from the file's start.
     base = meta.whole.offset if stated[0].sample_start >= meta.whole.offset else 0
-    at += (stated[0].sample_start - base) * width
+    if stated[0].sample_start > base:  # samples that no capture describes
+        stated.insert(
+            0,
+            _Capture.model_validate(
+                {"core:sample_start": base, "core:frequency": stated[0].frequency}
+            ),
+        )
     captures: list[Capture] = []
     extents = []
-    first, center_hz, expected_s = 0, None, None
+    first, lost, center_hz, expected_s = 0, 0, None, None
     for this, following in zip(stated, [*stated[1:], None], strict=True):
         at += this.header_bytes
         size = max(0, end - at)
@@ -97,7 +105,7 @@ def _lay_out(
         extents.append((at, size))
         center_hz = center_hz if this.frequency is None else this.frequency
         start_s = _parse_time(this.datetime) if this.datetime else expected_s
-        capture = Capture(first, size // width, center_hz, start_s)
+        capture = Capture(first, size // width, center_hz, start_s, lost)
         # Time stamps are rounded, so a microsecond's difference is no gap.
         follows = start_s == expected_s or (
             start_s and expected_s and abs(start_s - expected_s) < 1e-6
@@ -106,14 +114,16 @@ def _lay_out(
             captures
             and follows
             and center_hz == captures[-1].center_hz
-            and not _lost(stated[len(extents) - 2], this)
+            and lost == captures[-1].lost
         ):
             captures[-1] = replace(captures[-1], samples=captures[-1].samples + capture.samples)
         else:
             captures.append(capture)
         at, first = at + size, first + capture.samples
-        if start_s is not None and rate and following:
-            expected_s = start_s + (capture.samples + _lost(this, following)) / Fraction(str(rate))
+        dropped = _lost(this, following) if following else 0
+        lost += dropped
+        if start_s is not None and rate:
+            expected_s = start_s + (capture.samples + dropped) / Fraction(str(rate))
     return captures, extents
 
 

@@ -47,7 +47,11 @@ def open_wav(path: Path) -> Recording:
                 elif not extents and (size in (0, 0xFFFFFFFF) or total - at - size >= 1 << 32):
                     size = total
                 extents.append((at, min(size, total - at)))
-            elif not name.isascii() or not name.decode().isprintable():
+            elif not (name.isascii() and name.decode().isprintable() and at + size <= total):
+                if (
+                    len(extents) == 1
+                ):  # not a chunk, but samples past a length that was never updated
+                    extents[0] = extents[0][0], total - extents[0][0]
                 break
             at += size + size % 2
         else:

@@ -65,6 +65,13 @@ class Publisher:
 
     def close(self, failure: str = "") -> None:
         """Tell fusion that nothing more will come, and why if it is a failure."""
+        if self.dropped:
+            log.warning(
+                "receiver '%s' sent %d reports, and could not send %d",
+                self._status.name,
+                self.sent,
+                self.dropped,
+            )
         hurry = bool(failure) or self._live
         linger_ms = 500 if hurry else _LINGER_MS
         try:

@@ -57,7 +57,7 @@ def write_annotations(
 ) -> None:
     rate, first = (
         meta["global"]["core:sample_rate"],
-        meta["captures"][0].get("core:sample_start", 0),
+        min(meta["captures"][0].get("core:sample_start", 0), meta["global"].get("core:offset", 0)),
     )
     added = [
         {
@@ -72,7 +72,7 @@ def write_annotations(
         for signal in signals
     ]
     annotations = sorted(
-        [*meta.get("annotations", []), *added], key=lambda a: a.get("core:sample_start", 0)
+        [*(meta.get("annotations") or []), *added], key=lambda a: a.get("core:sample_start", 0)
     )
     with create(target, overwrite) as file:
         file.write(json.dumps(meta | {"annotations": annotations}, indent=1) + "\n")

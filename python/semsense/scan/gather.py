@@ -71,7 +71,9 @@ def _join(boxes: list[Box], powers: np.ndarray, noise: np.ndarray) -> list[Box]:
             if _is_fragment(strong, box):
                 kept[i] = strong.joined(box)
             elif gap > -0.5 * min(box.width, strong.width) and linked(strong, box):
-                if box.energy > 0.05 * strong.energy and gap < 12 * (box.width + strong.width):
+                if box.energy > (0.16 if strong.tone else 0.05) * strong.energy and gap < 12 * (
+                    box.width + strong.width
+                ):
                     kept[i] = strong.joined(box, side_by_side=True)
             else:
                 continue

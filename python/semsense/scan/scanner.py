@@ -1,5 +1,6 @@
 """Scans a recording of any length, a stretch at a time."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from semsense.scan.search import Search
 from semsense.sensing.classifier import NO_IDEA, Classifier, decide
 from semsense.sensing.isolate import isolate, samples_wanted
 
+log = logging.getLogger(__name__)
 FEWEST_SAMPLES = 256
 _STRETCH = 1 << 21
 _BIN_HZ = 2500
@@ -58,15 +60,19 @@ def scan(
         )
     classifier = Classifier(model)
     with Reader(recording) as reader:
-        _refuse_real(reader)
+        problems = _inspect(reader)
         signals = [
             s for capture in captures for s in _Scan(reader, capture, classifier).signals(watch)
         ]
-    return sorted(signals, key=lambda s: (s.start_s, s.freq_hz)), reader.problems()
+    if skipped := len(recording.captures) - len(captures):
+        problems.append(f"{skipped} captures of under {FEWEST_SAMPLES} samples were left out")
+    for problem in problems:
+        log.warning("%s: %s", recording.path, problem)
+    return sorted(signals, key=lambda s: (s.start_s, s.freq_hz)), problems + reader.problems()
 
 
-def _refuse_real(reader: Reader) -> None:
-    """Audio saved as two channels has Q equal to I, or silent."""
+def _inspect(reader: Reader) -> list[str]:
+    """Warnings from a look at a few places. Audio saved as two channels is refused."""
     samples = reader.recording.samples
     count = min(samples, 1 << 12)
     iq = np.concatenate(
@@ -77,6 +83,14 @@ def _refuse_real(reader: Reader) -> None:
         raise SemsenseError(
             f"{reader.recording.path}: both channels hold the same audio, or one is silent; it is not IQ"
         )
+    if not (iq != iq[0]).any():
+        return ["its samples seem constant, so the receiver may have been dead"]
+    whole_numbers = component(reader.recording.datatype)[1] != "f"
+    if whole_numbers and (clipped := np.mean(np.abs(iq.view(np.float32)) > 0.98)) > 0.02:
+        return [
+            f"{clipped:.0%} of its values are at full scale: it is clipped, or the format is wrong"
+        ]
+    return []
 
 
 class _Scan:

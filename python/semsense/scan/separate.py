@@ -122,9 +122,19 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
     energy, floor = float(trace.sum()), float(noise[region.bins].mean())
     if energy < (_FAINTEST_CLICK if len(trace) < 8 else _FAINTEST) * floor:
         return None
+    line = int(profile.argmax())
+    tone = bool(profile[max(line - 1, 0) : line + 2].sum() > 0.7 * profile.sum())
+    if tone:
+        # A carrier's own sidebands are symmetric. A faint line on one side is a clipped receiver's.
+        mirror = np.pad(profile, len(profile))[len(profile) + 2 * line - np.arange(len(profile))]
+        stray = (
+            (profile > 10 * mirror)
+            & (profile < 0.16 * profile[line])
+            & (np.abs(np.arange(len(profile)) - line) > 3)
+        )
+        profile = np.where(stray, mirror, profile)
     summed = np.concatenate([[0], profile.cumsum()]) / profile.sum()
     low, high = region.bins.start + np.interp([0.02, 0.98], summed, np.arange(len(summed)))
-    line = int(profile.argmax())
     # Frames overlap a burst's ends by a little; those are not part of it.
     heard = np.flatnonzero(trace >= 0.05 * _loud_level(trace))
     first, last = (0, len(trace) - 1) if region.steady else (heard[0], heard[-1])
@@ -141,7 +151,7 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
             + scipy.ndimage.uniform_filter1d(trace, min(len(trace), 32)).argmax()
         ),
         loudest=float(trace.max()),
-        tone=bool(profile[max(line - 1, 0) : line + 2].sum() > 0.7 * profile.sum()),
+        tone=tone,
     )
 
 

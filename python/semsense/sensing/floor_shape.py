@@ -24,11 +24,28 @@ def fit_floor_db(
     bottom_db = np.quantile(quiet_db, 0.1)
     level_db = quiet_db - bottom_db
 
-    def fit(kept: np.ndarray) -> np.ndarray:
-        target = np.concatenate([level_db[kept], np.zeros(len(pull))])
-        return basis @ scipy.optimize.nnls(np.vstack([basis[kept], pull]), target, maxiter=500)[0]
+    # A level that rests on few slots must not pull the rest.
+    weight = np.min(tolerance_db) / np.broadcast_to(tolerance_db, level_db.shape)
 
-    best, best_score, tried = np.zeros_like(level_db), -np.inf, 0
+    def fit(kept: np.ndarray) -> np.ndarray:
+        rows = np.vstack([(basis * weight[:, None])[kept], pull])
+        target = np.concatenate([(level_db * weight)[kept], np.zeros(len(pull))])
+        return basis @ scipy.optimize.nnls(rows, target, maxiter=500)[0]
+
+    def score(floor_db: np.ndarray) -> float:
+        above = (level_db - floor_db) / tolerance_db
+        # A curve along the tops of equal signals explains many points too, but not the lowest.
+        return (
+            np.sum(np.abs(above) <= 1)
+            - 3 * np.sum(above < -2)
+            - 10 * np.sum((level_db <= 0) & (above > 2))
+        )
+
+    # The flat candidate bounds the harm of a fit that peels its way down to one low point.
+    candidates, tried = (
+        [np.full_like(level_db, np.median(level_db[level_db < 2 * np.min(tolerance_db)]))],
+        0,
+    )
     for ceiling_db in _CEILINGS_DB:
         kept = level_db <= ceiling_db
         if kept.sum() == tried:
@@ -44,12 +61,5 @@ def fit_floor_db(
         for _ in range(3):
             close = np.abs(level_db - floor_db) <= tolerance_db
             floor_db = fit(close) if close.any() else floor_db
-        above = level_db - floor_db
-        # A curve along the tops of equal signals explains many points too, but not the lowest.
-        wrong = (above < -2 * tolerance_db) * 3 + (
-            (level_db <= 0) & (above > 2 * tolerance_db)
-        ) * 10
-        score = np.sum(np.abs(above) <= tolerance_db) - wrong.sum()
-        if score > best_score:
-            best, best_score = floor_db, score
-    return best + bottom_db
+        candidates.append(floor_db)
+    return max(reversed(candidates), key=score) + bottom_db

@@ -11,7 +11,7 @@ import numpy as np
 
 from semsense.sensing.floor_shape import fit_floor_db
 
-_RIPPLE_DB = 0.3  # how far a true floor may stand above its fitted shape
+_RIPPLE_DB = 0.4  # how far a true floor may stand above its fitted shape
 _GATE = 3.2  # in standard deviations: beyond it, a value is a signal and is not learned
 _RESTART = -4.5  # below it, what was learned so far was a signal
 _MEMORY, _GAIN_MEMORY = 2000, 32  # slots
@@ -34,21 +34,22 @@ class FloorTracker:
         self._groups = groups
         self._quiet, self._count, self._shape = np.ones((3, len(groups.bins)))
         self.shape_db = np.zeros(len(groups.bins))  # the floor in each group, below its highest
+        self._low = np.zeros(len(groups.bins), bool)  # far below its quiet level in the last slot
         self._gain = np.array([1.0, 1.0])  # and the slots behind it
         self._slots = self._fitted = 0
         self._stale = False
 
-    def follow(self, power: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    def follow(self, power: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Take a slot's mean power in each group.
 
-        Gives the floor in each group, how many slots each channel's floor rests on, and whether
-        the gain has just stepped up.
+        Gives the floor in each group, how many slots each channel's floor rests on, and the factor
+        of a step in the gain, or 1.
         """
         if not self._slots:
             self._quiet[:] = power
         since = self._slots - self._fitted
         if since >= min(self._fitted, 16 if self._stale else _REFIT_SLOTS):
-            tolerance_db = 0.12 + 2.5 * _DB / np.sqrt(self._groups.worth * self._count)
+            tolerance_db = np.hypot(0.3, 2.5 * _DB / np.sqrt(self._groups.worth * self._count))
             self._shape = 10 ** (
                 fit_floor_db(self._groups.across, _DB * np.log(self._quiet), tolerance_db) / 10
             )
@@ -57,9 +58,11 @@ class FloorTracker:
         floor, slots = _floor(self._quiet, self._count, self._shape, self._groups)
         step = _follow_gain(power, floor, self._gain, self._count, self._groups)
         if self._slots and step == 1:
-            self._stale |= _learn(power / self._gain[0], self._quiet, self._count, self._groups)
+            self._stale |= _learn(
+                power / self._gain[0], self._quiet, self._count, self._low, self._groups
+            )
         self._slots += 1
-        return floor * self._gain[0], slots, step > 1
+        return floor * self._gain[0], slots, step
 
 
 @numba.njit(cache=True, nogil=True)
@@ -150,11 +153,15 @@ def _follow_gain(
 
 
 @numba.njit(cache=True, nogil=True)
-def _learn(power: np.ndarray, quiet: np.ndarray, count: np.ndarray, groups: Groups) -> bool:
+def _learn(
+    power: np.ndarray, quiet: np.ndarray, count: np.ndarray, low: np.ndarray, groups: Groups
+) -> bool:
     """Update the quiet levels. Gives whether any had to start again."""
     alike, below = _noise_only(power, quiet, count, groups)
+    again = below & low  # once may be chance
+    low[:] = below & ~again
     for g in range(len(power)):
-        if alike[g] or below[g]:
-            count[g] = 1 if below[g] else min(count[g] + 1, _MEMORY)
+        if alike[g] or again[g]:
+            count[g] = 1 if again[g] else min(count[g] + 1, _MEMORY)
             quiet[g] += (power[g] - quiet[g]) / count[g]
-    return bool(below.any())
+    return bool(again.any())

@@ -1,5 +1,6 @@
 """Which channels are busy in each slot."""
 
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from semsense.receiver.stft import MeanSpectrum
 from semsense.sensing.floor_tracker import FloorTracker, Groups, span_means
 from semsense.sensing.plan import ChannelPlan
 
+log = logging.getLogger(__name__)
 BUSY, IDLE, UNKNOWN = 1, 0, -1
 _GUARD_BINS = 2.5  # the window's main lobe, left out at each channel edge and around DC
 _FEWEST_BINS = 6
@@ -75,7 +77,12 @@ class OccupancyDetector:
         if not self._seen.any():
             raise SemsenseError(
                 f"no channel lies in the passband of ±{passband * sample_rate / 2:g} Hz; "
-                "channels are offsets from the centre"
+                f"the nearest is {np.abs(plan.offsets_hz).min():g} Hz from the centre"
+            )
+        if not self._seen.all():
+            log.warning(
+                "channels %s lie outside the passband or on DC, and stay unknown",
+                np.flatnonzero(~self._seen),
             )
         self._floor = FloorTracker(self._groups)
         # The floor is itself a mean of noise, so the ratio to it follows an F distribution.
@@ -104,11 +111,12 @@ class OccupancyDetector:
     def _decide(self, slot: int, spectrum: np.ndarray) -> ChannelState:
         groups, channels = self._groups, len(self._seen)
         power = np.add.reduceat(spectrum, self._starts, dtype=float)[self._used] / groups.bins
-        if not 0 < power.min() <= power.max() < np.inf:
+        # Constant samples leave only rounding errors outside the DC bins.
+        if not 1e-12 * spectrum.max() < power.min() <= power.max() < np.inf:
             nothing = np.full(channels, np.nan)
             return ChannelState(slot, np.full(channels, UNKNOWN, np.int8), nothing, nothing)
-        floor, slots, stepped_up = self._floor.follow(power)
-        self._doubt = _DOUBT_SLOTS if stepped_up else max(self._doubt - 1, 0)
+        floor, slots, step = self._floor.follow(power)
+        self._doubt = _DOUBT_SLOTS if step > 1 else max(self._doubt - 1, step < 1)
         known = self._seen & (span_means(self._floor.shape_db, groups) > _STOPBAND_DB)
         busy, snr_db, noise = _judge(
             power, floor, slots, known, groups, self._thresholds, self._neighbours
@@ -126,7 +134,7 @@ def _framing(samples: int, narrowest: float, sample_rate: float) -> tuple[int, i
         remedy = (
             f"sense for {needed_s:.3g} s or more"
             if _LARGEST_FFT * narrowest >= _FEWEST_BINS
-            else "lower the sample rate"
+            else "widths are in Hz"
         )
         raise SemsenseError(
             f"channels of {narrowest * sample_rate:g} Hz cannot be told apart in {samples} samples; {remedy}"
@@ -194,6 +202,8 @@ def _judge(
     noise = span_means(floor, groups)
     excess = (span_means(power, groups) - noise) * known
     busy = np.full(len(noise), UNKNOWN, np.int8)
+    if (power < 0.3 * floor).mean() > 0.5:  # most of the slot's samples are missing
+        known = np.zeros_like(known)
     strongest = (power - floor).max()
     for c in np.flatnonzero(known):
         margin = (np.interp(slots[c], _RESTING_SLOTS, thresholds[c]) - 1) * noise[c]

@@ -38,6 +38,16 @@ class ChannelPlan:
     def __len__(self) -> int:
         return len(self.offsets_hz)
 
+    def apart(self) -> "ChannelPlan":
+        """Itself, if no channels overlap: users that are granted two such would collide."""
+        order = self.offsets_hz.argsort()
+        edges = self.edges(1.0)[order]
+        for i in np.flatnonzero(edges[1:, 0] < edges[:-1, 1] - 1e-6 * self.widths_hz.min()):
+            raise SemsenseError(
+                f"channels {order[i]} and {order[i + 1]} overlap; frequencies and widths are in Hz"
+            )
+        return self
+
     def edges(self, sample_rate: float) -> np.ndarray:
         """[channels, 2], as fractions of the sample rate."""
         return (self.offsets_hz[:, None] + self.widths_hz[:, None] * (-0.5, 0.5)) / sample_rate

@@ -14,23 +14,40 @@ from semsense.training.power_decoder import PowerDecoder
 from semsense.training.signal_encoder import BINS, SignalEncoder
 from semsense.training.task import Task
 
+_SECOND_CYCLE = 0.7  # where the learning rate rises again, and unfiltered OFDM joins the scenes
+
 
 class Compact(Task):
     def __init__(
-        self, seed: int, bank: int, receivers: list[int], erasure: float, varied: float
+        self,
+        seed: int,
+        bank: int,
+        receivers: list[int],
+        erasure: float,
+        varied: float,
+        unfiltered: float,
     ) -> None:
         super().__init__()
         self.encoder = SignalEncoder()
         self.decoder = PowerDecoder()
-        self._bank = spectra.Bank(np.random.default_rng(seed), bank)
+        self._banks = [
+            spectra.Bank(np.random.default_rng([seed, i]), bank, i * unfiltered) for i in (0, 1)
+        ]
         self._receivers, self._erasure, self._varied = receivers, erasure, varied
+
+    def schedule(self, done: float) -> float:
+        if done < _SECOND_CYCLE:
+            return super().schedule(done / _SECOND_CYCLE)
+        return super().schedule((done - _SECOND_CYCLE) / (1 - _SECOND_CYCLE)) / 3
 
     def batches(
         self, rng: np.random.Generator, size: int, done: float
     ) -> list[dict[str, np.ndarray]]:
         receivers = int(rng.choice(self._receivers))
         count = max(1, size // receivers)  # `size` counts spectra, so that steps take equal time
-        batch = vars(self._bank.draw(rng, count, receivers, self._varied)).copy()
+        batch = vars(
+            self._banks[done >= _SECOND_CYCLE].draw(rng, count, receivers, self._varied)
+        ).copy()
         batch["features"] = levels_db(batch.pop("spectra").reshape(-1, spectra.SIZE), BINS)
         batch["alive"] = draw_erasures(rng, count, receivers, self._erasure)
         return [batch]

@@ -35,12 +35,14 @@ class Scenes:
 class Bank:
     """Measured spectra of unit power. The first `plain` are the reference scenes' waveforms."""
 
-    def __init__(self, rng: np.random.Generator, size: int) -> None:
+    def __init__(self, rng: np.random.Generator, size: int, unfiltered: float = 0.0) -> None:
+        """An `unfiltered` share of the plain ones is OFDM whose sidelobes cover the band."""
         self.plain = size * 2 // 3
         mean = MeanSpectrum(SIZE, HOP)
         rows = []
         for index in range(size):
-            iq = plain_waveform(rng) if index < self.plain else _odd(rng)
+            plain = _unfiltered if index < unfiltered * self.plain else plain_waveform
+            iq = plain(rng) if index < self.plain else _odd(rng)
             mean.add(dsp.shift(dsp.unit_power(iq), rng.uniform(-0.5, 0.5) / SIZE))
             rows.append(mean.take())
         shapes = np.stack(rows) + np.float32(1e-12)
@@ -100,6 +102,13 @@ class Bank:
 def plain_waveform(rng: np.random.Generator, bandwidth: float | None = None) -> np.ndarray:
     make = waveforms.single_carrier if rng.random() < 0.5 else waveforms.ofdm
     return make(rng, scenes.SAMPLES, bandwidth or rng.uniform(*scenes.BANDWIDTHS))
+
+
+def _unfiltered(rng: np.random.Generator) -> np.ndarray:
+    """Near its transmitter, such a signal hides the noise floor that levels are measured from."""
+    bandwidth = rng.uniform(*scenes.BANDWIDTHS)
+    carriers = int(rng.choice([12, 24, 48, 64, 64, 128, 256]))
+    return waveforms.ofdm(rng, scenes.SAMPLES, bandwidth, carriers, 1 / bandwidth)
 
 
 def _odd(rng: np.random.Generator) -> np.ndarray:

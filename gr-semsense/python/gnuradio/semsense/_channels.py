@@ -9,6 +9,8 @@ from semsense.errors import SemsenseError
 from semsense.sensing.occupancy import ChannelState
 
 CHANNELS = pmt.intern("channels")
+# Blocks that are far behind with these messages. Sensing waits for them, as it would for a stream.
+swamped: set[object] = set()
 
 
 def state_message(state: ChannelState) -> dict[str, Any]:

@@ -48,17 +48,21 @@ class Granting:
                 self._schedule(decision.slot, port, grant.freq_hz)
         while self._retunes and self._retunes[0][0] <= sensed_slot:
             self._retune(*self._retunes.pop(0)[1:])
-        if self._scheduler.late and not self._warned:
+        if (self._scheduler.late or self._scheduler.untimely) and not self._warned:
             log.warning(
-                "a late grant was dropped; allow more slots of latency, or make the sensing live too"
+                "a slot's state was late, early or repeated; check the latency, and that sensing is live too"
             )
             self._warned = True
 
     def close(self) -> None:
         for timer in self._timers:
             timer.cancel()
-        if self._scheduler.late:
-            log.warning("%d grants were late and dropped", self._scheduler.late)
+        if self._warned:
+            log.warning(
+                "dropped %d late grants and %d untimely states",
+                self._scheduler.late,
+                self._scheduler.untimely,
+            )
 
     def _schedule(self, slot: int, port: str, freq_hz: float) -> None:
         if not self._live:

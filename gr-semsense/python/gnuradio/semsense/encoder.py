@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pmt
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._streams import INTERVAL, REPORT, split_at_tags, write_reports
+from gnuradio.semsense._streams import REPORT, split_at_tags, write_reports
 
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import feature_shape
@@ -27,8 +27,8 @@ class encoder(Block):
     def process(self, inputs: Streams, outputs: Streams) -> int:
         features = inputs[0][: len(outputs[0])]
         intervals: list[int] = []
-        for tag, piece in split_at_tags(self, features, INTERVAL):
-            first = self._next if tag is None else pmt.to_uint64(tag)
+        for tags, piece in split_at_tags(self, features):
+            first = pmt.to_uint64(tags["interval"]) if "interval" in tags else self._next
             self._next = first + len(piece)
             intervals += range(first, self._next)
         frames = self._encoder.reports(intervals, features.reshape(-1, *self._shape))

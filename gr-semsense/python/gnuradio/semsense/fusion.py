@@ -74,7 +74,12 @@ class fusion(Block):
             print(
                 "\n".join(describe(line, len(self._site.receivers)) for line in lines), flush=True
             )
-        self.post("emitters", lines)
+        if self.heard("emitters"):
+            # As a number: PMT keeps every string that it has ever seen.
+            self.post(
+                "emitters",
+                [line | {"time": line["interval"] * self._site.interval_s} for line in lines],
+            )
         for listener in self.listeners:
             listener(lines)
         self.intervals += len(lines)

@@ -1,10 +1,11 @@
 """IQ to busy and idle channels."""
 
+import time
 from collections.abc import Sequence
 
 from gnuradio import gr
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._channels import CHANNELS, state_message, state_tag
+from gnuradio.semsense._channels import CHANNELS, state_message, state_tag, swamped
 from gnuradio.semsense._streams import IQ, IQ_BATCH, Timing
 
 from semsense.sensing.occupancy import OccupancyDetector
@@ -37,6 +38,9 @@ class occupancy(Block):
         self.message_port_register_out(CHANNELS)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
+        if swamped:
+            time.sleep(0.01)
+            return 0
         iq = inputs[0][: len(outputs[0])] if outputs else inputs[0]
         done = 0
         for piece in self._timing.pieces(self, iq):

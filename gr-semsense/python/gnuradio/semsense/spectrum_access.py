@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from gnuradio.semsense._block import Block
-from gnuradio.semsense._channels import CHANNELS, read_state_message
+from gnuradio.semsense._channels import CHANNELS, read_state_message, swamped
 from gnuradio.semsense._granting import Granting
 
 from semsense.access import Controller
 from semsense.access.scheduler import Scheduler
+from semsense.errors import SemsenseError
 from semsense.sensing.plan import ChannelPlan
 
 _BACKLOG = 2000  # slots; a message queue has no bound of its own
@@ -27,17 +28,21 @@ class spectrum_access(Block):
         channels: int | Sequence[float],
         width_hz: float | Sequence[float],
         slot_s: float,
-        sense_s: float = 0,
+        sense_s: float,
         users: int = 1,
         policy: str = "tacan",
         exclude: Sequence[int] = (),
         switch_cost: float = 0.0,
         latency_slots: int = 1,
-        live: bool = True,
+        live: bool | None = None,
     ) -> None:
-        plan = ChannelPlan.make(channels, width_hz)
+        if live is None:
+            raise SemsenseError(
+                "pass live=True for a radio or live=False for a replay, as to the occupancy block"
+            )
+        plan = ChannelPlan.make(channels, width_hz).apart()
         controller = Controller(len(plan), users, policy, exclude, switch_cost, latency_slots)
-        self.scheduler = Scheduler(controller, center_hz + plan.offsets_hz, slot_s, sense_s)
+        self.scheduler = Scheduler(controller, center_hz + plan.offsets_hz, slot_s, sense_s, live)
         self._live = live
         super().__init__()
         self._granting = Granting(self, self.scheduler, live)
@@ -47,13 +52,18 @@ class spectrum_access(Block):
         # GNU Radio keeps no order between ports, and the queues must be the latest.
         self.drain("queues")
         state = read_state_message(message)
-        if self._live and self.nmsgs(CHANNELS) > _BACKLOG:
+        if self.nmsgs(CHANNELS) <= _BACKLOG:
+            swamped.discard(self)
+        elif self._live:
             self.scheduler.late += sum(packet is not None for packet in self.scheduler.queues)
             return
+        else:
+            swamped.add(self)
         self._granting.announce(
             state.slot, self.scheduler.decide(state, time.time() if self._live else None)
         )
 
     def finish(self) -> None:
         self.drain("channels")
+        swamped.discard(self)
         self._granting.close()
