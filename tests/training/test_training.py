@@ -15,6 +15,7 @@ from semsense.receiver.quantizer import Quantizer
 from semsense.simulate import scenes
 from semsense.training import loop, signal_code, spectra
 from semsense.training.end_to_end import matched_loss
+from semsense.training.export import write_network
 from semsense.training.link import quantize
 from semsense.training.recipe import load_recipe
 from semsense.training.stft_scenes import StftBank
@@ -50,7 +51,7 @@ def test_each_recipe_trains_and_onnx_equals_torch(name, tmp_path):
         module = getattr(task, path.stem, None) or task.network
         if name == "compact" and path.stem == "encoder":  # untrained, it finds nothing
             torch.nn.init.constant_(module.head.bias, 1.0)
-            task.export(tmp_path)
+            write_network(path, module, {"features": (30 * torch.rand(2, 128), 1)})
             network, inputs = Network(path.read_bytes()), {"features": 30 * inputs["features"]}
         with torch.no_grad():
             expected = module(*map(torch.from_numpy, inputs.values()))

@@ -1,11 +1,15 @@
 """The default policy: long-run statistics, one pass of a small TACAN, and all queues served at once."""
 
+import numba
 import numpy as np
 
 from semsense.access.policy import Observation, serve_queues
 from semsense.access.published import PolicyManifest
 from semsense.access.statistics import Statistics
 from semsense.models import Model
+
+_KEEP = 0.999
+_TRUST = 20.0  # in the network: as much as the evidence of about this many onsets
 
 
 class SmallTacan:
@@ -18,13 +22,30 @@ class SmallTacan:
 
     def reset(self, batch: int) -> None:
         self.statistics, self._turn = Statistics(batch, self._channels), 0
+        # The last prediction, or -1 for none; and the sums of its errors and of their variance.
+        self._record = np.zeros((3, batch, self._channels))
+        self._record[0] = -1
 
     def step(self, seen: Observation) -> np.ndarray:
         self._turn += 1
+        logits = self.logits(self.statistics.add(seen.busy, seen.entropy), seen.latency)
         return serve_queues(
-            self.risk(self.statistics.add(seen.busy, seen.entropy), seen.latency), seen, self._turn
+            _corrected(logits, seen.busy, self._record, seen.latency == 1), seen, self._turn
         )
 
-    def risk(self, features: np.ndarray, latency: int) -> np.ndarray:
-        logits = self._network(statistics=features)[0][..., self._outputs[min(latency, 100) - 1]]
-        return 1 / (1 + np.exp(-logits))
+    def logits(self, features: np.ndarray, latency: int) -> np.ndarray:
+        return self._network(statistics=features)[0][..., self._outputs[min(latency, 100) - 1]]
+
+
+@numba.njit(cache=True, nogil=True)
+def _corrected(logits: np.ndarray, busy: np.ndarray, record: np.ndarray, learn: bool) -> np.ndarray:
+    """Risks, with any lasting bias on a channel taken out, as on traffic unlike the training's."""
+    risk = np.empty(logits.shape)
+    for b, c in np.ndindex(logits.shape):
+        predicted, errors, variance = record[0, b, c], record[1, b, c], record[2, b, c]
+        if predicted >= 0 and busy[b, c] >= 0:
+            errors = record[1, b, c] = _KEEP * errors + busy[b, c] - predicted
+            variance = record[2, b, c] = _KEEP * variance + predicted * (1 - predicted)
+        record[0, b, c] = 1 / (1 + np.exp(-logits[b, c])) if learn and busy[b, c] == 0 else -1
+        risk[b, c] = 1 / (1 + np.exp(-logits[b, c] - errors / (variance + _TRUST)))
+    return risk

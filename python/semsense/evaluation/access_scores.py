@@ -189,7 +189,7 @@ class Limited:
         features = [self._policy.statistics.add(past.busy, past.entropy) for past in self._recent][
             -1
         ]
-        risk, self._turn = self._policy.risk(features, 1), self._turn + 1
+        risk, self._turn = scipy.special.expit(self._policy.logits(features, 1)), self._turn + 1
         if self._in_turn:
             return pick_in_turn(risk[:, None].repeat(seen.service.shape[1], 1), seen.busy == 0)
         return serve_queues(risk, seen, self._turn)

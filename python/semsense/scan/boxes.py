@@ -13,6 +13,7 @@ class Box:
     end: int
     low: float  # the band that holds nearly all of its power
     high: float
+    center: float
     reach: tuple[int, int]  # the bins that belong to it, skirts and all
     energy: float  # over the noise, summed over its cells
     noise: float  # in one cell; 0 if it is unknown
@@ -51,6 +52,7 @@ class Box:
             peak=self.peak + frames,
             low=self.low + bins,
             high=self.high + bins,
+            center=self.center + bins,
             reach=(self.reach[0] + bins, self.reach[1] + bins),
         )
 
@@ -58,18 +60,25 @@ class Box:
         """One box over both. Its band is the stronger's, unless each holds a part of the signal."""
         strong, weak = (self, other) if self.energy >= other.energy else (other, self)
         wide = side_by_side or weak.energy > 0.2 * strong.energy
+        low, high = (
+            (min(self.low, other.low), max(self.high, other.high))
+            if wide
+            else (strong.low, strong.high)
+        )
+        tone = strong.tone and not side_by_side
         return replace(
             strong,
             start=min(self.start, other.start),
             end=max(self.end, other.end),
-            low=min(self.low, other.low) if wide else strong.low,
-            high=max(self.high, other.high) if wide else strong.high,
+            low=low,
+            high=high,
+            center=strong.center if tone else (low + high) / 2,
             reach=(min(self.reach[0], other.reach[0]), max(self.reach[1], other.reach[1])),
             energy=self.energy + other.energy,
             loudest=self.loudest + other.loudest
             if side_by_side
             else max(self.loudest, other.loudest),
-            tone=strong.tone and not side_by_side,
+            tone=tone,
         )
 
 

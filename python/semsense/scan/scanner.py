@@ -132,11 +132,13 @@ class _Scan:
                     0,
                 )
             )
-            offset, width = self._frequency((box.low + box.high) / 2), box.width / self._size
+            offset, width = self._frequency(box.center), box.width / self._size
             if looks and (box.width < 12 or not box.noise):  # finer than the spectrogram
-                offset, width = np.median(
+                middle, width = np.median(
                     [(look.offset, look.bandwidth) for look in looks], 0
                 ).tolist()
+                # A carrier's frequency is its line's, wherever its sidebands reach.
+                offset = offset if box.tone and width * self._size > 1 else middle
             at_dc = box.width < 8 and abs(offset) * self._size < 1.5
             if at_dc and found.family in ("carrier", "unknown") and box.frames > frames / 2:
                 continue  # what is left of a drifting DC offset

@@ -43,7 +43,17 @@ class Search:
         filtered = high - low < size
         if total > 0 and sum(box.energy for box in inner) < (0.5 if filtered else 0.15) * total:
             whole = Box(
-                0, len(powers), low, high, (low, high), total, 0.0, len(powers) // 2, total, False
+                0,
+                len(powers),
+                low,
+                high,
+                (low + high) / 2,
+                (low, high),
+                total,
+                0.0,
+                len(powers) // 2,
+                total,
+                False,
             )
             if self._is_signal(iq, whole):
                 return self._boxes(powers, levels, 0, size) or [whole] if filtered else [whole]

@@ -134,7 +134,9 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
         )
         profile = np.where(stray, mirror, profile)
     summed = np.concatenate([[0], profile.cumsum()]) / profile.sum()
-    low, high = region.bins.start + np.interp([0.02, 0.98], summed, np.arange(len(summed)))
+    low, median, high = region.bins.start + np.interp(
+        [0.02, 0.5, 0.98], summed, np.arange(len(summed))
+    )
     # Frames overlap a burst's ends by a little; those are not part of it.
     heard = np.flatnonzero(trace >= 0.05 * _loud_level(trace))
     first, last = (0, len(trace) - 1) if region.steady else (heard[0], heard[-1])
@@ -143,6 +145,7 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
         end=int(region.frames.start + last + 1),
         low=float(low),
         high=float(high),
+        center=float(median if tone else (low + high) / 2),
         reach=(region.bins.start, region.bins.stop),
         energy=energy,
         noise=floor,

@@ -21,7 +21,10 @@ def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             network.eval(),
-            tuple(example for example, _ in inputs.values()),
+            tuple(
+                example.detach().clone(memory_format=torch.contiguous_format)
+                for example, _ in inputs.values()
+            ),
             input_names=list(inputs),
             dynamic_shapes=[
                 dict.fromkeys(range(free), torch.export.Dim.AUTO) for _, free in inputs.values()
@@ -40,7 +43,9 @@ def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor
 def _check(path: Path, network: nn.Module, inputs: dict[str, Tensor]) -> None:
     """No model is written whose ONNX differs from torch, but for a rare rounding the other way."""
     expected = network(*inputs.values())
-    got = Network(path.read_bytes())(**{name: value.numpy() for name, value in inputs.items()})
+    got = Network(path.read_bytes())(
+        **{name: value.detach().numpy() for name, value in inputs.items()}
+    )
     for ours, theirs in zip(
         got, [expected] if isinstance(expected, Tensor) else expected, strict=True
     ):

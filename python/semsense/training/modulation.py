@@ -128,6 +128,6 @@ class Modulations(Task):
         write_network(
             folder / "classifier.onnx",
             self.network,
-            {"signature": (rows[:256, :-1].contiguous(), 1)},
+            {"signature": (rows[:256, :-1], 1)},
         )
         write_manifest(folder, ClassifierManifest(classes=list(CLASSES)))
