@@ -26,6 +26,7 @@ def table(separator=",", head="", prefix=lambda i: [], cell=str, values=POWER):
             "\n", "\r\n;;\r\n"
         ),
         table(",", "Time (s),2412,2437,2462\n", lambda i: [str(i / 10)]),
+        table(",", "Time,a,b,c\ns,dBm,dBm,dBm\n", lambda i: [str(i)]) + "Total,-1,-2,-3\n",
         table(",", "2412,2437,2462\n"),
         table(",", ",0,1,2\n", lambda i: [str(i)]),
         table(",", "", lambda i: [f"2026-01-02 10:00:{i:02}"]),
@@ -76,6 +77,7 @@ def test_sweeps(tmp_path, capsys, tool):
     ("text", "words"),
     [
         ("", "no row of numbers"),
+        ("a,b\n-60,#REF!\n-90,-90\n", "line 2"),
         ("0,1\n1,maybe\n", "line 2: 'maybe'"),
         ("0,1\n1,1\n1,0,1\n", "line 3 has 3"),
     ],

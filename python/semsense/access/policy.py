@@ -15,9 +15,8 @@ _URGENCY = np.array([3.0, 1.0, 1.5, 0.0])  # the paper's success weights; the la
 
 @dataclass(frozen=True)
 class Observation:
-    busy: (
-        np.ndarray
-    )  # [batch, channels] int8, of the slot that just ended: 1, 0, or -1 if not sensed
+    # [batch, channels] int8, of the slot that just ended: 1, 0, or -1 if not sensed.
+    busy: np.ndarray
     entropy: np.ndarray  # [batch, channels] float32, NaN where unknown
     allowed: np.ndarray  # [batch, channels] bool
     service: np.ndarray  # [batch, users] of the head packet: an index into SERVICES, or -1

@@ -24,9 +24,8 @@ class Access(Table):
     false_alarm: float = Field(default=1e-3, gt=0, le=0.5)
     passband: float = Field(default=1.0, ge=0.1, le=1)
     amc_every: int = Field(default=0, ge=0)  # slots; 0 is no classification
-    quorum: int | None = Field(
-        default=None, ge=1
-    )  # receivers that must find a channel idle; default all
+    # Receivers that must find a channel idle; default all.
+    quorum: int | None = Field(default=None, ge=1)
 
     @property
     def count(self) -> int:

@@ -43,9 +43,8 @@ class Statistics:
         self._ages, self._lags, self._cross = (
             np.zeros((batch, channels, 2, n), np.float32) for n in (_AGES, _LAGS, channels)
         )
-        self._onsets = np.zeros(
-            (batch, channels, _LAGS), np.int64
-        )  # the slots of the latest, in a ring
+        # The slots of the latest, in a ring.
+        self._onsets = np.zeros((batch, channels, _LAGS), np.int64)
         self._counts = np.zeros((batch, channels), np.int64)
         self._slot = 0
 

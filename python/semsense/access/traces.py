@@ -93,14 +93,26 @@ def _read_text(path: Path, width_hz: float | None) -> np.ndarray:
         data = chain(first[start:], rows)
         if _is_sweep(first[start][1]):
             return _read_sweep(data, width_hz)
-        return _read_table(first[start - 1][1] if start else [], first[start][1], data)
+        # The header is the first row above that is as wide as the data; units may follow it.
+        sample = first[start][1]
+        headers = [
+            cells for _, cells in first[:start] if sum(map(bool, cells)) >= len(sample) - 1 > 0
+        ]
+        return _read_table(headers[0] if headers else [], sample, data)
 
 
 def _first_data_row(rows: list[list[str]]) -> int:
     """Past any titles and the header, whose cells may be numbers too: the channels' frequencies."""
     for index, cells in enumerate(rows):
         values = [_number(cell) for cell in cells if cell and not _MOMENT.fullmatch(cell)]
-        if values and None not in values:
+        # A row of readings with one bad cell is data, to be refused, and not a header to pass over.
+        if (
+            len(values) > 1
+            and any(v is not None and v < 0 for v in values)
+            and not _TIME_HEADING.fullmatch(cells[0])
+        ):
+            return index
+        if values and None not in values and not np.isnan(np.array(values, float)).all():
             first = np.array(values, float)
             # Channel numbers or frequencies rise, to beyond any value that the last column holds.
             below = [_number(row[-1]) or 0 for row in rows[index + 1 :]]
@@ -143,6 +155,8 @@ def _read_table(
                 f"line {line} has {len(cells)} values, and the first row {len(sample)}"
             )
         cells = cells + [""] * len(sample)
+        if not (0 in kept or _MOMENT.fullmatch(cells[0]) or _number(cells[0]) is not None):
+            continue  # words where the time belongs: a total, or a note
         table.append(_numbers(line, [cells[i] for i in kept]).astype(np.float32))
         _check_size(len(table) * len(kept))
     values = np.array(table)
@@ -156,10 +170,10 @@ def _read_table(
 
 def _is_sweep(cells: list[str]) -> bool:
     """rtl_power and hackrf_sweep write: date, time, low Hz, high Hz, bin Hz, samples, then dB."""
-    if len(cells) < 7 or not all(map(_MOMENT.fullmatch, cells[:2])):
+    if len(cells) < 7:
         return False
     low, high, step = (_number(cell) or 0 for cell in cells[2:5])
-    return 0 < step <= high - low and high > 1000
+    return 0 < step <= high - low and high > 10_000 and low >= 0
 
 
 def _read_sweep(rows: Iterator[tuple[int, list[str]]], width_hz: float | None) -> np.ndarray:

@@ -29,9 +29,8 @@ class Result:
     interval: int
     receivers: list[str]
     emitters: list[Emitter] | None  # None if no receiver was heard
-    access: tuple[ChannelState, Decision] | None = (
-        None  # what was sensed in it, and decided from that
-    )
+    # What was sensed in it, and decided from that.
+    access: tuple[ChannelState, Decision] | None = None
 
 
 def prior_of(site: Site) -> Prior:

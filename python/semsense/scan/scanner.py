@@ -126,12 +126,8 @@ class _Scan:
             looks = [isolate(iq, *self._search_band(box), box.noise) for iq in self._stretches(box)]
             # Where a stronger signal crosses this one, the classifier would name that.
             looks = [look for look in looks if look.power * self._size < 2 * box.loudest]
-            found = decide(
-                np.mean(
-                    [m.posterior for m in self._classifier(looks)] or [NO_IDEA],
-                    0,
-                )
-            )
+            posteriors = [m.posterior for m in self._classifier(looks)]
+            found = decide(np.mean(posteriors or [NO_IDEA], 0))
             offset, width = self._frequency(box.center), box.width / self._size
             if looks and (box.width < 12 or not box.noise):  # finer than the spectrogram
                 middle, width = np.median(

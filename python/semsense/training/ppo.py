@@ -125,9 +125,8 @@ class Ppo(Task):
                     *(torch.as_tensor(views[name], device=device) for name in _VIEW)
                 )
                 logits, value = (output.cpu().numpy() for output in outputs[:2])
-                noise = rng.gumbel(
-                    size=logits.shape
-                )  # makes the best logit a draw from the softmax
+                # Makes the best logit a draw from the softmax.
+                noise = rng.gumbel(size=logits.shape)
             grants = pick_in_turn(-(logits + noise).reshape(episodes, USERS, -1), seen.allowed)
             taken = grants[..., None] == np.arange(CHANNELS)
             following = simulation.traffic.busy[:, simulation.slot].repeat(USERS, 0)

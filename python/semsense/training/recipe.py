@@ -16,9 +16,8 @@ class Recipe(Table):
     task: str  # a Task, as module:Class
     seed: int = Field(default=0, ge=0)
     steps: int = Field(ge=1)
-    minutes: float | None = Field(
-        default=None, gt=0
-    )  # of CPU time; ends the schedule in place of `steps`
+    # Of CPU time; ends the schedule in place of `steps`.
+    minutes: float | None = Field(default=None, gt=0)
     batch: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0.01, ge=0)
