@@ -13,14 +13,15 @@ from semsense.recordings import Capture, Reader, Recording
 from semsense.recordings.recording import component
 from semsense.scan.boxes import Box, Chains
 from semsense.scan.search import Search
-from semsense.sensing.classifier import NO_IDEA, Classifier, decide
-from semsense.sensing.isolate import isolate, samples_wanted
+from semsense.sensing.classifier import NO_IDEA, Classifier, Modulation, decide
+from semsense.sensing.isolate import Isolated, isolate, samples_wanted
 
 log = logging.getLogger(__name__)
 FEWEST_SAMPLES = 256
 _STRETCH = 1 << 21
 _BIN_HZ = 2500
 _LONGEST_PAUSE_S = 0.02  # between the pulses of one keyed signal
+_GLANCE, _SETTLED = 1 / 6, 0.97  # a share of a full look, and the confidence at which it is enough
 _LOOKS = 3  # a long signal is classified in this many places
 
 # Is told each stretch's first sample, its spectrogram, and that spectrogram's hop.
@@ -123,11 +124,7 @@ class _Scan:
             # A frame speaks for the hop around its middle.
             start = (box.start + 0.5) * self._hop if box.start else 0
             end = (box.end + 0.5) * self._hop if box.end < frames else self._capture.samples
-            looks = [isolate(iq, *self._search_band(box), box.noise) for iq in self._stretches(box)]
-            # Where a stronger signal crosses this one, the classifier would name that.
-            looks = [look for look in looks if look.power * self._size < 2 * box.loudest]
-            posteriors = [m.posterior for m in self._classifier(looks)]
-            found = decide(np.mean(posteriors or [NO_IDEA], 0))
+            found, looks = self._classify(box)
             offset, width = self._frequency(box.center), box.width / self._size
             if looks and (box.width < 12 or not box.noise):  # finer than the spectrogram
                 middle, width = np.median(
@@ -163,14 +160,36 @@ class _Scan:
         high = min(box.high + margin, box.reach[1] + 1, self._size + 0.5)
         return self._frequency(low), self._frequency(high)
 
-    def _stretches(self, box: Box) -> Iterator[np.ndarray]:
+    def _classify(self, box: Box) -> tuple[Modulation, list[Isolated]]:
+        """A glance at its middle settles most signals. The rest get longer looks, in several places."""
         start, end = box.start * self._hop, (box.end + 1) * self._hop
         # A keyed carrier may be far narrower than a bin.
-        count = min(samples_wanted(box.width / self._size / (4 if box.tone else 1)), end - start)
+        wanted = samples_wanted(box.width / self._size / (4 if box.tone else 1))
+        if not box.tone and end - start > (glance := int(_GLANCE * wanted)):
+            found, looks = self._look(box, [(start + end) / 2], glance)
+            if found.confidence > _SETTLED and found.modulation not in ("carrier", "SSB"):
+                return found, looks
+        count = min(wanted, end - start)
         middles = np.linspace(start, end, 2 * _LOOKS - 1 if end - start >= 2 * count else 0)[1::2]
-        for middle in [(box.peak + 1) * self._hop, *middles]:
-            first = min(max(int(middle) - count // 2, start), end - count)
-            yield self._reader.peek(self._capture.first + first, count) - np.complex64(box.dc)
+        return self._look(box, [(box.peak + 1) * self._hop, *middles], count)
+
+    def _look(
+        self, box: Box, middles: list[float], count: int
+    ) -> tuple[Modulation, list[Isolated]]:
+        looks = []
+        for middle in middles:
+            first = min(
+                max(int(middle) - count // 2, box.start * self._hop),
+                (box.end + 1) * self._hop - count,
+            )
+            iq = self._reader.peek(self._capture.first + first, count) - np.complex64(box.dc)
+            look = isolate(iq, *self._search_band(box), box.noise)
+            # Where a stronger signal crosses this one, the classifier would name that.
+            if look.power * self._size < 2 * box.loudest:
+                looks.append(look)
+        return decide(
+            np.mean([m.posterior for m in self._classifier(looks)] or [NO_IDEA], 0)
+        ), looks
 
 
 def _digits(rate: float) -> int:

@@ -118,21 +118,14 @@ def _times(excess: np.ndarray, noise: np.ndarray, steady: bool) -> list[tuple[in
 
 
 def _measure(region: Region, noise: np.ndarray) -> Box | None:
-    profile, trace = np.maximum(region.excess.sum(0, dtype=float), 0), region.excess.sum(1)
+    profile, trace = np.maximum(region.excess.sum(0).astype(float), 0), region.excess.sum(1)
     energy, floor = float(trace.sum()), float(noise[region.bins].mean())
     if energy < (_FAINTEST_CLICK if len(trace) < 8 else _FAINTEST) * floor:
         return None
     line = int(profile.argmax())
     tone = bool(profile[max(line - 1, 0) : line + 2].sum() > 0.7 * profile.sum())
     if tone:
-        # A carrier's own sidebands are symmetric. A faint line on one side is a clipped receiver's.
-        mirror = np.pad(profile, len(profile))[len(profile) + 2 * line - np.arange(len(profile))]
-        stray = (
-            (profile > 10 * mirror)
-            & (profile < 0.16 * profile[line])
-            & (np.abs(np.arange(len(profile)) - line) > 3)
-        )
-        profile = np.where(stray, mirror, profile)
+        profile = _without_harmonics(profile, line)
     summed = np.concatenate([[0], profile.cumsum()]) / profile.sum()
     low, median, high = region.bins.start + np.interp(
         [0.02, 0.5, 0.98], summed, np.arange(len(summed))
@@ -156,6 +149,17 @@ def _measure(region: Region, noise: np.ndarray) -> Box | None:
         loudest=float(trace.max()),
         tone=tone,
     )
+
+
+def _without_harmonics(profile: np.ndarray, line: int) -> np.ndarray:
+    """A carrier's own sidebands are symmetric. Clipping adds a pair of lines, at 1/9 and 1/25 of it."""
+    away = np.abs(np.arange(len(profile)) - line)
+    mirror = np.pad(profile, len(profile))[len(profile) + 2 * line - np.arange(len(profile))]
+    stray = (
+        (profile > 2 * mirror) & (profile > 0.02 * profile[line]) & (profile < 0.16 * profile[line])
+    )
+    harmonic = np.isin(away, away[stray & (away > 6), None] + np.arange(-3, 4))
+    return np.where(harmonic, 0, profile)
 
 
 def _loud_level(trace: np.ndarray) -> float:
