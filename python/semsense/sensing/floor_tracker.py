@@ -138,6 +138,9 @@ def _follow_gain(
         if moved > max(bins[np.abs(deviation) < 2].sum(), 0.12 * bins.sum()):
             step = level
             gain[0], gain[1] = gain[0] * level, 1
+    rise = _small_rise(ratio, groups)
+    if step == 1 and rise > 1:
+        gain[0], gain[1] = gain[0] * rise, 1
     for _attempt in range(3):
         alike = _noise_only(power / gain[0], floor, count, groups)[0]
         total = worth[alike].sum()
@@ -150,6 +153,23 @@ def _follow_gain(
         if not jumped:
             break
     return step
+
+
+@numba.njit(cache=True, nogil=True)
+def _small_rise(ratio: np.ndarray, groups: Groups) -> float:
+    """A step of a fraction of a dB looks like weak signals everywhere, but it lifts the guards too."""
+    _, _, worth, spans, span_worth = groups
+    guards = worth.copy()
+    for c in range(len(spans)):
+        guards[spans[c, 0] : spans[c, 1]] = 0
+    if not guards.sum():
+        return 1.0
+    level = (ratio * guards).sum() / guards.sum()
+    channels = _deviations(span_means(ratio, groups) / level, span_worth)
+    lowest = channels[spans[:, 1] > spans[:, 0]].min()
+    if 1 + 2.5 / np.sqrt(guards.sum()) < level < 1.5 and -3.5 < lowest < 2:
+        return level
+    return 1.0
 
 
 @numba.njit(cache=True, nogil=True)
