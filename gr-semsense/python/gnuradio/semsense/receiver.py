@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import Listening, Sending
 from gnuradio.semsense._streams import IQ, IQ_BATCH
@@ -10,6 +11,8 @@ from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.encoder import Encoder
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
+
+_REPLAY_BATCH = 32  # intervals; a call of the encoder costs as much as several of them
 
 
 class receiver(Block):
@@ -34,6 +37,10 @@ class receiver(Block):
         self._encoder = Encoder(site.open_model(), site.number(name))
         self._seed = seed
         self.set_erasure(erasure)
+        self._live = site.live
+        self._heard: list[int] = []  # waiting to be encoded
+        self._features: list[np.ndarray] = []
+        self._sensed: list[tuple[int, bytes]] = []
         self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
         self._frames: list[bytes] = []
         self._owed = 0  # the samples that they came from
@@ -50,21 +57,42 @@ class receiver(Block):
         self._sending.open()
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        iq = inputs[0][:IQ_BATCH]
         if not self._frames:
-            intervals, features, reports = self._listening.take(self, iq)
-            reports += zip(intervals, self._encoder.reports(intervals, features), strict=True)
-            reports.sort(key=lambda report: report[0])
-            self._intervals = [interval for interval, _ in reports]
-            self._frames = [self._link.carry(data) for _, data in reports]
+            iq = inputs[0][:IQ_BATCH]
+            intervals, features, sensed = self._listening.take(self, iq)
+            self._heard += intervals
+            self._features.append(features)
+            self._sensed += sensed
             self._owed = len(iq)
-        if self._frames:
-            done = self._sending.send(self._intervals, self._frames)
-            del self._intervals[:done], self._frames[:done]
+            # The first reports go at once, so that `finish` never waits for fusion to appear.
+            if self._live or not self._sending.intervals or len(self._heard) >= _REPLAY_BATCH:
+                self._encode()
         # Holding the samples until their reports are out keeps the stream from ending first.
-        if not self._frames:
+        if self._send():
             self.consume(0, self._owed)
         return 0
 
     def finish(self) -> None:
-        self._sending.close(self.halted)
+        try:
+            if self._features and not self._frames:
+                self._encode()
+                while not (self.halted or self._send()):
+                    pass
+        finally:
+            self._sending.close(self.halted)
+
+    def _encode(self) -> None:
+        frames = self._encoder.reports(self._heard, np.concatenate(self._features))
+        reports = sorted(
+            [*self._sensed, *zip(self._heard, frames, strict=True)], key=lambda report: report[0]
+        )
+        self._intervals = [interval for interval, _ in reports]
+        self._frames = [self._link.carry(data) for _, data in reports]
+        self._heard, self._features, self._sensed = [], [], []
+
+    def _send(self) -> bool:
+        """Whether all that was encoded is out. It waits only a moment."""
+        if self._frames:
+            done = self._sending.send(self._intervals, self._frames)
+            del self._intervals[:done], self._frames[:done]
+        return not self._frames
