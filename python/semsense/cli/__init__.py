@@ -23,7 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("semsense").setLevel(logging.INFO)
     # Matrices here are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, which a shell leaves ignored in a job that it starts in the background.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     return _call(args)
 
 

@@ -165,9 +165,12 @@ def _small_rise(ratio: np.ndarray, groups: Groups) -> float:
     if not guards.sum():
         return 1.0
     level = (ratio * guards).sum() / guards.sum()
-    channels = _deviations(span_means(ratio, groups) / level, span_worth)
-    lowest = channels[spans[:, 1] > spans[:, 0]].min()
-    if 1 + 2.5 / np.sqrt(guards.sum()) < level < 1.5 and -3.5 < lowest < 2:
+    seen = spans[:, 1] > spans[:, 0]
+    channels = span_means(ratio, groups)[seen]
+    # Skirts lift the guards as well, but leave an idle channel where it was.
+    all_rose = _deviations(channels, span_worth[seen]).min() > 0.5
+    lowest = _deviations(channels / level, span_worth[seen]).min()
+    if all_rose and 1 + 2.5 / np.sqrt(guards.sum()) < level < 1.5 and -3.5 < lowest < 2:
         return level
     return 1.0
 
