@@ -3,7 +3,7 @@
 import hashlib
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,15 +21,19 @@ class Manifest(Table):
 
 
 class Features(Table):
-    kind: Literal["levels", "stft"]
+    kind: Literal["levels", "slices", "stft"]
     size: int = Field(ge=16, le=65536)
     hop: int = Field(ge=1)
     bins: int | None = None  # levels: after pooling
+    slices: int | None = None  # slices: parts of an interval
     frames: int | None = None  # stft: the only length that the encoder takes
 
 
+_Bits = Annotated[int, Field(ge=1, le=16)]
+
+
 class QuantizerRanges(Table):
-    bits: int = Field(ge=1, le=8)
+    bits: _Bits | list[_Bits]  # for every latent, or for each
     low: list[float]
     high: list[float]
 
@@ -37,6 +41,8 @@ class QuantizerRanges(Table):
     def _ordered(self) -> "QuantizerRanges":
         if not all(a < b for a, b in zip(self.low, self.high, strict=True)):
             raise ValueError("each low must be below its high")
+        if isinstance(self.bits, list) and len(self.bits) != len(self.low):
+            raise ValueError("bits must be one number, or one for each latent")
         return self
 
 
@@ -46,7 +52,7 @@ class MonitorManifest(Manifest):
     job: Literal["monitor"] = "monitor"
     features: Features
     quantizer: QuantizerRanges
-    decoder: Literal["powers", "coordinates"]
+    decoder: Literal["signals", "powers", "coordinates"]
 
 
 class _Job(Table):

@@ -1,11 +1,11 @@
 import threading
 
 import pytest
+from semsense.report.sockets import Publisher, Subscriber
 
 from semsense.errors import SemsenseError
 from semsense.report import frame
 from semsense.report.frame import End, Kind, Status
-from semsense.report.sockets import Publisher, Subscriber
 from support import free_address, wait_for
 
 STATUS = Status("a", 1e6, 1e8, 0.1, bytes(8))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from semsense.access.controller import Controller
 from semsense.access.scheduler import Decision, Scheduler
 from semsense.errors import SemsenseError
@@ -21,6 +19,7 @@ class AccessNode:
     def __init__(self, site: Site) -> None:
         assert site.access
         self._access = access = site.access
+        self._layout = access.count, access.amc_every > 0
         count = len(site.receivers)
         self._quorum = access.quorum or count
         if self._quorum > count:
@@ -53,7 +52,7 @@ class AccessNode:
     def take(self, report: Frame, now_s: float) -> None:
         """Any frame that the gate admitted. Raises BadFrame."""
         if report.kind == Kind.CHANNELS:
-            channels.check(report.payload, self._access.tag, self._access.count)
+            channels.check(report.payload, self._access.tag, *self._layout)
             self._collector.start(now_s)
             try:
                 self._collector.add(report.receiver, report.interval, report.payload, now_s)
@@ -61,13 +60,11 @@ class AccessNode:
                 raise BadFrame(f"{reason} (channel state)") from None
         elif self._replay and report.kind == Kind.END:
             self._replay.end(report.receiver, report.interval)
-        elif self._replay:
+        elif self._replay and report.kind != Kind.HEALTH:
             self._replay.reach(report.receiver, report.interval + (report.kind == Kind.LATENTS))
 
     def close(self, now_s: float) -> Iterator[tuple[ChannelState, Decision]]:
         self._collector.start(now_s)
         for slot, reports in self._collector.close(now_s):
-            busy, entropy = channels.merge(list(reports.values()), self._access.count, self._quorum)
-            unreported = np.full(len(busy), np.nan)
-            state = ChannelState(slot, busy, unreported, unreported, entropy)
+            state = channels.merge(slot, list(reports.values()), *self._layout, self._quorum)
             yield state, self.scheduler.decide(state, None if self._replay else now_s)

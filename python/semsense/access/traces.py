@@ -11,6 +11,7 @@ import numpy as np
 
 from semsense.access.controller import MOST_CHANNELS
 from semsense.errors import SemsenseError
+from semsense.sheets import LOOK_AHEAD, read_rows
 
 MOST_VALUES = 100_000_000
 _ABOVE_FLOOR_DB = 6.0
@@ -24,7 +25,6 @@ _TIME_HEADING = re.compile(
 _MOMENT = re.compile(
     r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d+.*|\d+[ -][a-z]{3,9}\.?[ -]\d+.*|[a-z]{3,9}\.? \d+,? \d{4}.*"
 )
-_LOOK_AHEAD = 60  # rows in which the separator and the table's start are found
 
 
 def read_trace(
@@ -75,20 +75,8 @@ def _read_npz(path: Path) -> np.ndarray:
 
 def _read_text(path: Path, width_hz: float | None) -> np.ndarray:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        head = list(islice(file, _LOOK_AHEAD))
-        body = [line for line in head if line.strip(" \r\n,;\t")][-20:]
-        # Commas come last, since they may be decimal marks.
-        separator = next(
-            (s for s in ";\t|," if 2 * sum(s in line for line in body) > len(body)), " "
-        )
-        reader = csv.reader(chain(head, file), delimiter=separator, skipinitialspace=True)
-        rows = (
-            (reader.line_num, [cell.strip().lower() for cell in row])
-            for row in reader
-            if any(cell.strip() for cell in row)
-            and not (row[0].startswith("#") and len(row[0]) > 1)
-        )
-        first = list(islice(rows, _LOOK_AHEAD))
+        rows = ((line, [cell.lower() for cell in cells]) for line, cells in read_rows(file))
+        first = list(islice(rows, LOOK_AHEAD))
         start = _first_data_row([cells for _, cells in first])
         data = chain(first[start:], rows)
         if _is_sweep(first[start][1]):

@@ -10,15 +10,24 @@ from collections.abc import Sequence
 
 from semsense.cli.arguments import build_parser
 
+NO_GNURADIO = (
+    "this needs GNU Radio 3.10. On Debian or Ubuntu: apt install gnuradio, and then install gr-semsense in a "
+    "venv made by /usr/bin/python3 -m venv --system-site-packages. With conda: conda install -c conda-forge gnuradio"
+)
 _REMEDIES = {
-    "gnuradio": "GNU Radio 3.10 is needed: run `make setup` in the checkout, or see the README",
+    "gnuradio": NO_GNURADIO,
+    "pmt": NO_GNURADIO,
     "torch": "training needs the extra `train`: pip install '.[train]' in the checkout",
 }
-_REMEDIES |= {"pmt": _REMEDIES["gnuradio"], "gnuradio.gr": _REMEDIES["gnuradio"]}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    prepare_process()
+    return _call(args)
+
+
+def prepare_process() -> None:
     logging.basicConfig(format="semsense: %(message)s")
     logging.getLogger("semsense").setLevel(logging.INFO)
     # Matrices here are small: idle BLAS threads would only spin.
@@ -26,7 +35,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     # SIGINT too, which a shell leaves ignored in a job that it starts in the background.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    return _call(args)
 
 
 def _call(args: argparse.Namespace) -> int:
@@ -44,9 +52,9 @@ def _call(args: argparse.Namespace) -> int:
     except (SemsenseError, OSError) as error:
         return _fail(str(error))
     except ImportError as error:
-        if error.name not in _REMEDIES:
-            raise
-        return _fail(_REMEDIES[error.name])
+        if (package := (error.name or "").partition(".")[0]) in _REMEDIES:
+            return _fail(_REMEDIES[package])
+        return _fail(f"{error}; `semsense doctor` may find the cause")
     return 0
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 Parser = argparse.ArgumentParser
+Maker = Callable[[str, str, str, str], Parser]
 
 
 def build_parser() -> Parser:
@@ -23,43 +24,9 @@ def build_parser() -> Parser:
         sub.set_defaults(call=call)
         return sub
 
-    sub = command(
-        "demo", "demo:run", "run a simulated site, and score it against its truth", "--erasure 0.3"
-    )
-    _scene_options(sub, intervals=200)
-    _erasure(sub)
-    sub.add_argument("--model", default="compact", help="a shipped model or a folder")
-    sub.add_argument("--access", action="store_true", help="add an [access] table, and show grants")
-    _output(sub)
-
-    sub = command(
-        "simulate",
-        "simulate:simulate",
-        "write a site file, SigMF recordings and their truth",
-        "sim",
-    )
-    sub.add_argument("folder", type=Path, metavar="DIR")
-    _scene_options(sub, intervals=100)
-    _overwrite(sub)
-
-    sub = command(
-        "run",
-        "roles:run",
-        "run every receiver and the fusion node here",
-        "sim/site.toml --out a.jsonl",
-    )
-    sub.add_argument("site", type=Path, metavar="SITE")
-    _erasure(sub)
-    _output(sub)
-
-    sub = command("receive", "roles:receive", "run one receiver", "sim/site.toml rx1")
-    sub.add_argument("site", type=Path, metavar="SITE")
-    sub.add_argument("name", metavar="NAME")
-    _erasure(sub)
-
-    sub = command("fuse", "roles:fuse", "run the fusion node", "sim/site.toml --out a.jsonl")
-    sub.add_argument("site", type=Path, metavar="SITE")
-    _output(sub)
+    _site_commands(command)
+    _survey_commands(command)
+    _setup_commands(command)
 
     sub = command(
         "score",
@@ -114,6 +81,164 @@ def build_parser() -> Parser:
     return parser
 
 
+def _site_commands(command: Maker) -> None:
+    sub = command(
+        "demo", "demo:run", "run a simulated town, show it, and score it", "--erasure 0.3"
+    )
+    _scene_options(sub, "town")
+    _erasure(sub)
+    sub.add_argument("--model", help="a shipped model or a folder; default: the scenes' own")
+    _results(sub)
+
+    sub = command(
+        "simulate",
+        "simulate:simulate",
+        "write a site file, SigMF recordings and their truth",
+        "sim",
+    )
+    sub.add_argument("folder", type=Path, metavar="DIR")
+    _scene_options(sub, "reference")
+    _overwrite(sub)
+
+    sub = command(
+        "run",
+        "roles:run",
+        "run every receiver and the fusion node here",
+        "site.toml --out a.jsonl --serve",
+    )
+    _site(sub)
+    _erasure(sub)
+    _results(sub)
+
+    sub = command("receive", "roles:receive", "run one receiver", "site.toml north")
+    _site(sub)
+    sub.add_argument("name", metavar="NAME")
+    _erasure(sub)
+
+    sub = command(
+        "fuse", "roles:fuse", "run the fusion node", "site.toml --out a.jsonl --log reports.log"
+    )
+    _site(sub)
+    _results(sub)
+    sub.add_argument(
+        "--from-log", type=Path, metavar="LOG", help="fuse logged reports instead of listening"
+    )
+
+    sub = command("view", "view:run", "open a saved run in the dashboard", "site.toml a.jsonl")
+    _site(sub)
+    sub.add_argument("output", type=Path, metavar="OUTPUT")
+    sub.add_argument(
+        "--serve",
+        default="127.0.0.1",
+        metavar="[HOST:]PORT",
+        help="default: a free port on loopback",
+    )
+    _tiles(sub)
+
+    sub = command(
+        "record",
+        "record:run",
+        "record the site's radios as SigMF, for replay",
+        "site.toml take1 --seconds 10",
+    )
+    _site(sub)
+    sub.add_argument("folder", type=Path, metavar="DIR")
+    sub.add_argument("names", nargs="*", metavar="NAME", help="which receivers; default: all")
+    sub.add_argument(
+        "--seconds", type=_number(float, 0.001), default=10.0, help="default: %(default)s"
+    )
+    _overwrite(sub)
+
+
+def _survey_commands(command: Maker) -> None:
+    sub = command(
+        "calibrate",
+        "survey:calibrate",
+        "fit a site to a survey",
+        "reports.log walk.gpx --freq 462.7M --out site.cal",
+    )
+    sub.add_argument(
+        "readings", type=Path, metavar="READINGS", help="a table of powers, or a report log"
+    )
+    sub.add_argument(
+        "transmitters",
+        type=Path,
+        nargs="?",
+        metavar="TRANSMITTERS",
+        help="a table by sample; or, for a log, a GPX or CSV track",
+    )
+    sub.add_argument("--out", type=Path, required=True, metavar="CAL")
+    sub.add_argument("--freq", type=_hertz, metavar="HZ", help="the transmitter's, for a log")
+    sub.add_argument(
+        "--beacon",
+        type=_pair,
+        metavar="LAT,LON",
+        help="its one place, or X,Y for a site in metres; write --beacon=-33.9,18.4 for a minus",
+    )
+    sub.add_argument(
+        "--plot", type=Path, metavar="F.png", help="the coverage picture; default: beside CAL"
+    )
+    _overwrite(sub)
+
+    sub = command(
+        "locate",
+        "survey:locate",
+        "count and locate from a table of powers",
+        "readings.csv --calibration site.cal --out a.jsonl",
+    )
+    sub.add_argument("readings", type=Path, metavar="READINGS")
+    sub.add_argument("--calibration", type=Path, metavar="CAL")
+    sub.add_argument("--truth", type=Path, metavar="TRANSMITTERS", help="score against this table")
+    sub.add_argument(
+        "--geojson", type=Path, metavar="F.geojson", help="write a point for each emitter"
+    )
+    _output(sub)
+    _overwrite(sub)
+
+
+def _setup_commands(command: Maker) -> None:
+    sub = command("init", "setup:init", "write a commented site file", "site.toml --radio rtlsdr")
+    sub.add_argument("site", type=Path, nargs="?", default=Path("site.toml"), metavar="SITE")
+    sub.add_argument(
+        "--radio",
+        metavar="DRIVER",
+        help="rtlsdr, hackrf, airspy, plutosdr, lime or uhd; default: simulated",
+    )
+    _overwrite(sub)
+
+    sub = command("keys", "setup:keys_command", "make the site's keys, or revoke one", "site.toml")
+    _site(sub)
+    sub.add_argument(
+        "--revoke", action="append", default=[], metavar="NAME", help="shut this receiver out"
+    )
+    sub.add_argument(
+        "--renew", action="append", default=[], metavar="NAME", help="give it a new key"
+    )
+
+    sub = command(
+        "doctor", "doctor:run", "check this host, and a site's radios and link", "site.toml north"
+    )
+    sub.add_argument("site", type=Path, nargs="?", metavar="SITE")
+    sub.add_argument(
+        "names", nargs="*", metavar="NAME", help="the receivers on this host; default: all"
+    )
+
+    command("register", "companion:register", "make the blocks known to GNU Radio Companion", "")
+    sub = command(
+        "companion",
+        "companion:launch",
+        "open GNU Radio Companion under this Python",
+        "flowgraphs/demo.grc",
+    )
+    sub.add_argument("flowgraphs", type=Path, nargs="*", metavar="F.grc")
+    sub.add_argument(
+        "--examples",
+        type=Path,
+        metavar="DIR",
+        help="copy the example flowgraphs here, and open them",
+    )
+
+
 def _train(sub: Parser) -> None:
     sub.add_argument("recipe", metavar="RECIPE", help="a shipped model's name, or a recipe file")
     sub.add_argument("--out", type=Path, metavar="DIR", help="default: runs/RECIPE")
@@ -134,7 +259,8 @@ def _evaluate(parent: Parser) -> None:
     studies = parent.add_subparsers(required=True, metavar="STUDY")
 
     def study(name: str, purpose: str) -> Parser:
-        sub = studies.add_parser(name, help=purpose, description=purpose)
+        example = f"example: semsense evaluate {name} --out results"
+        sub = studies.add_parser(name, help=purpose, description=purpose, epilog=example)
         sub.set_defaults(study=name)
         sub.add_argument("--seed", type=_number(int, 0), default=2027, help="default: %(default)s")
         sub.add_argument(
@@ -146,6 +272,24 @@ def _evaluate(parent: Parser) -> None:
     sub = study("flowgraph", "counting and locating, through the real blocks and sockets")
     sub.add_argument("--model", default="compact", help="a shipped model or a folder")
     sub.add_argument("--scenes", type=_number(int, 1), default=1000, help="default: %(default)s")
+
+    sub = study("field", "the field model: curves, hard cases and tracks")
+    sub.add_argument("--model", default="field", help="a shipped model or a folder")
+    sub.add_argument("--scenes", type=_number(int, 10), default=1000, help="default: %(default)s")
+    sub.add_argument(
+        "--manifest",
+        type=Path,
+        metavar="F.csv",
+        help="also mix scenes from the recordings that it lists",
+    )
+
+    sub = study("survey", "calibrating and locating at a surveyed site")
+    sub.add_argument(
+        "folder",
+        type=Path,
+        metavar="DIR",
+        help="with survey- and check-readings.csv and -transmitters.csv",
+    )
 
     sub = study("monitor", "the monitoring paper's studies, and our model beside its")
     sub.add_argument("--scenes", type=_number(int, 1), default=4000, help="default: %(default)s")
@@ -237,17 +381,57 @@ def _access_studies(study: Callable[[str, str], Parser]) -> None:
     policies(sub)
 
 
-def _scene_options(sub: Parser, intervals: int) -> None:
+def _site(sub: Parser) -> None:
+    sub.add_argument("site", type=Path, metavar="SITE")
+
+
+def _scene_options(sub: Parser, default: str) -> None:
     sub.add_argument(
-        "--intervals",
-        type=_number(int, 1),
-        default=intervals,
-        help="a new scene in each (default: %(default)s)",
+        "--scenes",
+        choices=["town", "field", "reference"],
+        help=f"a town that lasts, or a new scene in each interval; default: {default}",
     )
+    sub.add_argument("--intervals", type=_number(int, 1), help="how many to simulate")
     sub.add_argument(
-        "--receivers", type=_number(int, 1, 4096), default=4, help="default: %(default)s"
+        "--receivers", type=_number(int, 1, 4096), help="default: 8, or 4 for reference"
     )
     sub.add_argument("--seed", type=_number(int, 0), default=0, help="default: %(default)s")
+
+
+def _results(sub: Parser) -> None:
+    _output(sub)
+    sub.add_argument(
+        "--transmissions",
+        type=Path,
+        metavar="F.csv",
+        help="log each transmission, as CSV or else JSON Lines",
+    )
+    sub.add_argument(
+        "--geojson", type=Path, metavar="F.geojson", help="write a point for each transmission"
+    )
+    sub.add_argument(
+        "--log", type=Path, metavar="LOG", help="log the reports, to calibrate or fuse again"
+    )
+    sub.add_argument(
+        "--serve",
+        nargs="?",
+        const="127.0.0.1",
+        metavar="[HOST:]PORT",
+        help="serve the dashboard; default: on loopback",
+    )
+    _tiles(sub)
+    existing = sub.add_mutually_exclusive_group()
+    _overwrite(existing)
+    existing.add_argument("--append", action="store_true", help="add to existing results")
+
+
+def _tiles(sub: Parser) -> None:
+    sub.add_argument(
+        "--tiles",
+        default="",
+        metavar="URL",
+        help="map tiles for the dashboard, with {z}, {x} and {y}",
+    )
 
 
 def _erasure(sub: Parser) -> None:
@@ -264,10 +448,9 @@ def _output(sub: Parser) -> None:
     sub.add_argument(
         "--out", type=Path, metavar="F.jsonl", help="write JSON Lines here; - is standard output"
     )
-    _overwrite(sub)
 
 
-def _overwrite(sub: Parser) -> None:
+def _overwrite(sub: Any) -> None:
     sub.add_argument("--overwrite", action="store_true", help="replace existing results")
 
 
@@ -280,6 +463,13 @@ def _hertz(text: str) -> float:
     if not match or not math.isfinite(float(match[1])):
         raise argparse.ArgumentTypeError(f"'{text}' is not a number such as 2400000, 2.4e6 or 2.4M")
     return round(float(match[1]) * 1000 ** " kmg".index(match[2] or " "), 6)
+
+
+def _pair(text: str) -> tuple[float, float]:
+    numbers = [float(part) for part in text.split(",")]
+    if len(numbers) != 2 or not all(map(math.isfinite, numbers)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not two numbers with a comma between")
+    return numbers[0], numbers[1]
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:

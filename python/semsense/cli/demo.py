@@ -1,45 +1,102 @@
 """`semsense demo`."""
 
 import argparse
+import contextlib
 import sys
+from collections import deque
+from typing import Any
 
 from gnuradio import semsense
 
-from semsense.cli.roles import play
+from semsense.cli.roles import fusion_block, play
+from semsense.dashboard.board import Controls
 from semsense.evaluation.scoring import pool, score_scenes
-from semsense.fusion.output import Line, describe, describe_emitter
+from semsense.fusion.decoder import Line
+from semsense.fusion.text import describe, describe_emitter
 from semsense.receiver.quantizer import Quantizer
 from semsense.report import frame
-from semsense.simulate import scenes
-from semsense.simulate.site import SimulatedSite, reference_site
+from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
-_SHOWN = 5
-_ACCESS = {"channels": 20, "width_hz": 2e6, "users": 4}
+_SHOWN, _SCORED = 3, 3000  # intervals
+_ACCESS = {
+    "town": {
+        "channels": 16,
+        "width_hz": 150e3,
+        "users": 3,
+        "amc_every": 10,
+        "quorum": 1,
+        "latency_slots": 4,
+    },
+    "reference": {"channels": 20, "width_hz": 2e6, "users": 4},
+}
 
 
 def run(args: argparse.Namespace) -> None:
-    source = f"synthetic:seed={args.seed},intervals={args.intervals}"
-    settings = reference_site(scenes.draw_receivers(args.seed, args.receivers), source, args.model)
-    site = Site.model_validate(settings | {"access": _ACCESS if args.access else None})
-    node = semsense.fusion(site, args.out or "", args.overwrite)
-    lines: list[Line] = []
-    node.listeners.append(lines.extend)
-    quantizer = Quantizer(site.open_model().manifest.quantizer)
-    size = frame.HEADER_BYTES + frame.payload_bytes(quantizer.size, quantizer.bits)
-    text = sys.stderr if str(args.out) == "-" else sys.stdout
+    kind = args.scenes or ("reference" if args.model in ("compact", "paper") else "town")
+    # Someone is watching, so the town runs by the clock until they stop it.
+    endless = sys.stdout.isatty() and kind == "town" and not args.intervals
+    length = "" if endless else f",intervals={args.intervals or (100 if kind == 'town' else 200)}"
+    settings = site_for(
+        kind,
+        args.seed,
+        args.receivers,
+        f"synthetic:scenes={kind},seed={args.seed}{length}",
+        args.model,
+    )
+    site = Site.model_validate(settings | {"access": _ACCESS.get(kind)})
+    text, simulated = (
+        sys.stderr if str(args.out) == "-" else sys.stdout,
+        SimulatedSite(site, args.seed, kind),
+    )
+    size = frame.HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
     print(
-        f"{args.receivers} simulated receivers in 1 km² hear {args.intervals} scenes of 1 to 3 emitters.\n"
-        f"Each turns {scenes.SAMPLES:,} samples into a report of {size} bytes, and sends it over ZeroMQ.\n",
+        f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples into a report of {size} bytes, "
+        "and send it over ZeroMQ.\nThe first run compiles its kernels, which takes a minute.",
         file=text,
         flush=True,
     )
-    play(semsense.site_flowgraph(site, node, erasure=args.erasure, seed=args.seed))
+    node = fusion_block(args, site, args.out or "")
+    lines: deque[Line] = deque(maxlen=_SCORED)
+    node.listeners.append(lines.extend)
+    flowgraph = semsense.site_flowgraph(site, node, erasure=args.erasure, seed=args.seed)
+    dashboard = node.serve(args.serve or "127.0.0.1", args.tiles)
+    dashboard.board.truth = lambda interval: next(simulated.truth([interval]))["emitters"]
+    dashboard.board.controls = _Switches(flowgraph.receivers, args.erasure)
+    print(
+        f"\nWatch it at {dashboard.url}" + "; Ctrl-C ends it with its score" * endless + "\n",
+        file=text,
+        flush=True,
+    )
+    with contextlib.suppress(*[KeyboardInterrupt] * endless), contextlib.closing(dashboard):
+        play(flowgraph)
+    if lines:
+        _summarize(site, simulated, list(lines), text)
 
-    truths = list(SimulatedSite(site, args.seed).truth(range(args.intervals)))
-    for line, truth in zip(lines[:_SHOWN], truths, strict=False):
-        print(describe(line, args.receivers), file=text)
+
+class _Switches(Controls):
+    def __init__(self, receivers: list[Any], erasure: float) -> None:
+        super().__init__(erasure)
+        self._receivers = receivers
+
+    def apply(self) -> None:
+        for number, receiver in enumerate(self._receivers):
+            receiver.set_erasure(1.0 if number in self.off else self.erasure)
+
+
+def _summarize(site: Site, simulated: SimulatedSite, lines: list[Line], text: Any) -> None:
+    truths = list(simulated.truth(line["interval"] for line in lines))
+    step = max(len(lines) // _SHOWN, 1)
+    for line, truth in zip(
+        lines[step // 3 :: step][:_SHOWN], truths[step // 3 :: step], strict=False
+    ):
+        print(describe(line, len(site.names)), file=text)
         for emitter in truth["emitters"]:
             print(f"{'truth':>26}  {describe_emitter(emitter)}", file=text)
         print(file=text)
-    print(pool(score_scenes(lines, truths, site.bounds_m)).describe(), file=text)
+    for track in lines[-1]["tracks"][:12]:
+        print(
+            f"track {track['id']:<4} {track['intervals']:5} intervals  {describe_emitter(track)}",
+            file=text,
+        )
+    print(f"\n{pool(score_scenes(lines, truths, site.bounds_m)).describe()}", file=text)

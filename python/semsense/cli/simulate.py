@@ -12,9 +12,11 @@ from semsense.site import Site
 
 
 def simulate(args: argparse.Namespace) -> None:
-    write_site(args.folder, args.seed, args.receivers, args.intervals, args.overwrite)
+    kind = args.scenes or "reference"
+    intervals = args.intervals or (100 if kind == "reference" else 30)
+    site = write_site(args.folder, args.seed, args.receivers, intervals, args.overwrite, kind)
     print(
-        f"Wrote {args.receivers} recordings of {args.intervals} intervals, site.toml and truth.jsonl."
+        f"Wrote {len(site.names)} recordings of {intervals} intervals, site.toml and truth.jsonl."
     )
     print(f"Next: semsense run {shlex.quote(str(args.folder / 'site.toml'))}")
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat
 
+from semsense.sheets import inert
+
 
 @dataclass(frozen=True)
 class Table:
@@ -76,7 +78,7 @@ class Findings:
             with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
                 writer = csv.DictWriter(file, list(table.rows[0]))
                 writer.writeheader()
-                writer.writerows({k: _inert(v) for k, v in row.items()} for row in table.rows)
+                writer.writerows({k: inert(v) for k, v in row.items()} for row in table.rows)
         for plot in self.plots:
             plot.save(folder / f"{plot.table.name}.png")
         if self.records:
@@ -87,10 +89,3 @@ class Findings:
 
 def percent(share: SupportsFloat | None, digits: int = 1) -> float | None:
     return None if share is None or math.isnan(share) else round(100 * float(share), digits)
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
-    )

@@ -5,7 +5,7 @@ from tqdm import trange
 
 from semsense.evaluation.findings import Findings, Table
 from semsense.evaluation.scoring import pool, score_scenes
-from semsense.fusion.output import Line
+from semsense.fusion.decoder import Line
 from semsense.simulate.scenes import AREA, draw_receivers
 from semsense.simulate.site import SimulatedSite, reference_site
 from semsense.site import Site

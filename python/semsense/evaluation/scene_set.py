@@ -6,9 +6,9 @@ import numpy as np
 from tqdm import trange
 
 from semsense.evaluation.scoring import SceneScore, score_scenes
-from semsense.fusion.decoder import Decoder
-from semsense.fusion.locator import GAUSSIAN_SCALE, Prior, locate
-from semsense.fusion.output import Line
+from semsense.fusion.decoder import Decoder, Line, emitters_of
+from semsense.fusion.locator import GAUSSIAN_SCALE, Readings, locate
+from semsense.fusion.prior import Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
@@ -21,6 +21,27 @@ PRIOR = Prior(*scenes.AREA, scenes.EXPONENT, 0.0, scenes.SNR_AT_1KM_DB)
 _KNOWN_TO_DB = 0.5
 _CENTROID_POWERS = (1 / 3, 1 / 2, 2 / 3, 1)
 _BATCH = 64
+
+
+def decode(
+    model: Model[MonitorManifest],
+    prior: Prior,
+    latents: np.ndarray,
+    alive: np.ndarray,
+    positions_m: np.ndarray,
+    sample_rate: float,
+) -> list[list[Line] | None]:
+    """The emitters of scenes that each have receivers of their own; None where none was heard."""
+    decoder = Decoder(model, alive.shape[1])
+    groups: list[list[Line]] = [[] for _ in alive]
+    for first in range(0, len(alive), _BATCH):
+        part = slice(first, first + _BATCH)
+        found = decoder.separate(latents[part], alive[part], positions_m[part], prior)
+        for row, emitter in zip(
+            found.rows, emitters_of(found, prior, positions_m[part], sample_rate, 0), strict=True
+        ):
+            groups[first + row].append(emitter)
+    return [group if heard else None for group, heard in zip(groups, alive.any(1), strict=True)]
 
 
 class SceneSet:
@@ -66,17 +87,14 @@ class SceneSet:
             ranges = model.manifest.quantizer
             quantizer = Quantizer(ranges.model_copy(update={"bits": bits or ranges.bits}))
             latents = quantizer.latents(quantizer.codes(latents))
-        decoder, found = Decoder(model, PRIOR, receivers), []
-        for first in range(0, len(alive), _BATCH):
-            part = slice(first, first + _BATCH)
-            found += decoder(latents[part], alive[part], positions_m[part], scenes.SAMPLE_RATE, 0)
-        return self._score([None if group is None else [vars(e) for e in group] for group in found])
+        return self._score(decode(model, PRIOR, latents, alive, positions_m, scenes.SAMPLE_RATE))
 
     def bound(self, alive: np.ndarray) -> list[SceneScore]:
         """The posterior mean from each emitter's own powers, known to 0.5 dB."""
         scene, known_db, positions_m = self._heard(alive)
         scale = np.full(known_db.shape, GAUSSIAN_SCALE * _KNOWN_TO_DB)
-        return self._placed(scene, locate(PRIOR, positions_m, known_db, scale, scale), alive)
+        places = locate(PRIOR, positions_m, Readings(known_db, scale, scale))
+        return self._placed(scene, np.transpose(places[:3]), alive)
 
     def centroid(self, alive: np.ndarray) -> list[SceneScore]:
         """From the same known powers, with whichever weighting does best on these scenes."""

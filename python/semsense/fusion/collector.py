@@ -78,8 +78,15 @@ class LiveCollector(Collector[T]):
         self._interval_s, self._deadline_s = interval_s, deadline_s
 
     def start(self, now_s: float) -> None:
+        current = math.floor(now_s / self._interval_s)
+        if (
+            self._next is not None
+            and (self._next - current - 1) * self._interval_s > self._early_s + 1
+        ):
+            log.warning("the clock was set back, so the intervals go back too")
+            self._next, self._open, self._order = None, {}, []
         if self._next is None:
-            self._next = math.floor(now_s / self._interval_s)
+            self._next = current
 
     def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
         if interval * self._interval_s > now_s + self._early_s:

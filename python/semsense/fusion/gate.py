@@ -5,10 +5,13 @@ import math
 from collections import Counter
 
 from semsense.errors import SemsenseError
-from semsense.receiver.sources import band_mismatch
+from semsense.fusion.clocks import Clocks
+from semsense.fusion.knowledge import Knowledge
 from semsense.report import frame
-from semsense.report.frame import BadFrame, Frame, Kind, Status
+from semsense.report.control import Health, Status, name_tag
+from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.site import Site
+from semsense.site.band import band_mismatch
 
 log = logging.getLogger(__name__)
 
@@ -16,63 +19,93 @@ log = logging.getLogger(__name__)
 class Gate:
     """A receiver with other settings than the site's stops a replay. Live, it is named and ignored."""
 
-    def __init__(self, site: Site, digest: bytes, payload_bytes: int) -> None:
-        self._site, self._names, self._live = site, site.names, site.live
-        self._digest, self._tag, self._payload_bytes = (
-            digest[:8],
-            frame.model_tag(digest),
-            payload_bytes,
-        )
-        self._refused: set[int] = set()
-        # What the site file leaves out, the first receiver supplies.
-        self.sample_rate, self.center_hz = site.band.sample_rate, site.band.center_hz
+    def __init__(self, site: Site, known: Knowledge, payload_bytes: int) -> None:
+        self._site, self._names, self._live, self._known = site, site.names, site.live, known
+        self._digest, self._payload_bytes = site.open_model().digest[:4], payload_bytes
+        self._tag = frame.model_tag(self._digest)
+        self._fresh_s = site.link.deadline_s + site.interval_s + 1
+        self._unplaced = {r for r, placed in enumerate(known.layout.placed) if not placed}
+        self.clocks = Clocks(site.names, site.interval_s, site.link.status_s)
+        self.refused: dict[int, str] = {}  # and why
+        self.healths: dict[int, tuple[Health, float]] = {}  # the last of each, and when it came
         self.dropped: Counter[str] = Counter()
 
-    def admit(self, data: bytes) -> Frame:
+    def admit(self, data: bytes, now_s: float) -> Frame:
         """Raises BadFrame."""
         report = frame.decode(data)
-        if report.receiver >= len(self._names):
+        r = report.receiver
+        if r >= len(self._names):
             raise BadFrame("unknown receiver")
-        if report.kind == Kind.STATUS:
-            self._check(report.receiver, Status.unpack(report.payload))
-        if report.receiver in self._refused:
+        if report.kind >= Kind.STATUS:
+            self._control(report, now_s)
+        if r in self.refused:
             raise BadFrame("mismatched settings")
         if report.model != self._tag:
             raise BadFrame("other model")
-        if report.kind == Kind.LATENTS:
-            if len(report.payload) != self._payload_bytes:
+        if report.kind < Kind.STATUS:
+            if self._live and not self.clocks.trusted(r, now_s):
+                raise BadFrame("wrong clock")
+            if report.kind == Kind.LATENTS and len(report.payload) != self._payload_bytes:
                 raise BadFrame("wrong length")
-            if not self.sample_rate:
+            if not self._known.sample_rate:
                 raise BadFrame("before any status")
+            if r in self._unplaced and not self._known.layout.placed[r]:
+                raise BadFrame("no position yet")
         return report
 
-    def count(self, reason: BadFrame) -> None:
-        if not self.dropped[str(reason)]:
+    def count(self, reason: str, frames: int = 1) -> None:
+        if not self.dropped[reason]:
             log.warning("dropped a frame: %s (more like it are only counted)", reason)
-        self.dropped[str(reason)] += 1
+        self.dropped[reason] += frames
+
+    def _control(self, report: Frame, now_s: float) -> None:
+        """Live, an old frame must change nothing: anyone can record a datagram and send it again."""
+        r, interval_s = report.receiver, self._site.interval_s
+        if report.kind == Kind.STATUS:
+            status = Status.unpack(report.payload)
+            interval_s = status.interval_s
+        sent_s = report.interval * interval_s
+        # A status carries its own interval_s, in a float that is good to a few minutes here.
+        exact = math.isclose(interval_s, self._site.interval_s, rel_tol=1e-6)
+        sent_s = report.interval * self._site.interval_s if exact else sent_s
+        fresh = abs(sent_s - now_s - self.clocks.shift_s) < self._fresh_s + (
+            0 if exact else 1e-6 * now_s
+        )
+        if report.kind == Kind.HEALTH:
+            health = Health.unpack(report.payload)
+            sent_s += health.sent_us / 1e6
+            # Only a receiver that is there now can have heard a recent beacon, whatever its clock.
+            beacon_s = sent_s - health.beacon_age_s - health.beacon_lag_s
+            fresh |= -1 < now_s - beacon_s < self._fresh_s + 2 * self._site.link.status_s
+        if self._live and not fresh:
+            raise BadFrame("stale, or from a wrong clock")
+        if report.kind == Kind.STATUS:
+            self._check(r, status)
+        elif report.kind == Kind.HEALTH and r not in self.refused:
+            self.healths[r] = health, now_s
+            if self._live:
+                self.clocks.hear(r, sent_s, health, now_s)
 
     def _check(self, receiver: int, status: Status) -> None:
         problem = self._problem(receiver, status)
         if not problem:
-            self._refused.discard(receiver)
-            self.sample_rate = self.sample_rate or status.sample_rate
-            self.center_hz = status.center_hz if self.center_hz is None else self.center_hz
+            self.refused.pop(receiver, None)
             return
-        message = f"receiver '{status.name}' {problem}"
+        message = f"receiver '{self._names[receiver]}' {problem}"
         if not self._live:
             raise SemsenseError(message)
-        if receiver not in self._refused:
+        if receiver not in self.refused:
             log.warning("%s; its reports are dropped", message)
-        self._refused.add(receiver)
+        self.refused[receiver] = problem
 
     def _problem(self, receiver: int, status: Status) -> str | None:
-        if status.name != self._names[receiver]:
-            return f"stands where this site file has '{self._names[receiver]}'; use one file on all hosts"
+        if status.name != name_tag(self._names[receiver]):
+            return "has another name in its own site file; list the receivers alike on all hosts"
         if status.model != self._digest:
-            return f"runs another model ({status.model.hex()}) than " + (
-                f"'{self._site.model}' ({self._digest.hex()})"
-            )
-        if not math.isclose(status.interval_s, self._site.interval_s):
+            return f"runs another model ({status.model.hex()}) than '{self._site.model}' ({self._digest.hex()})"
+        if not math.isclose(status.interval_s, self._site.interval_s, rel_tol=1e-6):
             return f"has interval_s = {status.interval_s:g}, not {self._site.interval_s:g}"
-        band = band_mismatch(status.sample_rate, status.center_hz, self.sample_rate, self.center_hz)
+        band = band_mismatch(
+            status.sample_rate, status.center_hz, self._known.sample_rate, self._known.center_hz
+        )
         return band and f"{band} of the site"

@@ -1,88 +1,126 @@
 """From one emitter's power at each receiver to its position.
 
-The estimate is the mean of a posterior over position, with the transmit power integrated out.
+The estimate comes from a posterior over position, with the transmit power integrated out.
 The area is searched coarse to fine: the cell that most needs it is split in four, again and again.
 """
 
 import heapq
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
+from semsense.fusion.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
+
 TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
 GAUSSIAN_SCALE = 0.77  # the scale at which it holds nine errors in ten, as a unit Gaussian does
+LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
+LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
 RADIUS_SHARE = 0.9
-_NEAREST_M = 10.0
-_FIRST_CELLS = 100
-_MOST_SPLITS = 160
+NEAREST_M = 10.0
+USUAL_SHARE = 0.8
+_OUTSIDE_ODDS = 0.05  # before any reading, that an emitter is within one area's size beyond it
+_FIRST_CELLS, _MOST_SPLITS = 100, 160
+_MAP_EFFORT = 8  # a map has many narrow peaks, and gets this many times the first cells
 _SETTLED = 0.004  # stop when no coarse cell holds this share of the posterior
+_MAP_DETAIL_M = 100.0  # a cell of this side hides about a quarter of what the map explains
+
+_CLOSE_M = 150.0  # within this, a map misses up to twice as much
+
+# Columns of a receiver's row, of a cell's, and of the limits after the area's.
+_X, _Y, _SNR, _BELOW, _ABOVE, _SLOPE, _SHADOW, _LAYER = range(8)
+_WIDTH, _HEIGHT, _MASS, _ODDS = range(2, 6)
+_LOW, _HIGH, _USUAL, _RISE = range(4, 8)
 
 
-@dataclass(frozen=True)
-class Prior:
-    """What is known of a site before any report."""
+class Places(NamedTuple):
+    """Each has one value for each emitter."""
 
-    x_m: tuple[float, float]
-    y_m: tuple[float, float]
-    exponent: float
-    shadowing_db: float
-    snr_at_1km_db: tuple[float, float]
+    x_m: np.ndarray
+    y_m: np.ndarray
+    radius_m: np.ndarray
+    outside: np.ndarray  # 1 if it is more likely beyond the area than in it
+    evidence: np.ndarray  # the log likelihood of the readings, less a constant for each
 
 
-def locate(
-    prior: Prior,
-    receivers_m: np.ndarray,
-    snr_db: np.ndarray,
-    below_db: np.ndarray,
-    above_db: np.ndarray,
-) -> np.ndarray:
-    """[emitters, 3] of x, y and radius in metres.
+class Readings(NamedTuple):
+    """Each is [emitters, receivers]."""
 
-    `receivers_m` is [emitters, receivers, 2]; the rest are [emitters, receivers]. `snr_db` is NaN where a
-    receiver was not heard, and each emitter needs one that was. `below_db` and `above_db` are the
-    scales of its error, for a truth below and above it.
-    """
-    shadow = (GAUSSIAN_SCALE * prior.shadowing_db) ** 2
-    readings = np.stack([snr_db, below_db**2 + shadow, above_db**2 + shadow], 1, dtype=np.float64)
-    limits = np.array([prior.x_m, prior.y_m, prior.snr_at_1km_db], np.float64)
-    return _locate_all(np.asarray(receivers_m, np.float64), readings, limits, float(prior.exponent))
+    snr_db: np.ndarray  # NaN where a receiver was not heard
+    below_db: np.ndarray  # the scale of its error, for a truth below it
+    above_db: np.ndarray
+
+    def rows(self, rows: np.ndarray | slice | list[int] | int) -> "Readings":
+        return Readings(*(values[rows] for values in self))
+
+
+def locate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Places:
+    """`receivers_m` is [receivers, 2] or [emitters, receivers, 2]. Each emitter needs one reading."""
+    tables = np.empty((*readings.snr_db.shape, 8))
+    gain_db, exponent, shadowing_db, layer = prior.paths(tables.shape[1]).T
+    tables[..., :_SNR], tables[..., _SNR] = receivers_m, readings.snr_db - gain_db
+    tables[..., _BELOW], tables[..., _ABOVE] = readings.below_db**2, readings.above_db**2
+    tables[..., _SLOPE], tables[..., _LAYER] = exponent * (10 / math.log(10)), layer
+    tables[..., _SHADOW] = (GAUSSIAN_SCALE * shadowing_db) ** 2
+    habits = prior.usual_db, prior.rise_m
+    limits = np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
+    found = _locate_all(tables, limits, prior.shadows)
+    found[2] *= prior.radius_scale
+    return Places(*found)
 
 
 @numba.njit(cache=True, nogil=True)
-def _locate_all(
-    receivers_m: np.ndarray, readings: np.ndarray, limits: np.ndarray, exponent: float
-) -> np.ndarray:
-    out = np.empty((len(readings), 3))
-    for e in range(len(readings)):
-        heard = ~np.isnan(readings[e, 0])
-        table = np.hstack((receivers_m[e][heard], readings[e].T[heard]))
-        out[e] = _summarize(_search(table, limits, exponent))
+def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> np.ndarray:
+    out = np.empty((5, len(tables)))
+    for e, table in enumerate(tables):
+        cells, reference = _search(table[~np.isnan(table[:, _SNR])], limits, shadows)
+        beyond = cells[:, _ODDS] < 1
+        total = cells[:, _MASS].sum()
+        outside = (cells[:, _MASS] * beyond).sum() > total / 2
+        cells = cells[(cells[:, _MASS] > 1e-5 * cells[:, _MASS].max()) & (outside | ~beyond)]
+        out[0, e], out[1, e], out[2, e] = _summarize(cells, len(shadows.values) > 0)
+        out[3, e], out[4, e] = outside, reference + math.log(total)
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+def _read_map(x: float, y: float, shadows: ShadowMap, here: np.ndarray) -> None:
+    values = shadows.values
+    u, v = (x - shadows.x_m) / shadows.step_m, (y - shadows.y_m) / shadows.step_m
+    if not (0 <= u < values.shape[1] - 1 and 0 <= v < len(values) - 1):
+        here[:] = 0
+        here[VARIANCE] = 1
+        return
+    i, j, u, v = int(v), int(u), u % 1, v % 1
+    for k in range(len(here)):
+        near = (1 - u) * values[i, j, k] + u * values[i, j + 1, k]
+        here[k] = (1 - v) * near + v * ((1 - u) * values[i + 1, j, k] + u * values[i + 1, j + 1, k])
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
 def _weigh(
     x: float,
     y: float,
-    side: float,
+    area: float,
     table: np.ndarray,
     limits: np.ndarray,
-    exponent: float,
+    here: np.ndarray,
     work: np.ndarray,
 ) -> tuple[float, float]:
-    """A cell's log mass, and the largest share that its own size has in any reading's variance.
-
-    `table` has a row for each receiver: x, y, SNR, variance below, variance above.
-    """
-    slope = 10 * exponent / math.log(10)
+    """A cell's log mass, and the largest share that its own size has in any reading's variance."""
     coarseness = total = weighted = 0.0
+    hidden = (1 - here[VARIANCE]) * area / (area + _MAP_DETAIL_M**2) / 2
     for m in range(len(table)):
-        squared = max((x - table[m, 0]) ** 2 + (y - table[m, 1]) ** 2 + side**2 / 12, _NEAREST_M**2)
-        blur = (slope * side) ** 2 / (12 * squared)
-        at_1km = table[m, 2] + slope / 2 * math.log(squared * 1e-6)
-        below, above = table[m, 3] + blur, table[m, 4] + blur
+        east, north = table[m, _X] - x, table[m, _Y] - y
+        squared = max(east**2 + north**2 + area / 12 + limits[_RISE] ** 2, NEAREST_M**2)
+        blur, shadow = table[m, _SLOPE] ** 2 * area / (12 * squared), table[m, _SHADOW]
+        at_1km = table[m, _SNR] + table[m, _SLOPE] / 2 * math.log(squared * 1e-6)
+        if table[m, _LAYER] >= 0:
+            at_1km -= here[int(table[m, _LAYER])]
+            close = 1 + _CLOSE_M**2 / (_CLOSE_M**2 + squared)
+            blur, shadow = blur + shadow * hidden, shadow * here[VARIANCE] * close
+        below, above = table[m, _BELOW] + shadow + blur, table[m, _ABOVE] + shadow + blur
         work[m, 0], work[m, 1], work[m, 2] = at_1km, below, above
         coarseness = max(coarseness, blur / min(below, above))
         total += 1 / (below + above)
@@ -99,10 +137,10 @@ def _weigh(
             total += weight
             weighted += weight * work[m, 0]
         power = weighted / total
-    low, high = limits[2]
+    low, high, usual = limits[_LOW], limits[_HIGH], limits[_USUAL]
     allowed = min(max(power, low), high)
 
-    log_mass, product = 0.0, 1.0
+    log_mass, product = here[LOG_PRIOR], 1.0
     for m in range(len(table)):
         error = allowed - work[m, 0]
         variance = work[m, 1] if error < 0 else work[m, 2]
@@ -110,57 +148,83 @@ def _weigh(
         product *= tail ** (TAIL_DEGREES + 1) * (work[m, 1] + work[m, 2])
         if product > 1e150 or product < 1e-150:  # one logarithm serves many receivers
             log_mass, product = log_mass - math.log(product) / 2, 1.0
-    # The share of the power's own spread that its prior range lets through.
+    # The share of the power's own spread that its prior lets through.
     scale = math.sqrt(total)
     room = (min((allowed - low) * scale, 1.25) + min((high - allowed) * scale, 1.25) + 0.01) / scale
-    return log_mass - math.log(product / (room * side**2) ** 2) / 2, coarseness
+    if usual:
+        spread = usual**2 + 1 / total
+        peak = (
+            (high - low) * math.exp(-(allowed**2) / (2 * spread)) / math.sqrt(2 * math.pi * spread)
+        )
+        room *= 1 + USUAL_SHARE * (peak - 1)
+    return log_mass - math.log(product / (room * area) ** 2) / 2, coarseness
 
 
 @numba.njit(cache=True, nogil=True)
-def _search(table: np.ndarray, limits: np.ndarray, exponent: float) -> np.ndarray:
-    """Cells that tile the area, as rows of x, y, width, height and mass."""
-    width, height = limits[0, 1] - limits[0, 0], limits[1, 1] - limits[1, 0]
-    columns = min(max(round(math.sqrt(_FIRST_CELLS * width / height)), 1), _FIRST_CELLS)
-    rows = max(_FIRST_CELLS // columns, 1)
-    cells = np.zeros((rows * columns + 4 * _MOST_SPLITS, 6))
-    work = np.empty((len(table), 3))
-    count = rows * columns
-    for i in range(count):
-        w, h = width / columns, height / rows
-        x, y = limits[0, 0] + (i % columns + 0.5) * w, limits[1, 0] + (i // columns + 0.5) * h
-        cells[i, 0], cells[i, 1], cells[i, 2], cells[i, 3] = x, y, w, h
-        cells[i, 4], cells[i, 5] = _weigh(x, y, math.sqrt(w * h), table, limits, exponent, work)
-    reference = cells[:count, 4].max()
-    cells[:count, 4] = np.exp(cells[:count, 4] - reference)
-    mass = cells[:count, 4].sum()
-    queue = [(-cells[i, 4] * cells[i, 5], i) for i in range(count)]
-    heapq.heapify(queue)
+def _tile(limits: np.ndarray, first: int, room: int) -> tuple[np.ndarray, int]:
+    """About `first` cells that tile the area, a ring of large ones around it, and room for more."""
+    width, height = limits[1] - limits[0], limits[3] - limits[2]
+    columns = min(max(round(math.sqrt(first * width / height)), 1), first)
+    rows = max(first // columns, 1)
+    cells, count = np.empty((rows * columns + 32 + room, 6)), 0
+    for across, down, ring in ((columns, rows, 0), (2, 2, 2)):
+        w, h = width / across, height / down
+        for i in range(-ring, down + ring):
+            for j in range(-ring, across + ring):
+                if not (ring and 0 <= i < down and 0 <= j < across):
+                    x, y = limits[0] + (j + 0.5) * w, limits[2] + (i + 0.5) * h
+                    cells[count] = x, y, w, h, 0.0, _OUTSIDE_ODDS / 8 if ring else 1.0
+                    count += 1
+    return cells, count
 
-    for _ in range(_MOST_SPLITS):
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[np.ndarray, float]:
+    """Cells that tile the area and its surroundings, and the log of the unit of their masses."""
+    mapped = len(shadows.values) > 0
+    splits = _MOST_SPLITS * (1 + mapped)
+    cells, count = _tile(limits, _FIRST_CELLS * (_MAP_EFFORT if mapped else 1), 4 * splits)
+    work, here = np.empty((len(table), 3)), np.empty(shadows.values.shape[2])
+    _read_map(-1e30, -1e30, shadows, here)
+    needs, queue = np.empty(len(cells)), [(0.0, -1)]
+    first, mass, reference = 0, 0.0, 0.0
+    for split in range(splits + 1):
+        for i in range(first, count):
+            x, y, area = cells[i, _X], cells[i, _Y], cells[i, _WIDTH] * cells[i, _HEIGHT]
+            if mapped:
+                _read_map(x, y, shadows, here)
+            cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, work)
+        if not first:
+            reference = cells[:count, _MASS].max()
+        for i in range(first, count):
+            cells[i, _MASS] = cells[i, _ODDS] * math.exp(min(cells[i, _MASS] - reference, 600.0))
+            mass += cells[i, _MASS]
+            if cells[i, _MASS] * needs[i] > _SETTLED * mass / 100:
+                heapq.heappush(queue, (-cells[i, _MASS] * needs[i], i))
         need, parent = heapq.heappop(queue)
-        if -need < _SETTLED * mass:
+        if split == splits or parent < 0 or -need < _SETTLED * mass / (1 + 3 * mapped):
             break
-        mass -= cells[parent, 4]
-        cells[parent, 4] = 0
-        w, h = cells[parent, 2] / 2, cells[parent, 3] / 2
+        mass, first = mass - cells[parent, _MASS], count
+        cells[parent, _MASS] = 0
+        w, h = cells[parent, _WIDTH] / 2, cells[parent, _HEIGHT] / 2
         for corner in range(4):
-            x = cells[parent, 0] + (corner % 2 - 0.5) * w
-            y = cells[parent, 1] + (corner // 2 - 0.5) * h
-            log_mass, coarseness = _weigh(x, y, math.sqrt(w * h), table, limits, exponent, work)
-            cells[count, 0], cells[count, 1], cells[count, 2], cells[count, 3] = x, y, w, h
-            cells[count, 4] = math.exp(min(log_mass - reference, 600.0))
-            mass += cells[count, 4]
-            heapq.heappush(queue, (-cells[count, 4] * coarseness, count))
+            x = cells[parent, _X] + (corner % 2 - 0.5) * w
+            y = cells[parent, _Y] + (corner // 2 - 0.5) * h
+            cells[count] = x, y, w, h, 0.0, cells[parent, _ODDS]
             count += 1
-    return cells[:count]
+    return cells[:count], reference
 
 
 @numba.njit(cache=True, nogil=True)
-def _summarize(cells: np.ndarray) -> np.ndarray:
-    cells = cells[cells[:, 4] > 1e-5 * cells[:, 4].max()]
-    share = cells[:, 4] / cells[:, 4].sum()
-    x, y = (share * cells[:, 0]).sum(), (share * cells[:, 1]).sum()
-    squared = (cells[:, 0] - x) ** 2 + (cells[:, 1] - y) ** 2 + cells[:, 2] * cells[:, 3] / 6
+def _summarize(cells: np.ndarray, median: bool) -> tuple[float, float, float]:
+    """The mean; or the geometric median, which a map's far second peaks do not pull into a gap."""
+    share, own = cells[:, _MASS] / cells[:, _MASS].sum(), cells[:, _WIDTH] * cells[:, _HEIGHT] / 6
+    weights = share
+    for _ in range(12 if median else 1):
+        x, y = (weights * cells[:, _X]).sum(), (weights * cells[:, _Y]).sum()
+        squared = (cells[:, _X] - x) ** 2 + (cells[:, _Y] - y) ** 2 + own
+        weights = share / np.sqrt(squared)
+        weights /= weights.sum()
     order = np.argsort(squared)
     last = np.searchsorted(np.cumsum(share[order]), RADIUS_SHARE)
-    return np.array([x, y, math.sqrt(squared[order[last]])])
+    return x, y, math.sqrt(squared[order[last]])

@@ -1,78 +1,122 @@
-"""Results as JSON Lines, and as text for a terminal."""
+"""Results as files: JSON Lines, CSV and GeoJSON."""
 
+import csv
+import io
 import json
-import sys
-from collections.abc import Iterable
-from datetime import timedelta
-from fractions import Fraction
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
 
 from pydantic import BaseModel, FiniteFloat
 
 from semsense.errors import SemsenseError
-from semsense.files import check_target, create
-from semsense.fusion.node import Result
-from semsense.recordings.recording import EPOCH
+from semsense.files import LineFile, WhenExists
+from semsense.fusion import transmissions
+from semsense.fusion.decoder import Line
+from semsense.sheets import inert
+from semsense.site import Site
 
-Line = dict[str, Any]
-FORMAT = 1
+
+class JsonLines(LineFile):
+    def add(self, lines: Iterable[Line]) -> None:
+        self.write("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def to_lines(results: Iterable[Result], interval_s: float) -> list[Line]:
-    step_us = Fraction(str(interval_s)) * 10**6
-    lines = []
-    for result in results:
-        start = EPOCH + timedelta(
-            microseconds=result.interval * step_us.numerator // step_us.denominator
+class TransmissionCsv(LineFile):
+    def __init__(self, path: Path, exists: WhenExists, receivers: Sequence[str]) -> None:
+        super().__init__(path, exists)
+        self._columns = [*transmissions.COLUMNS, "lat", "lon"]
+        self._receivers = receivers
+        header = _csv([[*self._columns, *(f"snr_db {name}" for name in receivers)]])
+        self._head = header if self.fresh else ""
+        if not self.fresh:
+            with path.open(encoding="utf-8", errors="replace", newline="") as file:
+                if file.readline(len(header) + 1) != header:
+                    raise SemsenseError(f"cannot append to {path}: it has other columns")
+
+    def add(self, records: Iterable[Line]) -> None:
+        rows = (
+            [*map(r.get, self._columns), *map(r["snr_db"].get, self._receivers)] for r in records
         )
-        lines.append(
-            {
-                "format": FORMAT,
-                "interval": result.interval,
-                "time": start.isoformat(timespec="microseconds").replace("+00:00", "Z"),
-                "receivers": result.receivers,
-                "emitters": None if result.emitters is None else [vars(e) for e in result.emitters],
-                "tracks": [],
-            }
-        )
-        if result.access:
-            state, decision = result.access
-            lines[-1] |= {
-                "channels": state.listed(),
-                "grants": [vars(grant) for grant in decision.grants],
-            }
-    return lines
+        self.write(self._head + _csv(rows))
+        self._head = ""
 
 
-class JsonLines:
-    """A file, or standard output for "-". An old file is replaced only once there is a line."""
+class GeoJson(LineFile):
+    """A point for each record that has `lat` and `lon`. The file is whole after every write."""
 
-    def __init__(self, path: str | Path, overwrite: bool = False) -> None:
-        self._path, self._overwrite = Path(path), overwrite
-        self._file: IO[str] | None = sys.stdout if str(path) == "-" else None
-        self._started = False
-        if self._file is None:
-            check_target(self._path, overwrite)
+    def __init__(self, path: Path, exists: WhenExists) -> None:
+        super().__init__(path, "refuse" if exists == "append" else exists)
+        self._before = '{"type": "FeatureCollection", "features": [\n'
+        self._comma = ""
 
-    def write(self, lines: list[Line]) -> None:
-        if self._file is None:
-            self._file = (
-                self._path.open("a") if self._started else create(self._path, self._overwrite)
+    def add(self, records: Iterable[Line]) -> None:
+        text, self._before = self._before, ""
+        for record in records:
+            point = {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
+            text += (
+                self._comma
+                + json.dumps({"type": "Feature", "geometry": point, "properties": record})
+                + "\n"
             )
-            self._started = True
-        try:
-            self._file.write("".join(json.dumps(line) + "\n" for line in lines))
-            self._file.flush()
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise SemsenseError(f"cannot write {self._path}: {error.strerror}") from None
+            self._comma = ","
+        self.write(text, ending="]}\n")
+
+
+class Outputs:
+    """The files of a run. None is touched before the first line."""
+
+    def __init__(
+        self,
+        site: Site,
+        out: str | Path,
+        log_file: str | Path,
+        geojson: str | Path,
+        exists: WhenExists,
+    ) -> None:
+        self._lines = JsonLines(Path(out), exists) if out else None
+        self._records: list[JsonLines | TransmissionCsv | GeoJson] = []
+        if log_file:
+            as_csv = Path(log_file).suffix.lower() == ".csv"
+            path = Path(log_file)
+            self._records.append(
+                TransmissionCsv(path, exists, site.names) if as_csv else JsonLines(path, exists)
+            )
+        if geojson:
+            layout = site.lay_out()
+            if layout.placed.any() and not layout.origin:
+                raise SemsenseError(
+                    "GeoJSON needs a site in latitude and longitude, or with an origin"
+                )
+            self._records.append(GeoJson(Path(geojson), exists))
+        if self._records and site.open_model().manifest.decoder == "coordinates":
+            raise SemsenseError(
+                f"model '{site.model}' gives no frequencies, so it has no transmissions"
+            )
+        self._transmissions = transmissions.Transmissions(site.interval_s)
+        self._started = False
+
+    def add(self, lines: list[Line]) -> None:
+        if self._lines:
+            self._lines.add(lines)
+        if self._records and ((ended := self._transmissions.follow(lines)) or not self._started):
+            for file in self._records:
+                file.add(ended)
+        self._started = True
 
     def close(self) -> None:
-        if self._file and self._file is not sys.stdout:
-            file, self._file = self._file, None
+        for file in self._records:
+            if self._started:
+                file.add(self._transmissions.under_way())
             file.close()
+        self._transmissions.forget()
+        if self._lines:
+            self._lines.close()
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(inert, row) for row in rows)
+    return text.getvalue()
 
 
 class _Place(BaseModel):
@@ -99,27 +143,3 @@ def read_lines(path: Path) -> list[Line]:
                         f"{path}:{number}: not JSON with an interval and emitters"
                     ) from None
     return lines
-
-
-def describe(line: Line, receivers: int) -> str:
-    """A few rows of text for one interval."""
-    head = f"{line['time'][11:-1]}  {len(line['receivers'])}/{receivers} heard  "
-    nothing = "unknown" if line["emitters"] is None else "no emitter"
-    rows = [describe_emitter(emitter) for emitter in line["emitters"] or ()] or [nothing]
-    if "channels" in line:
-        band = "".join({True: "#", False: ".", None: "?"}[busy] for busy in line["channels"])
-        rows.append(
-            f"channels {band}  grants "
-            + (", ".join(f"{g['user']}:{g['channel']}" for g in line["grants"]) or "none")
-        )
-    return head + ("\n" + " " * len(head)).join(rows)
-
-
-def describe_emitter(emitter: Line) -> str:
-    text = f"x {emitter['x_m']:6.0f} m  y {emitter['y_m']:6.0f} m"
-    text += " " * 9 if emitter.get("radius_m") is None else f"  ±{emitter['radius_m']:4.0f} m"
-    if emitter["freq_hz"] is not None:
-        text += (
-            f"  {emitter['freq_hz'] / 1e6:9.3f} MHz  {emitter['bandwidth_hz'] / 1e3:5.0f} kHz wide"
-        )
-    return text

@@ -26,6 +26,7 @@ class ChannelReporter:
             access.quiet * site.interval_s,
             access.passband,
         )
+        self._detector.clock.rewinds = site.live
         self._classifier = (
             ChannelClassifier(plan, rate, access.amc_every) if access.amc_every else None
         )
@@ -46,7 +47,7 @@ class ChannelReporter:
             if self._classifier:
                 self._classifier.hear(iq[heard:end])
                 state, heard = self._classifier.classify(state, self._detector.sensed)[0], end
-            payload = channels.pack(self._tag, state.busy, state.entropy)
+            payload = channels.pack(self._tag, state)
             reports.append((state.slot, frame.encode(*self._header, state.slot, payload)))
         if self._classifier:
             self._classifier.hear(iq[heard:])

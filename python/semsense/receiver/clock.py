@@ -14,18 +14,32 @@ class IntervalClock:
         self._length = length.numerator, length.denominator
         self.samples = math.floor(length)  # in an interval; some have one more
         self._finished = -1
+        self.rewinds = (
+            False  # live, a clock that was ahead is set back, and its intervals come again
+        )
         self.set_time(Fraction(0))
 
     def set_time(self, time_s: Fraction) -> None:
         """The next sample is at `time_s`. An interval that is not whole, or is over, is skipped."""
-        self._at = round(time_s * self._rate)
+        self._at = self.sample_at(time_s)
         interval = math.floor(time_s / self._interval_s)
-        self.interval = max(interval + (self.start(interval) < self._at), self._finished + 1)
+        self.interval = interval + (self.start(interval) < self._at)
+        if not self.rewinds:
+            self.interval = max(self.interval, self._finished + 1)
 
     def start(self, interval: int) -> int:
         """An interval's first sample, counted from 1970."""
         top, bottom = self._length
         return (2 * interval * top + bottom) // (2 * bottom)
+
+    def sample_at(self, time_s: Fraction) -> int:
+        return round(time_s * self._rate)
+
+    def next_start(self, sample: int) -> int:
+        """The first sample of the first interval that starts after `sample`."""
+        top, bottom = self._length
+        interval = sample * bottom // top + 1
+        return self.start(interval + (self.start(interval) <= sample))
 
     def cut(self, samples: int) -> Iterator[tuple[int, int, int, bool]]:
         """The next `samples` in pieces: first index, end, interval, and whether that is now over."""

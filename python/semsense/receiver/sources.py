@@ -1,37 +1,26 @@
 """Where a site's receiver gets its IQ, and on which band."""
 
 import logging
-import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from pydantic import Field, ValidationError
-
-from semsense.errors import SemsenseError, explain
-from semsense.files import Table
+from semsense.errors import SemsenseError
 from semsense.recordings import Recording, open_recording
 from semsense.recordings.opening import Remedies, UnknownRate
 from semsense.recordings.recording import seconds
-from semsense.site import Receiver, Site
+from semsense.site import Site
+from semsense.site.band import band_mismatch
+from semsense.site.receiver import Receiver, Synthetic, profiles
 
 log = logging.getLogger(__name__)
-SYNTHETIC = "synthetic:"
 _REMEDIES = Remedies("set the receiver's format", "set sample_rate under [band]")
-
-
-class Synthetic(Table):
-    """The options after "synthetic:"."""
-
-    seed: int = Field(default=0, ge=0)
-    intervals: int | None = Field(default=None, ge=1)  # none: endless, in real time
-    first: int = Field(default=0, ge=0)
 
 
 @dataclass(frozen=True)
 class Source:
     sample_rate: float
     center_hz: float | None
-    feed: Recording | Synthetic | None  # None where a flowgraph supplies the samples
+    feed: Recording | Synthetic | None  # None where a radio or a flowgraph supplies the samples
 
     def samples(self, interval_s: float) -> int:
         """How many it will play, or 0 if that is not known."""
@@ -49,19 +38,18 @@ def open_source(site: Site, name: str) -> Source:
 
 def _open(site: Site, name: str) -> Source:
     receiver = site.receivers[site.number(name)]
-    text = receiver.source
     try:
-        if text and (text.startswith("soapy:") or "://" in text):
-            raise SemsenseError("a site file cannot name a radio yet; give a recording")
-        if text and not text.startswith(SYNTHETIC):
+        if receiver.recorded:
             return _recorded(site, receiver)
         if not site.band.sample_rate:
+            profile = profiles().get(receiver.driver or "")
+            hint = f", such as {profile.sample_rate:.10g}" if profile else ""
             raise SemsenseError(
-                f"it names no recording, so the sample rate is unknown; {_REMEDIES.rate}"
+                f"it names no recording, so the sample rate is unknown; {_REMEDIES.rate}{hint}"
             )
-        return Source(
-            site.band.sample_rate, site.band.center_hz, _synthetic(text) if text else None
-        )
+        if receiver.driver and not site.band.center_hz:
+            raise SemsenseError("a radio needs center_hz, or channels to watch, under [band]")
+        return Source(site.band.sample_rate, site.band.center_hz, receiver.synthetic)
     except SemsenseError as error:
         raise SemsenseError(f"receiver '{name}': {error}") from None
 
@@ -98,31 +86,6 @@ def check_together(sources: dict[str, Source], interval_s: float) -> None:
         log.warning("two receivers name the same recording")
     if all(source.center_hz is None for source in sources.values()):
         log.warning("no centre frequency is stated, so freq_hz counts from the centre of the band")
-
-
-def band_mismatch(
-    rate: float, center_hz: float | None, expected_rate: float | None, expected_hz: float | None
-) -> str | None:
-    """How a band differs from the expected one by more than tuners' rounding, if it does."""
-    if expected_rate and not math.isclose(rate, expected_rate, rel_tol=1e-4):
-        return f"has a sample rate of {rate:.10g}, not the {expected_rate:.10g}"
-    if (
-        center_hz is not None
-        and expected_hz is not None
-        and abs(center_hz - expected_hz) > rate / 1000
-    ):
-        return f"has a centre frequency of {center_hz:.12g} Hz, not the {expected_hz:.12g} Hz"
-    return None
-
-
-def _synthetic(text: str) -> Synthetic:
-    pairs = (
-        part.partition("=") for part in text.removeprefix(SYNTHETIC).split(",") if part.strip()
-    )
-    try:
-        return Synthetic.model_validate({key.strip(): value.strip() for key, _, value in pairs})
-    except ValidationError as error:
-        raise SemsenseError(f"source '{text}': {explain(error)}") from None
 
 
 def _recorded(site: Site, receiver: Receiver) -> Source:

@@ -94,6 +94,36 @@ class MeanSpectrum:
         self._count = 0
 
 
+class SlicedSpectrum:
+    """The mean power in each bin, in each of `slices` equal parts of `samples`."""
+
+    def __init__(self, size: int, hop: int, slices: int, samples: int) -> None:
+        self._stft = Stft(size, hop)
+        self._frames = (samples - size) // hop + 1
+        self._ends = -(-np.arange(1, slices + 1) * self._frames // slices)
+        self._sums = np.zeros((slices, 2 * size), np.float32)
+        self._count = 0
+
+    def add(self, iq: np.ndarray) -> None:
+        for block in self._stft.blocks(iq):
+            _add_slices(block.view(np.float32), self._count, self._frames, self._sums)
+            self._count += len(block)
+
+    def take(self) -> np.ndarray:
+        """[slices, size] float32, lowest frequency first."""
+        counts = np.diff(self._ends, prepend=0)
+        means = np.array(
+            [_fold(sums, count) for sums, count in zip(self._sums, counts, strict=True)]
+        )
+        self.reset()
+        return means
+
+    def reset(self) -> None:
+        self._stft.reset()
+        self._sums.fill(0)
+        self._count = 0
+
+
 class ComplexFrames:
     """Every frame of all that was added since the last `take`."""
 
@@ -129,6 +159,12 @@ def _add_squares(frames: np.ndarray, sums: np.ndarray) -> None:
         row = frames[frame]
         for i in range(len(sums)):
             sums[i] += row[i] * row[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_slices(frames: np.ndarray, first: int, total: int, sums: np.ndarray) -> None:
+    for frame in range(min(len(frames), total - first)):
+        _add_squares(frames[frame : frame + 1], sums[(first + frame) * len(sums) // total])
 
 
 @numba.njit(cache=True, nogil=True)

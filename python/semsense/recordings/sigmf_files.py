@@ -24,6 +24,7 @@ _LARGEST_META_BYTES = 256 << 20
 
 class _Core(BaseModel):
     model_config = ConfigDict(alias_generator=lambda name: f"core:{name}", allow_inf_nan=False)
+    geolocation: object = None
 
 
 class _Global(_Core):
@@ -55,6 +56,21 @@ def read_metadata(path: Path) -> dict:
     meta = path if path.suffix.lower() == META else path.with_suffix(META)
     _check_size(meta.stat().st_size)
     return _parse(meta.read_bytes())
+
+
+def read_lat_lon(path: Path) -> tuple[float, float] | None:
+    """Where a recording was made, if it is SigMF and says so. GeoJSON has longitude first."""
+    if path.suffix.lower() not in (META, DATA, ARCHIVE) or not path.is_file():
+        return None
+    try:
+        meta = _Meta.model_validate(read_metadata(path))
+    except (ValueError, OSError):
+        return None  # opening the recording names the fault
+    for part in [*(meta.captures or [])[:1], meta.whole]:
+        match part.geolocation:
+            case {"coordinates": [int(lon) | float(lon), int(lat) | float(lat), *_]}:
+                return lat, lon
+    return None
 
 
 def open_sigmf(path: Path, rate: float | None, datatype: str | None) -> Recording:

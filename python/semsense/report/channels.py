@@ -1,37 +1,55 @@
-"""The payload of a channel-state report: a plan's tag, then three bits a channel."""
+"""The payload of a channel-state report: a plan's tag, three bits a channel, and modulations."""
+
+from functools import cache
 
 import numpy as np
 
 from semsense.report import frame
+from semsense.report.bits import BitFields
+from semsense.sensing.occupancy import ChannelState
 
-_BITS = 3
 _IDLE, _UNKNOWN, _BUSY, _LEVELS = 0, 1, 2, 5  # codes above _BUSY are busy with an entropy
+_MOST_CLASSIFIED = 116  # channels; with more, a frame has no room for their modulations
 
 
-def pack(tag: bytes, busy: np.ndarray, entropy: np.ndarray | None) -> bytes:
-    level = (
-        np.zeros(len(busy))
-        if entropy is None
-        else np.nan_to_num(1 + np.minimum(entropy * _LEVELS, _LEVELS - 1))
+@cache
+def _fields(channels: int, classified: bool) -> BitFields:
+    return BitFields(
+        [3] * channels + [4] * channels * (classified and channels <= _MOST_CLASSIFIED)
     )
-    codes = np.select([busy == 0, busy == 1], [_IDLE, _BUSY + level], _UNKNOWN)
-    return tag + frame.pack_codes(codes.astype(np.uint8)[None], _BITS)[0]
 
 
-def check(payload: bytes, tag: bytes, channels: int) -> None:
-    if payload[:2] != tag or len(payload) != 2 + frame.payload_bytes(channels, _BITS):
+def pack(tag: bytes, state: ChannelState) -> bytes:
+    codes = np.where(state.busy == 1, _BUSY, state.busy != 0).astype(np.uint16)
+    if state.entropy is not None:
+        level = np.nan_to_num(1 + np.minimum(state.entropy * _LEVELS, _LEVELS - 1))
+        codes += (level * (state.busy == 1)).astype(np.uint16)
+    if state.modulation is not None:
+        codes = np.concatenate([codes, state.modulation.clip(0).astype(np.uint16)])
+    return tag + _fields(len(state.busy), state.modulation is not None).pack(codes[None])[0]
+
+
+def check(payload: bytes, tag: bytes, channels: int, classified: bool) -> None:
+    if payload[:2] != tag or len(payload) != 2 + _fields(channels, classified).bytes:
         raise frame.BadFrame("other [access] channels")
 
 
-def merge(payloads: list[bytes], channels: int, quorum: int) -> tuple[np.ndarray, np.ndarray]:
-    """Several receivers' states and entropies as one.
+def merge(
+    slot: int, payloads: list[bytes], channels: int, classified: bool, quorum: int
+) -> ChannelState:
+    """Several receivers' states as one.
 
     A channel is busy if any hears it so, and idle only if `quorum` of them find it idle.
     """
-    codes = frame.unpack_codes([payload[2:] for payload in payloads], channels, _BITS)
+    unpacked = _fields(channels, classified).unpack([payload[2:] for payload in payloads])
+    codes, classes = unpacked[:, :channels].astype(int), unpacked[:, channels:].astype(np.int8)
     busy = np.select([(codes >= _BUSY).any(0), (codes == _IDLE).sum(0) >= quorum], [1, 0], -1)
     # The surest receiver speaks for the modulation.
-    level = np.where(codes > _BUSY, codes - _BUSY - 0.5, np.inf).min(0, initial=np.inf)
-    return busy.astype(np.int8), np.where(np.isinf(level), np.nan, level / _LEVELS).astype(
-        np.float32
-    )
+    levels = np.where(codes > _BUSY, codes - _BUSY - 0.5, np.inf)
+    level = levels.min(0, initial=np.inf)
+    entropy = np.where(np.isinf(level), np.nan, level / _LEVELS).astype(np.float32)
+    modulation = None
+    if classes.size:
+        modulation = np.where(np.isinf(level), -1, classes[levels.argmin(0), np.arange(channels)])
+    unreported = np.full(channels, np.nan)
+    return ChannelState(slot, busy.astype(np.int8), unreported, unreported, entropy, modulation)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from semsense.errors import SemsenseError
-from semsense.files import create
+from semsense.files import refuse_existing
 from semsense.recordings import Recording, sigmf_files
 from semsense.recordings.opening import is_sigmf
 from semsense.scan.scanner import Signal
@@ -74,5 +74,6 @@ def write_annotations(
     annotations = sorted(
         [*(meta.get("annotations") or []), *added], key=lambda a: a.get("core:sample_start", 0)
     )
-    with create(target, overwrite) as file:
+    refuse_existing(target, overwrite)
+    with target.open("w", encoding="utf-8") as file:
         file.write(json.dumps(meta | {"annotations": annotations}, indent=1) + "\n")

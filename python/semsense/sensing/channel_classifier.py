@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semsense.errors import SemsenseError
+from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import Classifier, Modulation
 from semsense.sensing.isolate import isolate, samples_wanted, transform
 from semsense.sensing.occupancy import BUSY, ChannelState
@@ -32,6 +33,7 @@ class ChannelClassifier:
         self._since = 0  # samples heard since the last slot's sensing ended
         self._age = np.zeros(len(plan), int)  # busy slots in a row
         self._entropy = np.full(len(plan), np.nan, np.float32)
+        self._modulation = np.full(len(plan), -1, np.int8)
         self._slot = -1
 
     def hear(self, iq: np.ndarray) -> None:
@@ -49,7 +51,7 @@ class ChannelClassifier:
         self._since = 0
         self._age = (state.busy == BUSY) * (self._age * (state.slot == self._slot + 1) + 1)
         self._slot = state.slot
-        self._entropy[self._age == 0] = np.nan
+        self._entropy[self._age == 0], self._modulation[self._age == 0] = np.nan, -1
         due = np.flatnonzero((self._age > 0) & ((self._age - 1) % self._every == 0))
         stretches: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         signals = []
@@ -62,6 +64,6 @@ class ChannelClassifier:
             signals.append(isolate(samples, low, high, state.noise_power[channel], transformed))
         found = self._classifier(signals)
         self._entropy[due] = [modulation.entropy for modulation in found]
-        return replace(state, entropy=self._entropy.copy()), list(
-            map(Classified, due.tolist(), found)
-        )
+        self._modulation[due] = [CLASSES.index(modulation.modulation) for modulation in found]
+        state = replace(state, entropy=self._entropy.copy(), modulation=self._modulation.copy())
+        return state, list(map(Classified, due.tolist(), found))

@@ -36,6 +36,7 @@ class ChannelState:
     snr_db: np.ndarray  # in the channel; NaN where unknown
     noise_power: np.ndarray  # the whole band's, if it were all like the channel
     entropy: np.ndarray | None = None  # of the modulation's posterior; NaN where there is none
+    modulation: np.ndarray | None = None  # its place in CLASSES; -1 where there is none
 
     def listed(self) -> list[bool | None]:
         return [None if value == UNKNOWN else bool(value) for value in self.busy.tolist()]

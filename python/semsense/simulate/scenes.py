@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,6 @@ class Scene:
     def __init__(self, seed: int, index: int, area: Area = AREA, samples: int = SAMPLES) -> None:
         self._key = [seed, index]
         self._samples = samples
-        self._signals: np.ndarray | None = None
         rng = np.random.default_rng([*self._key, _EMITTERS])
         self.emitters = [_draw_emitter(rng, area) for _ in range(rng.integers(MOST_EMITTERS) + 1)]
 
@@ -66,13 +66,15 @@ class Scene:
 
     def heard(self, receiver: int, position: Sequence[float] | np.ndarray) -> np.ndarray:
         """The IQ at a receiver, as complex64 with noise of unit power."""
-        if self._signals is None:
-            rng = np.random.default_rng([*self._key, _WAVEFORM])
-            self._signals = np.stack([_transmit(rng, e, self._samples) for e in self.emitters])
         iq = dsp.noise(np.random.default_rng([*self._key, _NOISE, receiver]), self._samples)
-        for snr_db, signal in zip(self.snr_db(position), self._signals, strict=True):
+        for snr_db, signal in zip(self.snr_db(position), self.signals, strict=True):
             iq += np.float32(10 ** (snr_db / 20)) * signal
         return iq
+
+    @cached_property
+    def signals(self) -> list[np.ndarray]:
+        rng = np.random.default_rng([*self._key, _WAVEFORM])
+        return [_transmit(rng, e, self._samples) for e in self.emitters]
 
 
 def _draw_emitter(rng: np.random.Generator, area: Area) -> TrueEmitter:

@@ -12,7 +12,7 @@ from semsense.errors import SemsenseError
 from semsense.models import MonitorManifest, QuantizerRanges
 from semsense.plugins import load_class
 from semsense.receiver.features import complex_planes, feature_shape, levels_db
-from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, payload_bytes
+from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES
 from semsense.simulate.scenes import MOST_EMITTERS
 from semsense.training import spectra
 from semsense.training.export import write_manifest, write_network
@@ -55,7 +55,7 @@ class EndToEnd(Task):
         self._bank = (StftBank if self._features.kind == "stft" else spectra.Bank)(rng, bank)
         with torch.no_grad():
             size = self.encoder.eval()(torch.zeros(2, *feature_shape(self._features))).shape[1]
-        if payload_bytes(size, _SHIPPED_BITS) > LONGEST_BYTES - HEADER_BYTES:
+        if size * _SHIPPED_BITS > 8 * (LONGEST_BYTES - HEADER_BYTES):
             raise SemsenseError(f"{size} latents of {_SHIPPED_BITS} bits do not fit in a report")
         self.train()
         self.register_buffer("low", -torch.ones(size))

@@ -124,22 +124,27 @@ class PowerDecoder(nn.Module):
         )
         fit = alike + 0.3 * torch.sigmoid(found.existence)[:, None]
         usable = exists[..., None] & (alike > 0.15) & (found.existence > -20)[:, None]
-        assigned = _assign(fit.detach() * usable)  # [batch, emitter, candidate]
+        assigned = assign(fit.detach() * usable)  # [batch, emitter, candidate]
         real = assigned.sum(1)
         true_center, true_width = ((assigned * t[..., None]).sum(1) for t in (center, width))
         edges = (found.center - true_center).abs() * 2 + (found.width - true_width).abs()
         # The width's error is common to all receivers, where it passes for transmit power.
         found_db = found.snr_db - 10 * torch.log10(found.width.detach())[..., None]
         error_db = (level_db @ assigned).transpose(1, 2) - found_db
-        scale_db = torch.where(error_db < 0, found.below_db, found.above_db)
-        surprise = (TAIL_DEGREES + 1) / 2 * torch.log1p((error_db / scale_db) ** 2 / TAIL_DEGREES)
-        surprise = surprise + torch.log(found.below_db + found.above_db)
+        surprise = power_surprise(found, error_db)
         counted = real[..., None] * alive[:, None]
         return {
             "existence": 12 * F.binary_cross_entropy_with_logits(found.existence, real),
             "band": (real * edges / (0.02 + true_width)).sum(1).mean(),
             "power": (surprise * counted).sum() / counted.sum().clamp(min=1),
         }
+
+
+def power_surprise(found: Separated, error_db: Tensor) -> Tensor:
+    """The negative log-likelihood that the locator assumes, of the truth lying `error_db` higher."""
+    scale_db = torch.where(error_db < 0, found.below_db, found.above_db)
+    surprise = (TAIL_DEGREES + 1) / 2 * torch.log1p((error_db / scale_db) ** 2 / TAIL_DEGREES)
+    return surprise + torch.log(found.below_db + found.above_db)
 
 
 def _seeds(signals: Signals) -> tuple[Tensor, Tensor, Tensor]:
@@ -195,7 +200,7 @@ def _pairs(
     return torch.cat([relation, torch.stack(torch.broadcast_tensors(*more), -1)], -1)
 
 
-def _assign(fit: Tensor) -> Tensor:
+def assign(fit: Tensor) -> Tensor:
     """A one-to-one matching of [batch, rows, columns], best pairs first. Zero never matches."""
     assigned = torch.zeros_like(fit)
     for _ in range(fit.shape[1]):

@@ -59,9 +59,11 @@ def shared_width(center: Tensor, width: Tensor, center2: Tensor, width2: Tensor)
     return torch.minimum(reach, torch.minimum(width, width2)).clamp(min=0)
 
 
-def likeness(center: Tensor, width: Tensor, center2: Tensor, width2: Tensor) -> Tensor:
+def likeness(
+    center: Tensor, width: Tensor, center2: Tensor, width2: Tensor, pad: float = 0.015
+) -> Tensor:
     """Intersection over union of two bands, padded so that narrow bands may be a bin apart."""
-    width, width2 = width + 0.015, width2 + 0.015
+    width, width2 = width + pad, width2 + pad
     shared = shared_width(center, width, center2, width2)
     return shared / (width + width2 - shared)
 

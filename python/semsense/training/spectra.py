@@ -47,13 +47,8 @@ class Bank:
             rows.append(mean.take())
         shapes = np.stack(rows) + np.float32(1e-12)
         shapes /= shapes.mean(axis=1, keepdims=True)
-        # The band that holds the middle 90 % of the power, widened as if the signal were flat.
-        upper_edges = _FREQ + 0.5 / SIZE
-        low, high = np.array(
-            [np.interp([0.05, 0.95], c, upper_edges) for c in shapes.cumsum(1) / SIZE]
-        ).T
-        self.center = ((low + high) / 2).astype(np.float32)
-        self.width = np.maximum((high - low) / 0.9, 0.008).astype(np.float32)
+        self.center, width = np.array([occupied_band(shape) for shape in shapes], np.float32).T
+        self.width = np.maximum(width, 0.008)
         self._rolled = np.lib.stride_tricks.sliding_window_view(np.tile(shapes, 2), SIZE, axis=1)
 
     def draw(self, rng: np.random.Generator, count: int, receivers: int, varied: float) -> Scenes:
@@ -85,7 +80,7 @@ class Bank:
         frames = np.where(odd, _FRAMES * np.exp(rng.uniform(-1.4, 2.5, count)), _FRAMES)
         spread = np.maximum(1 - np.einsum("srek,srek->srk", parts, parts), 0)
         spread = np.sqrt(spread / frames.astype(np.float32)[:, None, None])
-        spectra = total * np.exp(spread * _bin_noise(rng, total.shape))
+        spectra = total * np.exp(spread * bin_noise(rng, total.shape))
         spectra[odd] = _cheap_receiver(rng, spectra[odd])
         return Scenes(
             spectra=spectra,
@@ -97,6 +92,14 @@ class Bank:
             level_db=(snr_db - 10 * np.log10(width)[:, None]).astype(np.float32),
             share=parts.max(axis=3),
         )
+
+
+def occupied_band(spectrum: np.ndarray) -> tuple[float, float]:
+    """Centre and width of the middle 90 % of the power, widened as if the signal were flat."""
+    size = len(spectrum)
+    upper_edges = (np.arange(size) - size // 2 + 0.5) / size
+    low, high = np.interp([0.05, 0.95], spectrum.cumsum() / spectrum.sum(), upper_edges)
+    return (low + high) / 2, (high - low) / 0.9
 
 
 def plain_waveform(rng: np.random.Generator, bandwidth: float | None = None) -> np.ndarray:
@@ -132,9 +135,9 @@ def _odd(rng: np.random.Generator) -> np.ndarray:
     return iq
 
 
-def _bin_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+def bin_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Unit noise whose neighbouring bins correlate as they do under a Hann window (4/9)."""
-    white = rng.standard_normal((*shape[:-1], SIZE + 1), np.float32)
+    white = rng.standard_normal((*shape[:-1], shape[-1] + 1), np.float32)
     return np.float32(0.854) * white[..., 1:] + np.float32(0.52) * white[..., :-1]
 
 

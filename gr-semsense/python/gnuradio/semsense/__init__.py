@@ -8,6 +8,7 @@ from gnuradio.semsense.link import link
 from gnuradio.semsense.network_simulator import network_simulator
 from gnuradio.semsense.occupancy import occupancy
 from gnuradio.semsense.publisher import publisher
+from gnuradio.semsense.radio_source import radio_source
 from gnuradio.semsense.receiver import receiver
 from gnuradio.semsense.replay_source import replay_source
 from gnuradio.semsense.site_flowgraph import site_flowgraph
@@ -25,6 +26,7 @@ __all__ = [
     "network_simulator",
     "occupancy",
     "publisher",
+    "radio_source",
     "receiver",
     "replay_source",
     "run",

@@ -15,18 +15,26 @@ from typing import Any
 import numpy as np
 import pmt
 
-from semsense.receiver.sources import band_mismatch
+from semsense.receiver.timing import Aligner, ArrivalClock
 from semsense.report.frame import LONGEST_BYTES
+from semsense.site.band import band_mismatch
 
 log = logging.getLogger("semsense.blocks")
 IQ = np.complex64
 IQ_BATCH = 1 << 18
-_UTC_WITHIN_S = 60  # a live radio's time that is further from the host's is not UTC
-TIME, RATE, FREQ, INTERVAL = map(pmt.intern, ("rx_time", "rx_rate", "rx_freq", "interval"))
+UTC_WITHIN_S = 60  # a live radio's time that is further from the host's is not UTC
+TIME, RATE, FREQ = map(pmt.intern, ("rx_time", "rx_rate", "rx_freq"))
+INTERVAL, CLIPPED = map(pmt.intern, ("interval", "clipped"))
 
 # An interval, a length and a frame. Length 0 is an interval with no report, or a tick of the clock.
 _ITEM = struct.Struct(f"<Q{LONGEST_BYTES + 1}p")
 REPORT = (np.uint8, _ITEM.size)
+DROPPED = b"\0"  # starts, in place of a frame, why the subscriber dropped `interval` many
+
+
+def iq_batch(sample_rate: float, live: bool) -> int:
+    """Large buffers save calls into Python, but what waits in them is late."""
+    return min(IQ_BATCH, max(round(0.02 * sample_rate), 4096)) if live else IQ_BATCH
 
 
 def write_reports(items: np.ndarray, intervals: Sequence[int], frames: Sequence[bytes]) -> int:
@@ -38,6 +46,15 @@ def write_reports(items: np.ndarray, intervals: Sequence[int], frames: Sequence[
 def read_reports(items: np.ndarray) -> tuple[Sequence[int], Sequence[bytes]]:
     intervals, frames = zip(*_ITEM.iter_unpack(items.tobytes()), strict=True)
     return intervals, frames
+
+
+def read_frames(items: np.ndarray) -> tuple[list[bytes], list[tuple[str, int]]]:
+    """The frames among the items, and the subscriber's counts of those that it dropped."""
+    pairs = list(_ITEM.iter_unpack(items[items[:, 8] > 0].tobytes()))
+    dropped = [
+        (data[1:].decode(errors="replace"), count) for count, data in pairs if data[:1] == DROPPED
+    ]
+    return [data for _, data in pairs if data[:1] != DROPPED], dropped
 
 
 def time_value(time_s: Fraction) -> Any:
@@ -62,32 +79,57 @@ def split_at_tags(block: Any, items: np.ndarray) -> Iterator[tuple[dict[str, Any
 
 
 class Timing:
-    """Follows a stream's time tags. With none, a replay starts at 0 and a live stream now."""
+    """Follows a stream's time tags. With none, a replay starts at 0, and a live stream by its arrival."""
 
-    def __init__(self, sample_rate: float, live: bool, *clocks: Callable[[Fraction], None]) -> None:
-        self._rate, self._live, self._clocks, self._started = sample_rate, live, clocks, False
+    def __init__(
+        self, sample_rate: float, interval_s: float, live: bool, *clocks: Callable[[Fraction], None]
+    ) -> None:
+        self._rate, self._live, self._started = sample_rate, live, False
+        self._aligner, self._arrivals = Aligner(sample_rate, interval_s), ArrivalClock(sample_rate)
+        self._clocks = *clocks, self._aligner.set_time
+        self._tagged = not live  # whether the stream's own tags tell the time
         self._home_hz, self._away = 0.0, False
 
-    def pieces(self, block: Any, iq: np.ndarray) -> Iterator[np.ndarray]:
-        """The start of a block's input, cut at each gap. The clocks are set before each piece.
+    def pieces(self, block: Any, iq: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """The start of a block's input, cut at each gap, with each piece's index in it.
 
-        While the stream is tuned away from its first frequency, the pieces are zeros: unknown.
+        The clocks are set before each piece. While the stream is tuned away from its first
+        frequency, the pieces are zeros: unknown.
         """
+        first = 0
         for tags, piece in split_at_tags(block, iq):
-            if "rx_time" in tags or not self._started:
-                self._set_time(
-                    read_time(tags["rx_time"]) if "rx_time" in tags else Fraction(0), len(piece)
-                )
+            gap = not self._started or (
+                self._live and not tags.keys().isdisjoint(("rx_rate", "rx_freq"))
+            )
+            time_s = self._time(tags, gap, len(piece), len(iq) - first - len(piece))
+            if time_s is not None and (gap or not self._live or not self._aligner.steer(time_s)):
+                for set_time in self._clocks:
+                    set_time(time_s)
+            self._started = True
             if "rx_freq" in tags:
                 self._tune(pmt.to_double(tags["rx_freq"]))
-            yield np.zeros_like(piece) if self._away else piece
+            for index, part in self._aligner.pieces(np.zeros_like(piece) if self._away else piece):
+                yield first + index, part
+            first += len(piece)
 
-    def _set_time(self, time_s: Fraction, waiting: int) -> None:
-        if self._live and abs(time_s - time.time()) > _UTC_WITHIN_S:
-            time_s = Fraction(time.time() - waiting / self._rate)
-        for set_time in self._clocks:
-            set_time(time_s)
-        self._started = True
+    def _time(self, tags: dict[str, Any], gap: bool, samples: int, after: int) -> Fraction | None:
+        """Of a piece's first sample, if there is news of it."""
+        if "rx_time" in tags:
+            time_s = read_time(tags["rx_time"])
+            self._tagged = not self._live or abs(time_s - time.time()) < UTC_WITHIN_S
+            if self._tagged:
+                return time_s
+        if not self._live:
+            return Fraction(0) if gap else None
+        if gap:
+            self._tagged = False
+            self._arrivals.restart()
+        if self._tagged:
+            return None
+        now_s = time.monotonic()
+        return Fraction(
+            self._arrivals.stamp(samples, now_s - after / self._rate) + time.time() - now_s
+        )
 
     def _tune(self, center_hz: float) -> None:
         self._home_hz = self._home_hz or center_hz

@@ -1,24 +1,34 @@
 """Reports to emitters."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
 from gnuradio.semsense._granting import Granting
-from gnuradio.semsense._streams import REPORT, read_reports
+from gnuradio.semsense._streams import REPORT, read_frames
 
-from semsense.fusion.node import FusionNode, Result
-from semsense.fusion.output import JsonLines, Line, describe, to_lines
+from semsense.files import check_apart, when_exists
+from semsense.fusion.decoder import Line
+from semsense.fusion.node import FusionNode
+from semsense.fusion.output import Outputs
+from semsense.fusion.report_log import LogWriter
+from semsense.fusion.text import describe
 from semsense.site import Site
+
+if TYPE_CHECKING:
+    from semsense.dashboard.server import Dashboard
 
 log = logging.getLogger("semsense.blocks")
 
 
 class fusion(Block):
-    """Collects, decodes and locates. In replay it ends the flowgraph after the last interval.
+    """Collects, decodes, locates and tracks. In replay it ends the flowgraph after the last interval.
 
     Each interval goes to the message port `emitters` as a dict, to the file `out` as a JSON line
     ("-" is standard output), to the terminal if `show`, and in a list to each of `listeners`.
@@ -31,55 +41,83 @@ class fusion(Block):
         out: str | Path = "",
         overwrite: bool = False,
         show: bool = False,
+        transmissions: str | Path = "",
+        geojson: str | Path = "",
+        report_log: str | Path = "",
+        append: bool = False,
+        dashboard: str = "",
     ) -> None:
-        self._site = Site.load(site)
-        self._file = JsonLines(out, overwrite) if out else None
-        self._node = FusionNode(self._site)
+        self.site = Site.load(site)
+        exists = when_exists(overwrite, append)
+        check_apart(
+            (Path(p) for p in (out, transmissions, geojson, report_log) if p), self.site.inputs
+        )
+        self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
+        self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
+        self.node = FusionNode(self.site, self._log)
         self._show = show
         self.listeners: list[Callable[[list[Line]], None]] = []
-        self.dropped = self._node.gate.dropped
+        self.dropped = self.node.gate.dropped
         self.intervals = 0
         super().__init__([REPORT], batch=256)
         self.message_port_register_out(pmt.intern("emitters"))
+        if dashboard:
+            print(f"semsense: the dashboard is at {self.serve(dashboard).url}", file=sys.stderr)
         self._granting = None
-        if self._node.access:
-            granting = self._granting = Granting(self, self._node.access.scheduler, self._site.live)
-            self._node.on_decision = lambda state, decision: granting.announce(state.slot, decision)
+        if self.node.access:
+            granting = self._granting = Granting(self, self.node.access.scheduler, self.site.live)
+            self.node.on_decision = lambda state, decision: granting.announce(state.slot, decision)
+
+    def serve(self, address: str = "127.0.0.1", tiles: str = "") -> "Dashboard":
+        """Starts the dashboard, which then runs until it is closed or the process ends."""
+        from semsense.dashboard.board import LiveBoard
+        from semsense.dashboard.server import Dashboard
+
+        board = LiveBoard(self.site, self.node)
+        dashboard = Dashboard(board, address, tiles)
+        self.listeners.append(board.offer)
+        return dashboard
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        _, frames = read_reports(inputs[0])
-        for results in self._node.push(filter(None, frames), time.time()):
-            self._emit(results)
-        self.consume(0, len(frames))
-        return DONE if self._node.finished else 0
+        frames, dropped = read_frames(inputs[0])
+        for reason, count in dropped:
+            self.node.gate.count(reason, count)
+        for lines in self.node.push(frames, time.time()):
+            self._emit(lines)
+        self.consume(0, len(inputs[0]))
+        return DONE if self.node.finished else 0
 
     def finish(self) -> None:
-        self._emit(self._node.flush())
-        if self._file:
-            self._file.close()
-        if self._granting:
-            self._granting.close()
+        try:
+            self._emit(self.node.flush(time.time()))
+        finally:
+            for part in filter(None, (self._granting, self._log, self._outputs)):
+                part.close()
         if self.dropped:
             log.warning(
                 "dropped frames: %s", ", ".join(f"{n} {why}" for why, n in self.dropped.items())
             )
 
-    def _emit(self, results: list[Result]) -> None:
-        if not results:
+    def _emit(self, lines: list[Line]) -> None:
+        if not lines:
             return
-        lines = to_lines(results, self._site.interval_s)
-        if self._file:
-            self._file.write(lines)
+        self._outputs.add(lines)
         if self._show:
-            print(
-                "\n".join(describe(line, len(self._site.receivers)) for line in lines), flush=True
-            )
+            print("\n".join(describe(line, len(self.site.receivers)) for line in lines), flush=True)
         if self.heard("emitters"):
-            # As a number: PMT keeps every string that it has ever seen.
-            self.post(
-                "emitters",
-                [line | {"time": line["interval"] * self._site.interval_s} for line in lines],
-            )
+            self.post("emitters", [self._message(line) for line in lines])
         for listener in self.listeners:
             listener(lines)
         self.intervals += len(lines)
+
+    def _message(self, line: Line) -> Line:
+        """With times as numbers: PMT keeps every string that it has ever seen."""
+        tracks = [
+            track
+            | {
+                key: datetime.fromisoformat(track[key][:-1] + "+00:00").timestamp()
+                for key in ("first_seen", "last_seen")
+            }
+            for track in line["tracks"]
+        ]
+        return line | {"time": line["interval"] * self.site.interval_s, "tracks": tracks}

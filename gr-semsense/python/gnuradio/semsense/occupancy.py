@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gnuradio import gr
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._channels import CHANNELS, state_message, state_tag, swamped
-from gnuradio.semsense._streams import IQ, IQ_BATCH, Timing
+from gnuradio.semsense._streams import IQ, Timing, iq_batch
 
 from semsense.sensing.occupancy import OccupancyDetector
 from semsense.sensing.plan import ChannelPlan
@@ -33,8 +33,9 @@ class occupancy(Block):
         self._detector = OccupancyDetector(
             plan, sample_rate, slot_s, false_alarm, sense_s, passband
         )
-        self._timing = Timing(sample_rate, live, self._detector.set_time)
-        super().__init__([IQ], gr.py_io_signature(0, 1, [IQ]), batch=IQ_BATCH)
+        self._detector.clock.rewinds = live
+        self._timing = Timing(sample_rate, slot_s, live, self._detector.set_time)
+        super().__init__([IQ], gr.py_io_signature(0, 1, [IQ]), batch=iq_batch(sample_rate, live))
         self.message_port_register_out(CHANNELS)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
@@ -42,15 +43,13 @@ class occupancy(Block):
             time.sleep(0.01)
             return 0
         iq = inputs[0][: len(outputs[0])] if outputs else inputs[0]
-        done = 0
-        for piece in self._timing.pieces(self, iq):
+        for first, piece in self._timing.pieces(self, iq):
             for end, state in self._detector.push(piece):
                 self.post("channels", [state_message(state)])
                 if outputs:
-                    last = self.nitems_written(0) + done + end - 1
+                    last = self.nitems_written(0) + first + end - 1
                     self.add_item_tag(0, last, CHANNELS, state_tag(state, self._detector.sensed))
-            done += len(piece)
         if outputs:
-            outputs[0][:done] = iq
-        self.consume(0, done)
-        return done if outputs else 0
+            outputs[0][: len(iq)] = iq
+        self.consume(0, len(iq))
+        return len(iq) if outputs else 0

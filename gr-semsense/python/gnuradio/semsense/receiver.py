@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import Listening, Sending
-from gnuradio.semsense._streams import IQ, IQ_BATCH
+from gnuradio.semsense._streams import IQ, IQ_BATCH, iq_batch
 
 from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.encoder import Encoder
+from semsense.receiver.sources import open_source
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
 
@@ -34,21 +35,22 @@ class receiver(Block):
             site, name, ChannelReporter(site, name) if site.access else None
         )
         self._sending = Sending(site, name, address)
-        self._encoder = Encoder(site.open_model(), site.number(name))
+        self._encoder = Encoder.of(site, name)
         self._seed = seed
         self.set_erasure(erasure)
         self._live = site.live
         self._heard: list[int] = []  # waiting to be encoded
         self._features: list[np.ndarray] = []
         self._sensed: list[tuple[int, bytes]] = []
+        self._clipped: set[int] = set()
         self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
         self._frames: list[bytes] = []
         self._owed = 0  # the samples that they came from
-        super().__init__([IQ], batch=IQ_BATCH)
+        super().__init__([IQ], batch=iq_batch(open_source(site, name).sample_rate, site.live))
 
     @property
     def sent(self) -> int:
-        return self._sending.sent
+        return self._sending.publisher.sent
 
     def set_erasure(self, erasure: float) -> None:
         self._link = ErasureLink(erasure, self._seed)
@@ -59,13 +61,16 @@ class receiver(Block):
     def process(self, inputs: Streams, outputs: Streams) -> int:
         if not self._frames:
             iq = inputs[0][:IQ_BATCH]
-            intervals, features, sensed = self._listening.take(self, iq)
+            intervals, features, clipped, sensed = self._listening.take(self, iq)
             self._heard += intervals
             self._features.append(features)
             self._sensed += sensed
+            self._clipped |= clipped
             self._owed = len(iq)
             # The first reports go at once, so that `finish` never waits for fusion to appear.
-            if self._live or not self._sending.intervals or len(self._heard) >= _REPLAY_BATCH:
+            if not (self._heard or self._sensed):
+                self._features.clear()
+            elif self._live or not self._sending.intervals or len(self._heard) >= _REPLAY_BATCH:
                 self._encode()
         # Holding the samples until their reports are out keeps the stream from ending first.
         if self._send():
@@ -82,13 +87,13 @@ class receiver(Block):
             self._sending.close(self.halted)
 
     def _encode(self) -> None:
-        frames = self._encoder.reports(self._heard, np.concatenate(self._features))
+        frames = self._encoder.reports(self._heard, np.concatenate(self._features), self._clipped)
         reports = sorted(
             [*self._sensed, *zip(self._heard, frames, strict=True)], key=lambda report: report[0]
         )
         self._intervals = [interval for interval, _ in reports]
         self._frames = [self._link.carry(data) for _, data in reports]
-        self._heard, self._features, self._sensed = [], [], []
+        self._heard, self._features, self._sensed, self._clipped = [], [], [], set()
 
     def _send(self) -> bool:
         """Whether all that was encoded is out. It waits only a moment."""

@@ -14,7 +14,11 @@ from semsense.site import Site
 
 
 class site_flowgraph(gr.top_block):
-    """The receivers `names` (by default all), and the fusion block `node` if one is given."""
+    """The receivers `names` (by default all), and the fusion block `node` if one is given.
+
+    If `local`, as with both by default, every role is on this host: no agreed port or key is needed.
+    Without a `node`, a local flowgraph's receivers send to `address`.
+    """
 
     def __init__(
         self,
@@ -23,21 +27,26 @@ class site_flowgraph(gr.top_block):
         names: Sequence[str] | None = None,
         erasure: float = 0.0,
         seed: int = 0,
+        local: bool | None = None,
+        address: str = "",
     ) -> None:
         super().__init__("semsense")
         site = Site.load(site)
         names = site.names if names is None else names
-        opened = {name: open_source(site, name) for name in names}
-        if opened:
+        local = bool(node and names) if local is None else local
+        here = site.names if local and not names else names
+        opened = {name: open_source(site, name) for name in here}
+        if opened and not address:
             check_together(opened, site.interval_s)
-        self.sources = [site_source(site, name) for name in names]
         self.samples = sum(source.samples(site.interval_s) for source in opened.values())
-        address = ""
+        if local:
+            site.require_positions(list(here))
+            site = site.on_loopback()
         if node:
-            # With every role here no agreed port is needed, and several runs can share a host.
-            listener = subscriber(site, "tcp://127.0.0.1:0" if names else "")
+            listener = subscriber(site, "tcp://127.0.0.1:0" if local else "")
             self.connect(listener, node)
             self.address = address = listener.address
+        self.sources = [site_source(site, name) for name in names]
         self.receivers = [receiver(site, name, address, erasure, seed) for name in names]
         for source, block in zip(self.sources, self.receivers, strict=True):
             self.connect(source, block)

@@ -7,7 +7,7 @@ import numpy as np
 import pmt
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import Listening
-from gnuradio.semsense._streams import INTERVAL, IQ, IQ_BATCH
+from gnuradio.semsense._streams import CLIPPED, INTERVAL, IQ, IQ_BATCH
 
 from semsense.errors import SemsenseError
 from semsense.site import Site
@@ -29,12 +29,15 @@ class stft(Block):
         self.set_relative_rate(batch, IQ_BATCH)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        iq = inputs[0][: len(outputs[0]) * self._listening.samples]
-        intervals, features, _ = self._listening.take(self, iq)
+        # A little less than they take, since a live stream may repeat some samples.
+        iq = inputs[0][: len(outputs[0]) * self._listening.samples * 9 // 10]
+        intervals, features, clipped, _ = self._listening.take(self, iq)
         self.consume(0, len(iq))
         for offset, interval in enumerate(intervals, self.nitems_written(0)):
             if interval != self._next:
                 self.add_item_tag(0, offset, INTERVAL, pmt.from_uint64(interval))
+            if interval in clipped:
+                self.add_item_tag(0, offset, CLIPPED, pmt.PMT_T)
             self._next = interval + 1
         outputs[0][: len(intervals)] = features.reshape(-1, outputs[0].shape[1])
         return len(intervals)

@@ -1,38 +1,43 @@
 """Reports from the receivers."""
 
+import time
 from pathlib import Path
 
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._streams import REPORT, write_reports
+from gnuradio.semsense._streams import DROPPED, REPORT, write_reports
 
-from semsense.report.frame import LONGEST_BYTES
-from semsense.report.sockets import Subscriber
+from semsense.report.subscriber import Subscriber
 from semsense.site import Site
+
+_TICK_S = 0.015
 
 
 class subscriber(Block):
     """Binds at once to `address`, by default the site's. With port 0, read `address` back."""
 
     def __init__(self, site: str | Path | Site, address: str = "") -> None:
-        link = Site.load(site).link
-        self._subscriber: Subscriber | None = Subscriber(address or link.bind or link.address)
+        self._site = Site.load(site)
+        self._subscriber: Subscriber | None = Subscriber(self._site, address)
         self.address = self._subscriber.address
+        self._told_s = 0.0
         super().__init__(outputs=[REPORT], batch=256)
 
     def begin(self) -> None:
-        self._subscriber = self._subscriber or Subscriber(self.address)
+        self._subscriber = self._subscriber or Subscriber(self._site, self.address)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         assert self._subscriber
+        dropped = self._subscriber.dropped
+        if dropped and time.monotonic() - self._told_s > _TICK_S:
+            self._told_s, (reason, count) = time.monotonic(), dropped.popitem()
+            return write_reports(outputs[0], [count], [DROPPED + reason.encode()]) if count else 0
         received = self._subscriber.receive(len(outputs[0]))
         if not received:
             # Empty items wake fusion, so that deadlines pass in silence too. They fill the buffer,
             # since only a full one tells a source that its readers have ended.
             outputs[0][:] = 0
             return len(outputs[0])
-        # One byte stands for a frame that does not fit, so that fusion counts it as bad.
-        frames = [data if 0 < len(data) <= LONGEST_BYTES else b"?" for data in received]
-        return write_reports(outputs[0], [0] * len(frames), frames)
+        return write_reports(outputs[0], [0] * len(received), received)
 
     def finish(self) -> None:
         if self._subscriber:

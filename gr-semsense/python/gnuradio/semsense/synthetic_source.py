@@ -12,9 +12,11 @@ from gnuradio.semsense._streams import IQ, TIME, time_value
 from semsense.simulate.site import SimulatedSite
 from semsense.site import Site
 
+_BEHIND_S = 0.2
+
 
 class synthetic_source(Block):
-    """What a site's receiver hears of the reference scenes, a new one in each interval.
+    """What a site's receiver hears of simulated `scenes`: "town", "field" or "reference".
 
     It plays `intervals` of them from number `first`, as fast as they are taken. With none it runs
     without end by the host's clock, and skips intervals if it cannot keep up.
@@ -27,9 +29,10 @@ class synthetic_source(Block):
         seed: int = 0,
         intervals: int | None = None,
         first: int = 0,
+        scenes: str | None = None,
     ) -> None:
         site = Site.load(site)
-        self._simulated, self._receiver = SimulatedSite(site, seed), site.number(name)
+        self._simulated, self._receiver = SimulatedSite(site, seed, scenes), site.number(name)
         self._interval_s = Fraction(str(site.interval_s))
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
@@ -57,7 +60,7 @@ class synthetic_source(Block):
     def _due(self) -> bool:
         """A radio gives an interval's samples once it is over."""
         now_s = time.time()
-        self._next = max(self._next, math.floor(now_s / self._interval_s) - 1)
+        self._next = max(self._next, math.floor((now_s - _BEHIND_S) / self._interval_s) - 1)
         wait_s = (self._next + 1) * self._interval_s - now_s
         time.sleep(min(max(wait_s, 0), 0.05))
         return wait_s <= 0.05

@@ -1,0 +1,78 @@
+"""`semsense register` and `companion`."""
+
+import argparse
+import importlib.metadata
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from semsense.errors import SemsenseError
+from semsense.files import refuse_existing
+
+EXAMPLES = Path(__file__).parents[1] / "flowgraphs"
+
+
+def definitions() -> list[Path]:
+    """The installed .block.yml files."""
+    installed = importlib.metadata.files("gr-semsense") or ()
+    return [
+        Path(str(file.locate())).resolve() for file in installed if file.name.endswith(".block.yml")
+    ]
+
+
+def companion_folders() -> tuple[list[Path], Path]:
+    """Where Companion looks for blocks, and the user's own folder among those."""
+    from gnuradio import gr
+
+    try:
+        from gnuradio.grc.core.Config import Config
+    except ImportError:
+        raise SemsenseError(
+            "GNU Radio Companion is not installed; with conda, add gnuradio-grc"
+        ) from None
+    config = Config(version=gr.version(), prefs=gr.prefs())
+    return [Path(path) for path in config.block_paths], Path(config.hier_block_lib_dir)
+
+
+def is_registered() -> bool:
+    folders, ours = companion_folders()[0], set(definitions())
+    return bool(ours) and ours <= {
+        (folder / path.name).resolve() for folder in folders for path in ours
+    }
+
+
+def register(args: argparse.Namespace | None = None) -> None:
+    if not is_registered():
+        own = companion_folders()[1]
+        own.mkdir(parents=True, exist_ok=True)
+        for old in own.glob("semsense_*.block.yml"):
+            if old.is_symlink():
+                old.unlink()
+        for path in definitions():
+            (own / path.name).symlink_to(path)
+    if args:
+        print(
+            f"GNU Radio Companion finds the {len(definitions())} blocks. Open it with `semsense companion`."
+        )
+
+
+def launch(args: argparse.Namespace) -> None:
+    """Companion runs flowgraphs with its own Python, which must be this one."""
+    register()
+    program = shutil.which(
+        "gnuradio-companion",
+        path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
+    )
+    if not program:
+        raise SemsenseError("gnuradio-companion is not on the PATH")
+    opened = list(args.flowgraphs)
+    if args.examples:
+        refuse_existing(args.examples, False)
+        shutil.copytree(
+            EXAMPLES, args.examples, ignore=shutil.ignore_patterns("*.py"), dirs_exist_ok=True
+        )
+        opened += sorted(args.examples.glob("*.grc"))
+    if missing := [path for path in opened if not path.is_file()]:
+        raise SemsenseError(f"{missing[0]}: no such file")
+    os.execv(sys.executable, [sys.executable, program, *map(str, opened)])

@@ -1,0 +1,1 @@
+"""One web page that shows a site, live or from a saved run."""

@@ -1,0 +1,1 @@
+"""Checks of a host and of a site, each with its remedy."""

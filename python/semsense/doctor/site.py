@@ -1,0 +1,167 @@
+"""Whether a site's sources, calibration, keys and link work from this host."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from semsense.doctor.host import Finding, run_briefly
+from semsense.errors import SemsenseError
+from semsense.fusion.knowledge import Knowledge
+from semsense.receiver.encoder import Encoder
+from semsense.receiver.features import FeatureExtractor
+from semsense.receiver.sources import open_source
+from semsense.report import keys
+from semsense.report.uplinks import StreamUplink
+from semsense.site import Site
+from semsense.site.receiver import profiles
+
+_LINK_WAIT_S, _RADIO_WAIT_S = 2.0, 15.0
+
+
+def check(path: Path, names: list[str]) -> Iterator[Finding]:
+    try:
+        site = Site.load(path)
+        site.open_model()
+        for name in names:
+            site.number(name)
+    except SemsenseError as error:
+        yield Finding(
+            "FAIL", str(error), "correct the site file; `semsense init` writes an example"
+        )
+        return
+    yield Finding(
+        "ok", f"{path}: {len(site.names)} receivers, {'live' if site.live else 'a replay'}"
+    )
+    if not names:
+        yield from _tried(lambda: _fusion(site))
+    for name in names or site.names:
+        yield from _tried(lambda name=name: _receiver(site, path, name))  # type: ignore[misc]
+    if site.live:
+        yield from _tried(lambda: _link(site, names))
+
+
+def _tried(checks: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        yield from checks()
+    except SemsenseError as error:
+        yield Finding("FAIL", str(error))
+
+
+def _fusion(site: Site) -> Iterator[Finding]:
+    known = Knowledge(site)
+    if known.prior.in_band and not known.uncalibrated:
+        yield Finding("ok", "the calibration holds for every receiver")
+    for name, why in known.uncalibrated.items():
+        yield Finding(
+            "warn", f"receiver '{name}' {why}", "put it back as it was, or calibrate again"
+        )
+    if known.layout.placed.sum() < 3:
+        yield Finding(
+            "warn",
+            "fewer than three receivers have a position",
+            "they can count emitters, but hardly locate them",
+        )
+
+
+def _receiver(site: Site, path: Path, name: str) -> Iterator[Finding]:
+    FeatureExtractor(
+        site.open_model().manifest.features, open_source(site, name).sample_rate, site.interval_s
+    )
+    Encoder.of(site, name)
+    if not (driver := site.receivers[site.number(name)].driver):
+        yield Finding("ok", f"receiver '{name}': its source suits the model")
+        return
+    # In another process, since a driver can hang or crash.
+    works, said = run_briefly(
+        sys.executable, "-m", __name__, str(path), name, seconds=3 * _RADIO_WAIT_S
+    )
+    said = said.splitlines()[-1] if said else "its driver crashed"
+    if not works:
+        package = (
+            profiles()[driver].package
+            if driver in profiles()
+            else f"the SoapySDR driver '{driver}'"
+        )
+        absent = f"check that it is plugged into this host and not in use, and that {package} is installed"
+        yield Finding("FAIL", said, "" if "the radio " in said else absent)
+        return
+    noise_db, clipping = map(float, said.split())
+    what = f"receiver '{name}': the radio streams, with noise at {noise_db:.0f} dB of full scale"
+    yield (
+        Finding("warn", f"{what}, and clips", "lower its gain")
+        if clipping > 0.001
+        else Finding("ok", what)
+    )
+
+
+def _link(site: Site, names: list[str]) -> Iterator[Finding]:
+    link, folder, key = site.link, site.keys_folder, None
+    name = (names or site.names)[0]
+    if link.needs_keys() or any(r.datagrams for r in site.receivers):
+        for other in names:
+            keys.read_receiver_key(folder, other)
+        if not names:
+            admitted = keys.read_key(keys.fusion_file(folder), keys.FusionKey).receivers
+            for other in (n for n in site.names if not admitted.get(n)):
+                yield Finding(
+                    "warn",
+                    f"receiver '{other}' has no key that is admitted",
+                    f"semsense keys SITE --renew {other}",
+                )
+        yield Finding("ok", "the keys are in place")
+        if link.needs_keys():
+            if not keys.receiver_file(folder, name).exists():
+                return  # the fusion node's host, which has no key to knock with
+            key = keys.read_receiver_key(folder, name)
+    elif link.unencrypted:
+        yield Finding(
+            "warn",
+            "anyone on the network can read and forge reports",
+            "remove link.unencrypted, and run `semsense keys`",
+        )
+    uplink, until_s = (
+        StreamUplink(link.address, key, True, link.deadline_s),
+        time.monotonic() + _LINK_WAIT_S,
+    )
+    beacon_s = None
+    while beacon_s is None and time.monotonic() < until_s:
+        beacon_s = uplink.listen(100)
+    lag_s, connected = time.time() - (beacon_s or 0), uplink.connected
+    uplink.connected = False  # it has nothing to say on leaving
+    uplink.close(b"", 0)
+    if not connected:
+        remedy = "start `semsense fuse` there, and check the firewall and keys; `semsense run` needs none"
+        yield Finding("warn", f"no fusion node answers at {link.address}", remedy)
+    elif beacon_s and abs(lag_s) > 0.1 * site.interval_s + 0.1 * (lag_s > 0):
+        yield Finding(
+            "warn", f"this clock seems {lag_s:+.3f} s from the fusion node's", "set both by NTP"
+        )
+    else:
+        yield Finding("ok", f"the fusion node answers at {link.address}")
+
+
+def _probe(path: str, name: str) -> None:
+    """Prints the radio's noise and clipping, or exits with why it cannot."""
+    from gnuradio.semsense._tuner import Tuner
+
+    from semsense.report.publisher import Vitals
+
+    site = Site.load(path)
+    tuner, until_s = Tuner(site, name, Vitals()), time.monotonic() + _RADIO_WAIT_S
+    extractor = FeatureExtractor(
+        site.open_model().manifest.features, tuner.sample_rate, site.interval_s
+    )
+    tuner.start()
+    try:
+        while not (tuner.failure or tuner.trouble or time.monotonic() > until_s):
+            if (chunk := tuner.backlog.take(0.1)) and extractor.push(chunk.iq)[0]:
+                print(extractor.noise_db, extractor.clipping)
+                return
+    finally:
+        tuner.stop()
+    sys.exit(str(tuner.failure or f"receiver '{name}': {tuner.trouble or 'it gives no samples'}"))
+
+
+if __name__ == "__main__":
+    _probe(*sys.argv[1:])

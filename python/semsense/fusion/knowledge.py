@@ -1,0 +1,121 @@
+"""What the fusion node knows of its site: the file and calibration, and what receivers announce."""
+
+import logging
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from semsense.errors import SemsenseError
+from semsense.fusion.prior import Prior
+from semsense.report.control import Health, Status
+from semsense.report.frame import Frame, Kind
+from semsense.site import Site
+from semsense.survey.calibration import MOVED_M, Calibration, FittedReceiver, Setup
+
+log = logging.getLogger(__name__)
+_WANDER_M = 3.0
+
+
+class Knowledge:
+    def __init__(self, site: Site) -> None:
+        self._site, self.layout = site, site.lay_out()
+        self._announcing = ~self.layout.placed
+        # What the site file leaves out, the first receiver supplies.
+        self.sample_rate, self.center_hz = site.band.sample_rate, site.band.center_hz
+        self.gains_db = [site.radio_of(name).total_gain_db for name in site.names]
+        self.calibration = (
+            Calibration.load(site.calibration_file) if site.calibration_file else None
+        )
+        if self.calibration and self.layout.origin and not (self.calibration.origin or site.origin):
+            raise SemsenseError(
+                "the site is in degrees and its calibration in metres; "
+                "state where those metres start, as origin = { lat = ..., lon = ... }"
+            )
+        self.uncalibrated: dict[str, str] = {}  # and why
+        self.tuning = np.zeros(
+            len(site.names), np.float32
+        )  # how much higher signals appear, in sample rates
+        self._doubted: set[int] = set()
+        self._prior: Prior | None = None
+
+    def hear(self, report: Frame) -> None:
+        """A status or health frame that the gate admitted."""
+        r = report.receiver
+        if report.kind == Kind.HEALTH:
+            gain_db = round(Health.unpack(report.payload).gain_db, 1)
+            if not math.isnan(gain_db) and gain_db != self.gains_db[r]:
+                self.gains_db[r], self._prior = gain_db, None
+            return
+        status = Status.unpack(report.payload)
+        if not self.sample_rate or (self.center_hz is None and status.center_hz is not None):
+            self.sample_rate = self.sample_rate or status.sample_rate
+            self.center_hz = status.center_hz if self.center_hz is None else self.center_hz
+            self._prior = None
+        if status.lat_lon and r not in self._doubted:
+            self._place(r, status.lat_lon)
+
+    def setup(self, r: int) -> Setup:
+        ppm = self._site.radio_of(self._site.names[r]).ppm or 0
+        return Setup(
+            gain_setting_db=self.gains_db[r],
+            center_hz=self.center_hz,
+            sample_rate=self.sample_rate,
+            ppm=ppm,
+        )
+
+    @property
+    def prior(self) -> Prior:
+        if self._prior is None:
+            self._prior = self._calibrated(self.calibration) if self.calibration else self._plain()
+        return self._prior
+
+    def _plain(self) -> Prior:
+        return Prior(
+            *self.layout.bounds_m, **self._site.propagation.model_dump(exclude={"calibration"})
+        )
+
+    def _calibrated(self, calibration: Calibration) -> Prior:
+        calibration = self.calibration = calibration.seen_from(self.layout.origin)
+        fits: list[FittedReceiver | None] = []
+        before, self.uncalibrated = self.uncalibrated, {}
+        for r, name in enumerate(self._site.names):
+            setup, place_m = self.setup(r), self.layout.positions_m[r : r + 1]
+            fit = calibration.match(name, place_m[self.layout.placed[r : r + 1]], setup)
+            fits.append(None if isinstance(fit, str) else fit)
+            if isinstance(fit, str):
+                self.uncalibrated[name] = fit
+                if before.get(name) != fit:
+                    log.warning("receiver '%s' %s, so it counts as uncalibrated", name, fit)
+            # An oscillator's error holds even where a gain or a place has changed.
+            known = calibration.named(name)
+            if known and known.tuning_ppm is not None and self.center_hz and self.sample_rate:
+                self.tuning[r] = (
+                    (setup.ppm - known.tuning_ppm) * 1e-6 * self.center_hz / self.sample_rate
+                )
+        if not any(fits):
+            return self._plain()
+        x_m, y_m = self.layout.bounds_m
+        prior = calibration.prior(fits)
+        return replace(prior, x_m=x_m, y_m=y_m) if self._site.area else prior
+
+    def _place(self, r: int, lat_lon: tuple[float, float]) -> None:
+        name, old = self._site.names[r], self.layout.positions_m[r].copy()
+        try:
+            self.layout.place({r: lat_lon})
+        except ValueError as error:
+            log.warning("the position that receiver '%s' announces is not used: %s", name, error)
+            self._doubted.add(r)
+            return
+        moved_m = np.linalg.norm(self.layout.positions_m[r] - old)
+        if self._announcing[r] and not moved_m < _WANDER_M:
+            self._prior = None
+            return
+        self.layout.positions_m[r] = old
+        if moved_m > MOVED_M:
+            log.warning(
+                "receiver '%s' says that it is %.0f m from where this site file has it",
+                name,
+                moved_m,
+            )
+            self._doubted.add(r)

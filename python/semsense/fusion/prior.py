@@ -1,0 +1,58 @@
+"""What is known of a site before any report."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+NO_LAYER = -1
+# The last layers of a shadow map, after one for each fixed receiver.
+ANY_RECEIVER, VARIANCE, LOG_PRIOR = -3, -2, -1
+
+
+class ShadowMap(NamedTuple):
+    """How far each receiver's power is from its path loss, in dB, by the emitter's place.
+
+    ANY_RECEIVER is what all have in common. VARIANCE is the share of the shadowing's variance that
+    the map leaves, and LOG_PRIOR how much likelier an emitter is there than off the map.
+    """
+
+    x_m: float  # of the first point
+    y_m: float
+    step_m: float
+    values: np.ndarray  # [y, x, layers] float32
+
+
+NO_MAP = ShadowMap(0.0, 0.0, 1.0, np.zeros((0, 0, 3), np.float32))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """An emitter is heard at its power + gain + shadow − 10 × exponent × log10(distance / 1 km).
+
+    What differs between receivers is one value for all, or an array with one for each.
+    """
+
+    x_m: tuple[float, float]
+    y_m: tuple[float, float]
+    exponent: float | np.ndarray
+    shadowing_db: float | np.ndarray
+    snr_at_1km_db: tuple[float, float]  # the range of that power
+    gain_db: float | np.ndarray = 0.0
+    layer: int | np.ndarray = NO_LAYER  # in `shadows`
+    shadows: ShadowMap = field(default=NO_MAP)
+    usual_db: float = 0.0  # if not 0, most emitters have a power within about this of 0 dB
+    rise_m: float = 0.0  # of the receivers' antennas over the emitter's, as it adds to distances
+    radius_scale: float = 1.0
+    in_band: bool = (
+        False  # whether powers are over the noise in the emitter's own band, as when calibrated
+    )
+
+    def paths(self, receivers: int) -> np.ndarray:
+        """[receivers, 4] of gain, exponent, shadowing and layer."""
+        paths = np.empty((receivers, 4))
+        for column, values in enumerate(
+            (self.gain_db, self.exponent, self.shadowing_db, self.layer)
+        ):
+            paths[:, column] = values
+        return paths

@@ -1,0 +1,177 @@
+"""A log of the reports that the fusion node used, from which it can fuse them again."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from semsense.errors import SemsenseError, explain
+from semsense.files import LARGEST_SETTINGS_BYTES, LineFile, Table, WhenExists
+from semsense.fusion.interpreter import Closed, Interpreter
+from semsense.report import frame
+from semsense.report.control import Health, Status
+from semsense.report.frame import BadFrame, Frame, Kind
+from semsense.site import Site
+from semsense.site.band import band_mismatch
+
+log = logging.getLogger(__name__)
+
+
+class Header(Table):
+    format: Literal[1] = 1
+    job: Literal["reports"]
+    model: str  # the SHA-256 of its manifest
+    site: dict[str, Any]
+
+
+class LogWriter:
+    """A header, and then a line for each interval: its number, and frames in hex."""
+
+    def __init__(self, path: Path, site: Site, exists: WhenExists) -> None:
+        self._file = LineFile(path, exists)
+        settings = site.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        settings |= {"model": site.model, "band": site.band.model_dump(exclude_defaults=True)}
+        # What the sources supplied is written out, since they will not be there.
+        for r, receiver in enumerate(settings["receiver"]):
+            receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
+            receiver |= dict(zip(("lat", "lon"), site.lat_lons.get(r, ()), strict=False))
+            receiver.pop("source", None)
+        header = Header(job="reports", model=site.open_model().digest.hex(), site=settings)
+        self._head = header.model_dump_json() + "\n"
+        self._notes: dict[tuple[int, Kind], Frame] = {}
+
+    def note(self, report: Frame) -> None:
+        """A status or health frame, which goes before the next interval's reports."""
+        self._notes[report.receiver, report.kind] = report
+
+    def write(self, batch: list[Closed]) -> None:
+        rows = [self._head]
+        for interval, reports in batch:
+            frames = [frame.encode(*f).hex() for f in (*self._notes.values(), *reports.values())]
+            rows.append(" ".join([str(interval), *frames]) + "\n")
+            self._notes = {}
+        self._file.write("".join(rows))
+        self._head = ""
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def is_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(1) == b"{"
+
+
+def logged_site(path: Path) -> Site:
+    """The site as it was, without its calibration."""
+    with path.open("rb") as file:
+        settings = _header(path, file.readline(LARGEST_SETTINGS_BYTES)).site
+    settings.pop("calibration", None)
+    if isinstance(settings.get("propagation"), dict):
+        settings["propagation"].pop("calibration", None)
+    try:
+        return Site.model_validate(settings)
+    except ValidationError as error:
+        raise SemsenseError(f"{path}: its site: {explain(error)}") from None
+
+
+def read_log(path: Path, site: Site, interpreter: Interpreter, size: int) -> Iterator[list[Closed]]:
+    """Batches of at most `size` intervals, with the receivers matched to the site's by name."""
+    numbers: list[int | None] | None = None
+    batch: list[Closed] = []
+    damaged, known = [], interpreter.known
+    with path.open("rb") as file:
+        for line, text in enumerate(iter(partial(file.readline, LARGEST_SETTINGS_BYTES), b""), 1):
+            if numbers is None or (text.startswith(b"{") and text.endswith(b"}\n")):
+                numbers = _match(path, _header(path, text), site)
+                continue
+            try:
+                interval, frames = _parse(text, numbers, interpreter.quantizer.fields.bytes)
+            except ValueError:
+                damaged += [line] * bool(text.strip())
+                continue
+            for note in (f for f in frames if f.kind != Kind.LATENTS):
+                if note.kind == Kind.STATUS:
+                    status = Status.unpack(note.payload)
+                    if band := band_mismatch(
+                        status.sample_rate, status.center_hz, known.sample_rate, known.center_hz
+                    ):
+                        raise SemsenseError(f"{path} {band} of the site")
+                known.hear(note)
+            usable = known.layout.placed & bool(known.sample_rate)
+            batch.append(
+                (
+                    interval,
+                    {
+                        f.receiver: f
+                        for f in frames
+                        if f.kind == Kind.LATENTS and usable[f.receiver]
+                    },
+                )
+            )
+            if len(batch) == size:
+                yield batch
+                batch = []
+    if numbers is None:
+        raise SemsenseError(f"{path} is empty")
+    if batch:
+        yield batch
+    if damaged:
+        log.warning(
+            "%s: %d damaged lines are left out, from line %d", path, len(damaged), damaged[0]
+        )
+
+
+def _header(path: Path, text: bytes) -> Header:
+    try:
+        return Header.model_validate_json(text)
+    except ValidationError as error:
+        raise SemsenseError(f"{path} is not a report log of format 1: {explain(error)}") from None
+
+
+def _match(path: Path, header: Header, site: Site) -> list[int | None]:
+    try:
+        logged = Site.model_validate(header.site)
+    except ValidationError as error:
+        raise SemsenseError(f"{path}: its site: {explain(error)}") from None
+    if header.model != site.open_model().digest.hex():
+        raise SemsenseError(
+            f"{path} is from model '{logged.model}' ({header.model[:8]}), and the site has "
+            f"'{site.model}' ({site.open_model().digest.hex()[:8]})"
+        )
+    if logged.interval_s != site.interval_s:
+        raise SemsenseError(
+            f"{path} has interval_s = {logged.interval_s:g}, not {site.interval_s:g}"
+        )
+    if set(logged.names).isdisjoint(site.names):
+        raise SemsenseError(f"{path} has no receiver in common with the site")
+    if missing := [name for name in logged.names if name not in site.names]:
+        log.warning(
+            "%s: the site lacks %s, whose reports are left out", path, ", ".join(missing[:10])
+        )
+    numbers = {name: number for number, name in enumerate(site.names)}
+    return [numbers.get(name) for name in logged.names]
+
+
+def _parse(text: bytes, numbers: list[int | None], payload_bytes: int) -> tuple[int, list[Frame]]:
+    number, *codes = text.decode("ascii").split()
+    interval, frames = int(number), []
+    if not (text.endswith(b"\n") and 0 <= interval < 1 << 48):
+        raise BadFrame("cut off")
+    for report in (frame.decode(bytes.fromhex(code)) for code in codes):
+        if report.kind in (Kind.STATUS, Kind.HEALTH):
+            (Status if report.kind == Kind.STATUS else Health).unpack(report.payload)
+        elif (report.kind, report.interval, len(report.payload)) != (
+            Kind.LATENTS,
+            interval,
+            payload_bytes,
+        ):
+            raise BadFrame("not a report of this interval")
+        if report.receiver >= len(numbers):
+            raise BadFrame("unknown receiver")
+        if (receiver := numbers[report.receiver]) is not None:
+            frames.append(report._replace(receiver=receiver))
+    return interval, frames

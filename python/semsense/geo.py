@@ -1,0 +1,75 @@
+"""Latitude and longitude (WGS 84), and the flat frame in metres that everything else uses."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import model_validator
+
+from semsense.files import Table
+
+FARTHEST_M = 500e3
+
+
+def check_degrees(lat: float, lon: float) -> None:
+    if abs(lat) > 90 or abs(lon) > 180:
+        swapped = abs(lon) <= 90 and abs(lat) <= 180
+        why = "they look swapped" if swapped else "give decimal degrees"
+        raise ValueError(f"latitude {lat:g} and longitude {lon:g} are impossible; {why}")
+
+
+class Origin(Table):
+    """Where x_m and y_m are zero. x runs east and y north."""
+
+    lat: float
+    lon: float
+
+    @model_validator(mode="after")
+    def _possible(self) -> "Origin":
+        check_degrees(self.lat, self.lon)
+        return self
+
+    @classmethod
+    def among(cls, lat_lon: np.ndarray) -> "Origin":
+        """A median that is one of the values, which holds across the date line too."""
+        lat, lon = np.sort(lat_lon, axis=0)[(len(lat_lon) - 1) // 2].round(3).tolist()
+        return cls(lat=lat, lon=lon)
+
+    @cached_property
+    def _projection(self) -> Any:
+        import pyproj
+
+        return pyproj.Proj(proj="aeqd", lat_0=self.lat, lon_0=self.lon, ellps="WGS84")
+
+    def metres(self, lat_lon: np.ndarray, labels: Sequence[object]) -> np.ndarray:
+        """[n, 2] degrees to metres. Raises ValueError, with its label, for a point that is far off."""
+        places = np.stack(self._projection(lat_lon[:, 1], lat_lon[:, 0]), 1)
+        far = np.flatnonzero(~(np.hypot(*places.T) < FARTHEST_M))
+        if len(far):
+            lat, lon = lat_lon[far[0]]
+            try:
+                check_degrees(lat, lon)
+            except ValueError as error:
+                raise ValueError(f"{labels[far[0]]}: {error}") from None
+            swapped = np.hypot(*self._projection(lat, lon)) < FARTHEST_M
+            raise ValueError(
+                f"{labels[far[0]]}: {lat:g}, {lon:g} is {np.hypot(*places[far[0]]) / 1e3:,.0f} km from "
+                f"the site at {self.lat:g}, {self.lon:g}; "
+                + ("latitude and longitude look swapped" if swapped else "check its signs")
+            )
+        return places
+
+    def degrees(self, x_m: float, y_m: float) -> dict[str, float]:
+        lon, lat = self._projection(x_m, y_m, inverse=True)
+        return {"lat": round(lat, 6), "lon": round(lon, 6)}
+
+
+def around(
+    positions_m: np.ndarray, share: float = 0.25
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The limits in x and y of an area around some receivers."""
+    low, high = np.nanmin(positions_m, 0), np.nanmax(positions_m, 0)
+    margin = max((high - low).max() * share, 250.0)
+    (x0, y0), (x1, y1) = (low - margin).tolist(), (high + margin).tolist()
+    return (x0, x1), (y0, y1)

@@ -1,0 +1,82 @@
+"""Sets a SoapySDR radio up as the site file says, and checks what it took.
+
+GNU Radio's setters throw for some bad values, and only log or ignore others.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from semsense.errors import SemsenseError
+from semsense.site.band import band_mismatch
+from semsense.site.receiver import Radio
+
+log = logging.getLogger(__name__)
+_GAIN_WITHIN_DB = 1.5
+
+
+class Refused(SemsenseError):
+    """The radio is there, and cannot do what was asked. Trying again would not help."""
+
+
+def configure(source: Any, radio: Radio, sample_rate: float, center_hz: float) -> None:
+    """`source` is a `gnuradio.soapy.source`. The order matters to the RTL-SDR's driver."""
+    _allow("sample_rate", sample_rate, source.get_sample_rate_range(0))
+    _allow("center_hz", center_hz, source.get_frequency_range(0))
+    source.set_sample_rate(0, sample_rate)
+    if radio.filter:
+        ranges = source.get_bandwidth_range(0)
+        widths = [min(max(sample_rate, r.minimum()), r.maximum()) for r in ranges] or [sample_rate]
+        source.set_bandwidth(
+            0, min(widths, key=lambda width: (width < sample_rate, abs(width - sample_rate)))
+        )
+    if radio.antenna:
+        _choose("antenna", radio.antenna, source.list_antennas(0))
+        source.set_antenna(0, radio.antenna)
+    corrected = bool(radio.ppm) and source.has_frequency_correction(0)
+    scale = 1 if corrected else 1 + (radio.ppm or 0) * 1e-6
+    source.set_frequency(0, center_hz / scale)
+    if corrected:
+        source.set_frequency_correction(0, radio.ppm)
+        if abs((taken := source.get_frequency_correction(0)) - (radio.ppm or 0)) > 1:
+            raise Refused(f"the radio has ppm = {taken:g}, not the {radio.ppm:g} asked")
+    if source.has_gain_mode(0):
+        source.set_gain_mode(0, False)
+    set_gain(source, radio)
+    if problem := band_mismatch(
+        source.get_sample_rate(0), source.get_frequency(0) * scale, sample_rate, center_hz
+    ):
+        raise Refused(f"the radio {problem} asked")
+
+
+def set_gain(source: Any, radio: Radio) -> None:
+    if radio.total_gain_db is None:
+        raise Refused(
+            f"give gain_db, from {_spell([source.get_gain_range(0)])}: this driver has no profile"
+        )
+    for stage, gain_db in (radio.gains or {"": radio.total_gain_db}).items():
+        which, key = ((0, stage), f"gains.{stage}") if stage else ((0,), "gain_db")
+        if stage:
+            _choose("gain stage", stage, source.list_gains(0))
+        _allow(key, gain_db, [source.get_gain_range(*which)])
+        source.set_gain(*which, gain_db)
+        if abs((taken := source.get_gain(*which)) - gain_db) > _GAIN_WITHIN_DB:
+            raise Refused(f"the radio took {key} = {taken:g}, not the {gain_db:g} asked")
+
+
+def _allow(key: str, value: float, ranges: Sequence[Any]) -> None:
+    if ranges and not any(r.minimum() <= value <= r.maximum() for r in ranges):
+        raise Refused(f"the radio refuses {key} = {value:.10g}; it takes {_spell(ranges, value)}")
+
+
+def _choose(what: str, name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise Refused(f"the radio has no {what} '{name}'; it has {', '.join(names)}")
+
+
+def _spell(ranges: Sequence[Any], near: float = 0) -> str:
+    pairs = sorted(
+        ((r.minimum(), r.maximum()) for r in ranges), key=lambda pair: abs(pair[0] - near)
+    )
+    words = [f"{low:.10g}" + f" to {high:.10g}" * (high > low) for low, high in sorted(pairs[:8])]
+    return ", ".join(words) + " and others" * (len(pairs) > 8)

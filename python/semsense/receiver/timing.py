@@ -1,0 +1,67 @@
+"""Keeps a live stream's samples in step with UTC, though a radio counts by its own crystal."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from semsense.receiver.clock import IntervalClock
+
+_WINDOW_S = 0.5
+_STEADY_S = 1e-4  # a smaller error is left alone
+
+
+class ArrivalClock:
+    """When samples were taken, from when they came: those that were least delayed say most."""
+
+    def __init__(self, sample_rate: float) -> None:
+        self._rate = sample_rate
+        self.restart()
+
+    def restart(self) -> None:
+        """Samples were lost."""
+        self._end_s, self._least_s, self._window_s = math.inf, math.inf, -math.inf
+
+    def stamp(self, samples: int, now_s: float) -> float:
+        """The time of the first of the `samples` that have just come, by the clock of `now_s`."""
+        self._end_s = min(self._end_s + samples / self._rate, now_s)
+        self._least_s = min(self._least_s, now_s - self._end_s)
+        if now_s - self._window_s > _WINDOW_S:
+            self._end_s, self._least_s, self._window_s = (
+                self._end_s + self._least_s,
+                math.inf,
+                now_s,
+            )
+        return self._end_s - samples / self._rate
+
+
+class Aligner:
+    """Mends a small error by repeating or leaving out samples between two intervals, where no frame spans."""
+
+    def __init__(self, sample_rate: float, interval_s: float) -> None:
+        self._rate, self._clock = sample_rate, IntervalClock(sample_rate, interval_s)
+        self._largest = max(0.05 * interval_s, 0.002) * sample_rate
+        self._at = self._owed = 0  # the next sample, counted from 1970; and how far that is behind
+
+    def set_time(self, time_s: Fraction) -> None:
+        self._at, self._owed = self._clock.sample_at(time_s), 0
+
+    def steer(self, time_s: Fraction) -> bool:
+        """The next sample is really at `time_s`. False if that is too far to mend."""
+        error = self._clock.sample_at(time_s) - self._at
+        self._owed = error if abs(error) > _STEADY_S * self._rate else 0
+        return abs(error) <= self._largest
+
+    def pieces(self, iq: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """`iq` as it should be counted, each piece with its index in `iq`."""
+        cut = self._clock.next_start(self._at) - self._at if self._owed else len(iq)
+        self._at += len(iq)
+        if cut >= len(iq):
+            yield 0, iq
+            return
+        most = self._clock.samples // 50
+        step = min(max(self._owed, -most, cut + 1 - len(iq)), most, cut)
+        self._at, self._owed = self._at + step, self._owed - step
+        yield 0, iq[:cut]
+        yield cut - step, iq[cut - step :]

@@ -1,0 +1,43 @@
+"""Writes a SigMF pair, which is whole after every call."""
+
+from datetime import timedelta
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sigmf
+
+from semsense.files import replace_text
+from semsense.recordings.recording import EPOCH
+from semsense.recordings.sigmf_files import DATA, META
+
+if TYPE_CHECKING:
+    from semsense.site.band import Band
+
+
+class SigmfWriter:
+    def __init__(self, stem: Path, band: "Band", described: dict[str, Any]) -> None:
+        self._data, self._meta_path = (
+            stem.with_name(stem.name + suffix) for suffix in (DATA, META)
+        )
+        own = {
+            "core:datatype": "cf32_le",
+            "core:sample_rate": band.sample_rate,
+            "core:recorder": "gr-semsense",
+        }
+        self._meta, self._center_hz = sigmf.SigMFFile(global_info=own | described), band.center_hz
+        self.samples = 0
+
+    def add(self, iq: np.ndarray, start_s: Fraction | None = None) -> None:
+        """With `start_s`, UTC, these samples begin a new capture."""
+        with self._data.open("ab" if self.samples else "wb") as file:
+            file.write(iq.data)
+        if start_s is not None:
+            moment = EPOCH + timedelta(microseconds=round(start_s * 10**6))
+            time = moment.isoformat(timespec="microseconds")[:-6] + "Z"
+            self._meta.add_capture(
+                self.samples, {"core:frequency": self._center_hz, "core:datetime": time}
+            )
+            replace_text(self._meta_path, self._meta.dumps() + "\n")
+        self.samples += len(iq)

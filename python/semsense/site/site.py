@@ -1,0 +1,189 @@
+"""The whole site file."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+
+from semsense.access.settings import Access
+from semsense.errors import SemsenseError
+from semsense.files import Table, read_settings
+from semsense.geo import Origin
+from semsense.models import Model, MonitorManifest
+from semsense.recordings.sigmf_files import DATA, META, read_lat_lon
+from semsense.report.frame import MOST_RECEIVERS
+from semsense.site.band import Band
+from semsense.site.layout import Area, Bounds, Layout, Pair
+from semsense.site.link import Link
+from semsense.site.receiver import Radio, Receiver, profiles
+
+
+def _rising(pair: Pair) -> Pair:
+    if pair[0] > pair[1]:
+        raise ValueError("the lower limit comes first")
+    return pair
+
+
+Decibels = Annotated[float, Field(ge=-200, le=200)]
+
+
+class Propagation(Table):
+    exponent: float = Field(default=3.0, ge=1, le=8)
+    shadowing_db: float = Field(default=4.0, ge=0, le=30)
+    snr_at_1km_db: Annotated[tuple[Decibels, Decibels], AfterValidator(_rising)] = (-60.0, 80.0)
+    calibration: str | None = None
+
+
+class Site(Table):
+    format: Literal[1] = 1
+    model: str = "field"
+    mode: Literal["live", "replay"] | None = None
+    interval_s: float = Field(default=0.1, ge=1e-5, le=3600)
+    origin: Origin | None = None
+    calibration: str | None = None
+    stated_band: Band = Field(default=Band(), alias="band")
+    area: Area | None = None
+    propagation: Propagation = Propagation()
+    radio: Radio = Radio()
+    link: Link = Link()
+    access: Access | None = None
+    receivers: list[Receiver] = Field(alias="receiver", min_length=1, max_length=MOST_RECEIVERS)
+    _file: Path = PrivateAttr(Path("site"))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Site":
+        ((name, count),) = Counter(self.names).most_common(1)
+        if count > 1:
+            raise ValueError(f"two receivers are named '{name}'")
+        if len({r.finite for r in self.receivers if r.source}) > 1:
+            raise ValueError("its receivers mix recordings and live sources")
+        if self.mode == "live" and any(r.finite for r in self.receivers):
+            raise ValueError("a source that ends cannot be live")
+        if not self.live and any(r.driver or r.datagrams for r in self.receivers):
+            raise ValueError("radios and datagrams are for live sites, not for a replay")
+        if self.calibration and self.propagation.calibration:
+            raise ValueError("it names a calibration twice")
+        return self
+
+    @classmethod
+    def load(cls, site: "str | Path | Site") -> "Site":
+        if isinstance(site, Site):
+            return site
+        if Path(site).suffix.lower().startswith(".sigmf"):
+            raise SemsenseError(
+                f"{site} is a recording: name it as a source in a site file, or scan it"
+            )
+        loaded = read_settings(Path(site), cls)
+        loaded._file = Path(site)
+        loaded.lay_out()
+        return loaded
+
+    @cached_property
+    def opened(self) -> dict[str, Any]:
+        """The sources that `open_source` has opened, by receiver."""
+        return {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [receiver.name for receiver in self.receivers]
+
+    @cached_property
+    def live(self) -> bool:
+        return self.mode == "live" if self.mode else not any(r.finite for r in self.receivers)
+
+    @cached_property
+    def band(self) -> Band:
+        """As the radios are tuned. Channels that [access] counts from the centre hold it in place."""
+        held = self.access and isinstance(self.access.channels, int) and self.stated_band.center_hz
+        tunable = any(r.driver for r in self.receivers) and not held
+        return self.stated_band.clear_of_dc() if tunable else self.stated_band
+
+    @cached_property
+    def lat_lons(self) -> dict[int, Pair]:
+        """Of the receivers that are placed in degrees, here or by their recordings."""
+        found = {}
+        for number, r in enumerate(self.receivers):
+            if r.lat is not None and r.lon is not None:
+                found[number] = r.lat, r.lon
+            elif (
+                r.x_m is None and r.recorded and (place := read_lat_lon(self.path(r.source or "")))
+            ):
+                found[number] = place
+        return found
+
+    def lay_out(self) -> Layout:
+        metres = {
+            i: (r.x_m, r.y_m)
+            for i, r in enumerate(self.receivers)
+            if r.x_m is not None and r.y_m is not None
+        }
+        try:
+            return Layout(self.names, metres, self.lat_lons, self.area, self.origin)
+        except ValueError as error:
+            raise SemsenseError(f"{self._file}: {error}") from None
+
+    @property
+    def positions_m(self) -> np.ndarray:
+        return self.lay_out().positions_m
+
+    @property
+    def bounds_m(self) -> Bounds:
+        return self.lay_out().bounds_m
+
+    def require_positions(self, names: list[str]) -> None:
+        for name, placed in zip(self.names, self.lay_out().placed, strict=True):
+            if not placed and name in names:
+                raise SemsenseError(
+                    f"receiver '{name}' has no position; give x_m and y_m, or lat and lon"
+                )
+
+    def on_loopback(self) -> "Site":
+        """For a run with every role on this host, which needs no keys."""
+        link = Link(deadline_s=self.link.deadline_s, status_s=self.link.status_s)
+        receivers = [r.model_copy(update={"datagrams": False}) for r in self.receivers]
+        return self.model_copy(update={"link": link, "receivers": receivers})
+
+    def number(self, name: str) -> int:
+        """A receiver's place in the file, from 0, which its reports carry."""
+        if name not in self.names:
+            raise SemsenseError(
+                f"the site has no receiver '{name}'; it has {', '.join(self.names[:20])}"
+            )
+        return self.names.index(name)
+
+    def radio_of(self, name: str) -> Radio:
+        receiver = self.receivers[self.number(name)]
+        profile = profiles().get(receiver.driver) if receiver.driver else None
+        return receiver.over(self.radio).over(profile or Radio())
+
+    def path(self, name: str) -> Path:
+        return self._file.parent / Path(name).expanduser()
+
+    @property
+    def key(self) -> str:
+        """The same for each block that loaded this file."""
+        return str(self._file.resolve()) if self._file.is_file() else str(id(self))
+
+    @property
+    def keys_folder(self) -> Path:
+        return self.path(self.link.keys or "keys")
+
+    @property
+    def calibration_file(self) -> Path | None:
+        name = self.calibration or self.propagation.calibration
+        return self.path(name) if name else None
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that a run reads, and must not write."""
+        sources = [self.path(r.source) for r in self.receivers if r.recorded and r.source]
+        pairs = [
+            path.with_suffix(suffix) for path in sources for suffix in (META, DATA) if path.name
+        ]
+        return [self._file, *sources, *pairs, *filter(None, [self.calibration_file])]
+
+    def open_model(self) -> Model[MonitorManifest]:
+        return Model(self.model, MonitorManifest, self._file.parent)

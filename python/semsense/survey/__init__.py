@@ -1,0 +1,1 @@
+"""Calibrating a site from a survey, and locating from tables of power."""

@@ -1,0 +1,101 @@
+"""Tables of received power, and of where the transmitters were."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from semsense.geo import Origin
+from semsense.report.frame import MOST_RECEIVERS
+from semsense.survey.columns import Columns, reading
+
+log = logging.getLogger(__name__)
+MOST_CELLS = 20_000_000  # samples times receivers
+Sample = int | str
+
+
+@dataclass(frozen=True)
+class PowerTable:
+    samples: list[Sample]
+    receivers: list[str]
+    power_db: np.ndarray  # [samples, receivers]; NaN where there is no reading
+    receivers_m: np.ndarray  # [samples, receivers, 2]; likewise
+    origin: Origin | None = None
+
+    def rows(self, rows: np.ndarray) -> "PowerTable":
+        samples = [self.samples[row] for row in rows]
+        return replace(
+            self, samples=samples, power_db=self.power_db[rows], receivers_m=self.receivers_m[rows]
+        )
+
+
+def read_powers(path: Path, origin: Origin | None = None) -> PowerTable:
+    with reading(path):
+        columns = Columns(path, ["sample", "receiver", "power_db"])
+        if not columns.lines:
+            raise ValueError("it has no readings")
+        power_db = columns.numbers("power_db", 400)
+        places, origin = columns.positions(origin)
+        samples, rows = _numbered(_samples(columns))
+        names, spelt = columns.names("receiver"), dict[str, str]()
+        spellings = {name: spelt.setdefault(name.casefold(), name) for name in dict.fromkeys(names)}
+        receivers, cols = _numbered([spellings[name] for name in names])
+        if len(receivers) > MOST_RECEIVERS or len(samples) * len(receivers) > MOST_CELLS:
+            raise ValueError(
+                f"{len(samples):,} samples of {len(receivers):,} receivers are too many; "
+                f"the limits are {MOST_RECEIVERS:,} receivers, and {MOST_CELLS:,} for the product"
+            )
+        table = np.full((len(samples), len(receivers), 3), np.nan)
+        values = np.column_stack([power_db, places])
+        usable = np.flatnonzero(np.isfinite(values).all(1))
+        table[rows[usable], cols[usable]] = values[usable]
+        for i in usable[(table[rows[usable], cols[usable]] != values[usable]).any(1)][:1]:
+            raise ValueError(
+                f"line {columns.lines[i]}: receiver '{names[i]}' has two readings "
+                f"in sample {samples[rows[i]]}"
+            )
+        if not len(usable):
+            raise ValueError("no row has both a power and a position")
+        if 0 < np.ptp(places[usable], axis=0).max() < 1:
+            raise ValueError(
+                "its receivers are all within 1 m; x_m and y_m are metres, not degrees"
+            )
+    if unplaced := (np.isfinite(power_db) & np.isnan(places[:, 0])).sum():
+        log.warning("%s: %d readings have no position, and are left out", path, unplaced)
+    # By name, so that the order of the rows does not matter.
+    order = [r for r in np.argsort(receivers) if np.isfinite(table[:, r, 0]).any()]
+    receivers = [receivers[r] for r in order]
+    return PowerTable(samples, receivers, table[:, order, 0], table[:, order, 1:], origin)
+
+
+def read_transmitters(path: Path, table: PowerTable) -> list[np.ndarray]:
+    """For each of the table's samples, [transmitters, 2] in metres; NaN where the place is unknown."""
+    with reading(path):
+        columns = Columns(path, ["sample"])
+        if "power_db" in columns.text and "receiver" in columns.text:
+            raise ValueError("this is a table of readings, not of transmitters")
+        if columns.in_degrees(table.origin) != (table.origin is not None):
+            raise ValueError("give it and the readings both in metres, or both in degrees")
+        places, _ = columns.positions(table.origin)
+        found: dict[Sample, dict[tuple, None]] = {}
+        for sample, place in zip(_samples(columns), places.tolist(), strict=True):
+            found.setdefault(sample, {})[tuple(place)] = None
+        if found and found.keys().isdisjoint(table.samples):
+            raise ValueError("it has no sample in common with the readings")
+    return [np.array(list(found.get(sample, ())), float).reshape(-1, 2) for sample in table.samples]
+
+
+def _samples(columns: Columns) -> list[Sample]:
+    """Whole numbers are compared as numbers, since a spreadsheet may respell them."""
+    cells = columns.names("sample")
+    whole = {c: re.fullmatch(r"(-?\d{1,18})([.,]0{1,2})?", c) for c in dict.fromkeys(cells)}
+    samples = {cell: int(match[1]) if match else cell for cell, match in whole.items()}
+    return [samples[cell] for cell in cells]
+
+
+def _numbered(values: list) -> tuple[list, np.ndarray]:
+    numbers: dict = {}
+    places = np.array([numbers.setdefault(value, len(numbers)) for value in values])
+    return list(numbers), places
