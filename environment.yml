@@ -6,5 +6,7 @@ dependencies:
   - python=3.11
   - gnuradio-core=3.10
   - gnuradio-grc=3.10
+  - gnuradio-qtgui=3.10
+  - gnuradio-soapy=3.10
   - make
   - pip

@@ -28,10 +28,18 @@ apt_install() {
 }
 
 if ! .venv/bin/python -c 'import pip; from gnuradio import gr' 2>/dev/null; then
-    find_python >/dev/null || apt_install gnuradio python3-venv
+    find_python >/dev/null || apt_install gnuradio python3-soapysdr python3-venv
     python=$(find_python) || { echo "This system's GNU Radio is not 3.10; use environment.yml." >&2; exit 1; }
     "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
     "$python" -m venv --clear --system-site-packages .venv
+fi
+
+if [ "${1:-}" = dev ] && command -v apt-get >/dev/null; then
+    # The tests build a SoapySDR driver, and open the dashboard in a browser.
+    for package in chromium g++ libsoapysdr-dev python3-soapysdr; do
+        dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
+    done
+    [ -z "${missing:-}" ] || apt_install "${missing[@]}"
 fi
 
 # GNU Radio imports only under the major version of numpy that it was built with.

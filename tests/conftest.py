@@ -1,8 +1,10 @@
+import os
 import subprocess
 
 import hypothesis
 import pytest
 
+import support
 from semsense.simulate.files import write_site
 
 hypothesis.settings.register_profile(
@@ -17,6 +19,11 @@ def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulated")
     write_site(folder, seed=5, receivers=4, intervals=70)
     return folder
+
+
+@pytest.fixture(scope="session")
+def radio_driver(tmp_path_factory):
+    os.environ.update(support.build_radio(tmp_path_factory.mktemp("driver")))
 
 
 @pytest.fixture

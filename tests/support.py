@@ -71,6 +71,29 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+def build_radio(folder):
+    """Builds the test radio, and gives the environment in which SoapySDR finds it."""
+    source = ROOT / "hardware/test-radio/radio.cpp"
+    command = ["g++", "-std=c++17", "-O2", "-shared", "-fPIC", source, "-lSoapySDR"]
+    subprocess.run([*command, "-o", folder / "libsemtest.so"], check=True)
+    return {"SOAPY_SDR_PLUGIN_PATH": str(folder)}
+
+
+def with_clock(offset_s):
+    """The command, on a host whose clock is off by this much."""
+    code = f"import time; real = time.time; time.time = lambda: real() + {offset_s}"
+    return [
+        sys.executable,
+        "-c",
+        f"{code}; from semsense.cli import main; raise SystemExit(main())",
+    ]
+
+
+def read_so_far(path):
+    """The whole lines of an output file that is still being written."""
+    return json_lines(path.read_text().rpartition("\n")[0]) if path.exists() else []
+
+
 def wait_for(condition, seconds=120):
     end = time.monotonic() + seconds
     while not condition():

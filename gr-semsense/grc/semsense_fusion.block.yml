@@ -12,6 +12,26 @@ parameters:
     label: JSON Lines File
     dtype: file_save
     default: ''
+  - id: transmissions
+    label: Transmissions File
+    dtype: file_save
+    default: ''
+    hide: part
+  - id: geojson
+    label: GeoJSON File
+    dtype: file_save
+    default: ''
+    hide: part
+  - id: report_log
+    label: Report Log
+    dtype: file_save
+    default: ''
+    hide: part
+  - id: dashboard
+    label: Dashboard
+    dtype: string
+    default: ''
+    hide: ${ 'none' if dashboard else 'part' }
   - id: overwrite
     label: Overwrite
     dtype: bool
@@ -63,12 +83,18 @@ outputs:
     optional: true
     hide: ${ users == 0 }
     multiplicity: ${ max(users, 1) }
+asserts:
+  - ${ 0 <= users <= 256 }
 templates:
   imports: from gnuradio import semsense
-  make: semsense.fusion(${site}, ${out}, ${overwrite}, ${show})
+  make: semsense.fusion(${site}, ${out}, ${overwrite}, ${show}, ${transmissions}, ${geojson}, ${report_log}, dashboard=${dashboard})
 documentation: |
-  Counts and locates the emitters of each interval from the reports that arrived, and posts
+  Counts, locates and tracks the emitters of each interval from the reports that arrived, and posts
   the result as a dict.
+
+  A file that is left empty is not written. Transmissions are CSV if the name ends so, and else
+  JSON Lines. The report log is for calibrating, or fusing again. Dashboard is a port, or
+  127.0.0.1 for any free one.
 
   In replay it ends the flowgraph after the last interval.
 

@@ -19,5 +19,6 @@ templates:
   imports: from gnuradio import semsense
   make: semsense.site_source(${site}, ${receiver})
 documentation: |
-  Plays the source that the site file names for this receiver: a recording or the simulator.
+  Plays the source that the site file names for this receiver: a radio, a recording or the
+  simulator.
 file_format: 1

@@ -20,6 +20,12 @@ parameters:
     label: Intervals
     dtype: int
     default: '100'
+  - id: scenes
+    label: Scenes
+    dtype: enum
+    default: None
+    options: [None, "'town'", "'field'", "'reference'"]
+    option_labels: [By the model, Town, Field, Reference]
 outputs:
   - domain: stream
     dtype: complex
@@ -28,10 +34,11 @@ asserts:
   - ${ intervals >= 0 }
 templates:
   imports: from gnuradio import semsense
-  make: semsense.synthetic_source(${site}, ${receiver}, ${seed}, ${intervals})
+  make: semsense.synthetic_source(${site}, ${receiver}, ${seed}, ${intervals}, scenes=${scenes})
 documentation: |
-  Stands in for a radio. Gives what this receiver hears of 1 to 3 simulated emitters, placed
-  anew in each interval. Sources with the same seed hear the same scenes.
+  Stands in for a radio. Gives what this receiver hears of simulated emitters: a town whose
+  stations last, or field or reference scenes that are new in each interval. Sources
+  with the same seed hear the same scenes.
 
   With Intervals at 0 it runs without end, by the host's clock.
 file_format: 1

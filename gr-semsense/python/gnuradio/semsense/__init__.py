@@ -2,6 +2,8 @@
 
 from gnuradio.semsense._block import run
 from gnuradio.semsense.amc import amc
+from gnuradio.semsense.channel_map import channel_map
+from gnuradio.semsense.emitter_map import emitter_map
 from gnuradio.semsense.encoder import encoder
 from gnuradio.semsense.fusion import fusion
 from gnuradio.semsense.link import link
@@ -20,6 +22,8 @@ from gnuradio.semsense.synthetic_source import synthetic_source
 
 __all__ = [
     "amc",
+    "channel_map",
+    "emitter_map",
     "encoder",
     "fusion",
     "link",

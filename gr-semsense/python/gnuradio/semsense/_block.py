@@ -48,12 +48,12 @@ class Block(gr.basic_block):
     def finish(self) -> None:
         """Called once the block has ended, for whatever reason."""
 
-    def listen(self, port: str, handler: Callable[[Any], None]) -> None:
-        """Register a message input, whose handler gets Python values."""
+    def listen(self, port: str, handler: Callable[[Any], None], raw: bool = False) -> None:
+        """Register a message input, whose handler gets Python values, or PMTs if `raw`."""
         self.message_port_register_in(pmt.intern(port))
 
         def guarded(message: Any) -> None:
-            self._guard(lambda: handler(pmt.to_python(message)))
+            self._guard(lambda: handler(message if raw else pmt.to_python(message)))
 
         # GNU Radio finds a handler by its name, as an attribute of the block.
         guarded.__name__ = f"_on_{port}"
