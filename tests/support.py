@@ -99,3 +99,8 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < end, "timed out"
         time.sleep(0.02)
+
+
+def strict_json(value):
+    """Raises for NaN or infinity, which are not JSON."""
+    return json.dumps(value, allow_nan=False)

@@ -1,14 +1,18 @@
+import re
 import shutil
 
+import numpy as np
 import pytest
 
 import support
+from semsense.cli import main
 from semsense.errors import SemsenseError
 from semsense.models import SHIPPED
 from semsense.receiver.encoder import Encoder
 from semsense.site import Site
 
 ONE = '[[receiver]]\nname = "a"\nx_m = 0\ny_m = 0\n'
+PLACED = '[[receiver]]\nname = "a"\nlat = 40.76\nlon = -111.84\n'
 
 
 @pytest.mark.parametrize(
@@ -25,7 +29,16 @@ ONE = '[[receiver]]\nname = "a"\nx_m = 0\ny_m = 0\n'
         ("", "missing key 'receiver'"),
         ("model = \n", "line 1"),
         ("format = 2\n" + ONE, "format"),
-        ('[link]\naddress = "tcp://0.0.0.0:5599"\n' + ONE, "beyond loopback"),
+        (
+            PLACED.replace("40.76", "-111.84", 1).replace("lon = -111.84", "lon = 40.76"),
+            "look swapped",
+        ),
+        (PLACED + PLACED.replace('"a"', '"b"').replace("-111", "111"), "km from the site"),
+        (PLACED + ONE.replace('"a"', '"b"'), "mixes metres and degrees"),
+        (ONE.replace("y_m", "lon"), "give x_m and y_m, or lat and lon"),
+        (ONE + 'source = "soapy:serial=1"', "name the radio's driver"),
+        (ONE + 'source = "synthetic:sed=1"', "unknown key 'sed'"),
+        ("[band]\nwatch = [[2e6, 1e6]]\n" + ONE, r"\[low, high\]"),
         ('[link]\naddress = "localhost"\n' + ONE, "tcp://HOST:PORT"),
     ],
 )
@@ -51,3 +64,34 @@ def test_a_model_folder_is_relative_to_the_site_and_checked_by_hash(tmp_path):
         Encoder(site.open_model())
     with pytest.raises(SemsenseError, match="no model 'compct': give compact"):
         support.site(model="compct").open_model()
+
+
+def test_degrees_become_metres_from_the_file_or_from_sigmf(tmp_path):
+    place = {"type": "Point", "coordinates": [-111.84, 40.769, 1400]}
+    support.write_sigmf(tmp_path / "b", np.ones(9, np.complex64), geolocation=place)
+    (tmp_path / "site.toml").write_text(
+        PLACED + '[[receiver]]\nname = "b"\nsource = "b.sigmf-meta"'
+    )
+    layout = Site.load(tmp_path / "site.toml").lay_out()
+    np.testing.assert_allclose(layout.positions_m, [(0, 0), (0, 999.4)], atol=0.2)
+    assert layout.origin.degrees(*layout.positions_m[1]) == {"lat": 40.769, "lon": -111.84}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(support.ROOT.glob("hardware/sites/*.toml")), ids=lambda p: p.stem
+)
+def test_the_example_sites_keep_watched_channels_off_dc(path):
+    site = Site.load(path)
+    watch, _ = site.band.channels(site.band.sample_rate, site.band.center_hz)
+    assert (np.abs(watch) > 0.019).all()
+    assert all(site.radio_of(name).total_gain_db is not None for name in site.names)
+
+
+@pytest.mark.parametrize("radio", [[], ["--radio", "hackrf"]])
+def test_init_writes_a_site_whose_comments_work_too(tmp_path, radio):
+    path = tmp_path / "site.toml"
+    assert main(["init", str(path), *radio]) == 0
+    assert Site.load(path).live
+    assert main(["init", str(path)]) == 1
+    path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
+    assert Site.load(path).band.watch

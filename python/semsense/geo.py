@@ -44,7 +44,7 @@ class Origin(Table):
 
     def metres(self, lat_lon: np.ndarray, labels: Sequence[object]) -> np.ndarray:
         """[n, 2] degrees to metres. Raises ValueError, with its label, for a point that is far off."""
-        places = np.stack(self._projection(lat_lon[:, 1], lat_lon[:, 0]), 1)
+        places = np.transpose(self._projection(*lat_lon.T[::-1].tolist()))
         far = np.flatnonzero(~(np.hypot(*places.T) < FARTHEST_M))
         if len(far):
             lat, lon = lat_lon[far[0]]

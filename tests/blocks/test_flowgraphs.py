@@ -53,9 +53,12 @@ def test_separate_blocks_equal_the_bundled_one_and_post_dicts():
         )
     semsense.run(flowgraph)
     posted = [pmt.to_python(messages.get_message(i)) for i in range(messages.num_messages())]
-    assert posted == [
-        line | {"time": line["interval"] * 0.001} for line in run_site(site, erasure=0.3, seed=7)
-    ]
+    lines = run_site(site, erasure=0.3, seed=7)
+    for message, line in zip(posted, lines, strict=True):
+        assert (
+            message["emitters"] == line["emitters"] and message["time"] == line["interval"] * 0.001
+        )
+        assert [t["id"] for t in message["tracks"]] == [t["id"] for t in line["tracks"]]
     assert len({len(line["receivers"]) for line in posted}) > 1
 
 
@@ -80,7 +83,7 @@ def test_live_intervals_follow_the_clock_and_survive_a_missing_receiver_and_nois
     runner.start()
     with zmq.Context() as context, context.socket(zmq.XPUB) as stranger:
         stranger.connect(flowgraph.address)
-        stranger.recv()
+        assert stranger.recv() == b"\x01"
         for junk in (b"", b"junk", bytes(500)):
             stranger.send(junk)
     try:

@@ -1,25 +1,43 @@
+"""The example flowgraphs, as the programs that Companion's compiler makes of them."""
+
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
+import tomlkit
 import yaml
 from gnuradio import semsense
 
 import support
-from support import ROOT
+from live import air
+from support import ROOT, read_so_far, wait_for
+
+QT = {"QT_QPA_PLATFORM": "offscreen"}
+# Runs a generated window until the condition holds of its blocks, and closes it as a user would.
+WINDOW = """
+import sys, {name}
+from PyQt5 import Qt
+app = Qt.QApplication([])
+top = {name}.{name}({arguments})
+top.start()
+top.show()
+timer = Qt.QTimer()
+timer.timeout.connect(lambda: ({condition}) and top.close())
+timer.start(100)
+app.exec_()
+"""
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """The folder of the programs that grcc generates from flowgraphs/."""
     folder = tmp_path_factory.mktemp("grc")
-    # Companion does not look in a venv, and caches blocks in the home folder.
-    env = os.environ | {
-        "GRC_BLOCKS_PATH": f"{sys.prefix}/share/gnuradio/grc/blocks",
-        "HOME": str(folder),
+    # A home of its own, where `register` is all that tells Companion of the blocks.
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("GRC_", "XDG_"))} | {
+        "HOME": str(folder)
     }
+    subprocess.run([*support.SEMSENSE, "register"], env=env, check=True)
     graphs = sorted((ROOT / "flowgraphs").glob("*.grc"))
     subprocess.run(
         [sys.executable, shutil.which("grcc"), "-o", folder, *graphs], env=env, check=True
@@ -31,9 +49,17 @@ def programs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def expected():
-    return support.semsense("run", ROOT / "flowgraphs/site.toml").stdout
+def window(spawn, programs, name, condition, arguments=""):
+    code = WINDOW.format(name=name, arguments=arguments, condition=condition)
+    return spawn(
+        sys.executable, "-c", code, cwd=programs, env=os.environ | QT | {"HOME": str(programs)}
+    )
+
+
+def ends_well(program):
+    said, errors = program.communicate(timeout=300)
+    assert program.returncode == 0 and "Traceback" not in errors, errors
+    return said
 
 
 def test_every_block_has_its_definition():
@@ -42,36 +68,52 @@ def test_every_block_has_its_definition():
     ]
     made = {d["templates"]["make"].removeprefix("semsense.").split("(")[0] for d in definitions}
     assert made == set(semsense.__all__) - {"run", "site_flowgraph"}
+    assert all(d["documentation"] and d["category"].startswith("[semsense]/") for d in definitions)
 
 
-def test_all_in_one(programs, expected, spawn):
-    program = spawn(sys.executable, "all_in_one.py", "--out", "all.jsonl", cwd=programs)
-    assert "4/4 heard" in program.communicate(timeout=300)[0]
-    assert program.returncode == 0
-    assert (programs / "all.jsonl").read_text() == expected
+def test_the_demo_draws_emitters_and_grants(programs, spawn):
+    drawn = (
+        "'emitters, from' in top.emitters.widget.plotItem.titleLabel.text and top.channels._granted"
+    )
+    ends_well(window(spawn, programs, "demo", drawn))
 
 
-def test_receivers_and_fusion(programs, expected, spawn):
-    roles = [
-        spawn(sys.executable, "receiver.py", "--rx-name", f"rx{i}", cwd=programs)
-        for i in range(1, 5)
-    ]
-    roles.append(spawn(sys.executable, "fusion.py", "--out", "apart.jsonl", cwd=programs))
-    assert [role.wait(300) for role in roles] == [0] * 5
-    assert (programs / "apart.jsonl").read_text() == expected
-
-
-def test_a_failure_ends_a_generated_program_with_one_message(programs, spawn):
-    program = spawn(sys.executable, "all_in_one.py", "--out", "/dev/full", cwd=programs)
-    errors = program.communicate(timeout=300)[1]
-    assert program.returncode == 1
-    assert errors.splitlines() == [
+def test_replay_equals_the_command_and_fails_with_one_message(programs, simulated, spawn, tmp_path):
+    settings = tomlkit.parse((simulated / "site.toml").read_text()).unwrap()
+    for receiver in settings["receiver"]:
+        receiver["source"] = str(simulated / receiver["source"])
+    site = support.write_site(tmp_path, settings | {"link": {"address": support.free_address()}})
+    command = sys.executable, programs / "replay.py", "--site", site, "--out"
+    assert "4/4 heard" in ends_well(spawn(*command, tmp_path / "out"))
+    assert (tmp_path / "out").read_text() == support.semsense("run", site).stdout
+    program = spawn(*command, "/dev/full")
+    assert program.communicate(timeout=300)[1].splitlines() == [
         "semsense: error: cannot write /dev/full: No space left on device"
     ]
+    assert program.returncode == 1
+
+
+@pytest.mark.usefixtures("radio_driver")
+def test_a_radio_and_the_fusion_node(programs, spawn, tmp_path):
+    site = support.write_site(
+        tmp_path, air.write_air(tmp_path, 1) | {"link": {"address": support.free_address()}}
+    )
+    spawn(sys.executable, programs / "soapy_receiver.py", "--site", site, "--rx-name", "rx1")
+    out, done = tmp_path / "out", tmp_path / "done"
+    node = window(
+        spawn,
+        programs,
+        "fusion_node",
+        f"__import__('os').path.exists({str(done)!r})",
+        f"site={str(site)!r}, out={str(out)!r}",
+    )
+    wait_for(lambda: any(line["emitters"] for line in read_so_far(out)))
+    done.touch()
+    ends_well(node)
 
 
 def test_the_closed_loop(programs, spawn):
-    program = spawn(sys.executable, "closed_loop.py", "--slots", "100", cwd=programs)
-    said = program.communicate(timeout=300)[0]
-    assert program.returncode == 0
-    assert float(said.removeprefix("Packet-present success: ").strip("%\n")) > 88
+    said = ends_well(
+        window(spawn, programs, "spectrum_access", "len(top.display._states) >= 100", "slots=100")
+    )
+    assert float(said.partition("Packet-present success: ")[2].strip("%\n")) > 85

@@ -1,4 +1,5 @@
 import json
+import resource
 import signal
 import sys
 
@@ -35,9 +36,7 @@ def samples(simulated, name):
 def test_a_replay_is_complete_repeatable_and_right(simulated, expected, tmp_path, capsys):
     lines = json_lines(expected)
     assert [line["interval"] - 1_767_225_600_000 for line in lines] == list(range(70))
-    assert all(
-        line["receivers"] == ["rx1", "rx2", "rx3", "rx4"] and line["tracks"] == [] for line in lines
-    )
+    assert all(line["receivers"] == ["rx1", "rx2", "rx3", "rx4"] for line in lines)
     assert lines[1]["time"] == "2026-01-01T00:00:00.001000Z"
     site, out = str(simulated / "site.toml"), tmp_path / "out.jsonl"
     assert main(["run", site, "--out", str(out)]) == 0
@@ -162,9 +161,68 @@ def test_a_real_wifi_burst_is_one_emitter_in_the_right_place(tmp_path):
 
 
 def test_the_demo_scores_itself_without_torch(spawn):
-    code = (
-        "import sys; sys.modules['torch'] = None; from semsense.cli import main; sys.exit(main())"
-    )
+    code = "import sys; from semsense.cli import main; sys.exit(main() or 'torch' in sys.modules)"
     process = spawn(sys.executable, "-c", code, "demo", "--intervals", "8")
-    assert "% of 8 scenes" in process.communicate(timeout=300)[0]
+    said = process.communicate(timeout=400)[0]
+    for words in ("http://127.0.0.1:", "track 1", "modulations", "grants", "% of 8 scenes"):
+        assert words in said
     assert process.returncode == 0
+
+
+def test_worker_processes_give_the_same_lines_and_their_errors(values, expected, tmp_path, spawn):
+    code = "from semsense.cli import main, workers; workers._WORTHWHILE_SAMPLES = 0; exit(main())"
+    command = sys.executable, "-c", code, "run"
+    assert spawn(*command, write_site(tmp_path, values)).communicate(timeout=300)[0] == expected
+    (tmp_path / "a.cf32").write_bytes(np.random.default_rng(0).bytes(800_000))
+    values["receiver"][1] |= {"source": "a.cf32", "start": "2026-01-01T00:00:00Z"}
+    process = spawn(*command, write_site(tmp_path, values))
+    assert "really cf32" in process.communicate(timeout=300)[1]
+    assert process.returncode == 1
+
+
+def test_a_log_fuses_again_to_the_same_files(values, expected, tmp_path):
+    site = write_site(tmp_path, values | {"origin": {"lat": -33.9, "lon": 18.4}})
+    for take, source in (("a", "--log"), ("b", "--from-log")):
+        files = [
+            f"--{key}={tmp_path / take}.{end}"
+            for key, end in (("out", "jsonl"), ("transmissions", "csv"), ("geojson", "geojson"))
+        ]
+        assert (
+            main(
+                ["run" if take == "a" else "fuse", str(site), source, str(tmp_path / "log"), *files]
+            )
+            == 0
+        )
+    for end in ("jsonl", "csv", "geojson"):
+        assert (tmp_path / f"a.{end}").read_text() == (tmp_path / f"b.{end}").read_text()
+    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert len(features) == len((tmp_path / "a.csv").read_text().splitlines()) - 1 > 100
+    assert features[0]["geometry"]["coordinates"] == pytest.approx([18.405, -33.895], abs=0.01)
+    assert (
+        main(
+            [
+                "fuse",
+                str(site),
+                "--from-log",
+                str(tmp_path / "log"),
+                "--out",
+                str(tmp_path / "log"),
+                "--overwrite",
+            ]
+        )
+        == 1
+    )
+
+
+def test_a_full_disk_leaves_only_whole_lines(simulated, expected, tmp_path, spawn):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    out = tmp_path / "out"
+    out.write_text('{"old": 1}\n')
+    process = spawn(
+        *SEMSENSE, "run", simulated / "site.toml", "--out", out, "--append", preexec_fn=limit
+    )
+    assert "cannot write" in process.communicate(timeout=300)[1]
+    assert process.returncode == 1
+    assert json_lines(out.read_text())[0] == {"old": 1}

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from semsense.fusion.locator import Prior, locate
+from semsense.fusion.locator import Readings, locate
+from semsense.fusion.prior import Prior
 from semsense.simulate.scenes import path_gain_db
 
 PRIOR = Prior((0, 1000), (0, 1000), 3.0, 0.0, (0, 10))
@@ -23,8 +24,8 @@ def trial(count, receivers, shadowing_db=0.0, side=1000):
 
 def located(prior, places, positions, snr_db):
     scale = np.full(snr_db.shape, 0.2)
-    found = locate(prior, positions, snr_db, scale, scale)
-    return np.linalg.norm(found[:, :2] - places, axis=1), found[:, 2]
+    found = locate(prior, positions, Readings(snr_db, scale, scale))
+    return np.hypot(*(found[:2] - places.T)), found.radius_m
 
 
 @pytest.mark.parametrize(("side", "receivers"), [(1000, 8), (10_000, 8), (1000, 300)])
@@ -45,3 +46,12 @@ def test_one_wild_reading_and_one_missing_do_little_harm():
     snr_db[:, 0] += 25
     snr_db[:, 1] = np.nan
     assert np.median(located(PRIOR, places, positions, snr_db)[0]) < 10
+
+
+def test_an_emitter_beyond_the_area_is_marked_and_not_pinned_to_the_edge():
+    places, positions, _ = trial(100, 10)
+    places[50:, 0] = -600
+    snr_db = path_gain_db(np.linalg.norm(positions - places[:, None], axis=2)) + 5
+    found = locate(PRIOR, positions, Readings(snr_db, *np.full((2, 100, 10), 0.5)))
+    assert not found.outside[:50].any() and found.outside[50:].all()
+    assert np.median(found.x_m[50:]) == pytest.approx(-600, abs=100)

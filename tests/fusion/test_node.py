@@ -5,18 +5,20 @@ import pytest
 
 import support
 from semsense.errors import SemsenseError
-from semsense.fusion.decoder import Decoder
-from semsense.fusion.node import FusionNode, prior_of
+from semsense.evaluation.scene_set import PRIOR, decode
+from semsense.fusion.node import FusionNode
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import frame
-from semsense.report.frame import End, Kind, Status
+from semsense.report.control import End, Status, name_tag
+from semsense.report.frame import Kind
 from semsense.simulate.scenes import Scene
+from semsense.site import Site
 
 SITE = support.site(positions=support.SQUARE[:1])
 MODEL = SITE.open_model()
 TAG = frame.model_tag(MODEL.digest)
-STATUS = Status("rx1", 40e6, 915e6, 0.001, MODEL.digest[:8])
+STATUS = Status(name_tag("rx1"), 40e6, 915e6, 0.001, MODEL.digest[:4])
 
 
 def push(node, *frames, now_s=1.0):
@@ -41,7 +43,7 @@ def test_bad_frames_are_counted_and_change_nothing():
         good,
     ]
     results = push(node, good, *bad, frame.encode(Kind.END, 0, TAG, 7, End(1).pack()))
-    assert [(r.interval, r.receivers, r.emitters) for r in results] == [
+    assert [(r["interval"], r["receivers"], r["emitters"]) for r in results] == [
         (5, ["rx1"], []),
         (6, [], None),
     ]
@@ -51,11 +53,11 @@ def test_bad_frames_are_counted_and_change_nothing():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"model": b"whatever"}, "another model"),
+        ({"model": b"what"}, "another model"),
         ({"sample_rate": 20e6}, "sample rate of 20000000"),
         ({"center_hz": 868e6}, "centre frequency"),
-        ({"interval_s": 0.1}, "interval_s"),
-        ({"name": "south"}, "'south' stands where"),
+        ({"interval_s": 0.002}, "interval_s"),
+        ({"name": name_tag("south")}, "another name"),
     ],
 )
 def test_other_settings_stop_a_replay_and_are_ignored_live(change, words, caplog):
@@ -78,23 +80,46 @@ def test_what_was_finished_comes_out_before_a_receivers_failure():
         next(batches)
 
 
+def decoded(sent, alive, positions):
+    return decode(MODEL, PRIOR, sent, alive, np.broadcast_to(positions, (*alive.shape, 2)), 40e6)
+
+
 def test_the_decoder_ignores_order_and_absent_receivers():
-    decoder = Decoder(MODEL, prior_of(SITE), 4)
     sent = latents(
         [Scene(4, i).heard(r, p) for i in range(20) for r, p in enumerate(support.SQUARE)]
     ).reshape(20, 4, 16)
-    expected = decoder(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
+    expected = decoded(sent, np.ones((20, 4), bool), support.SQUARE)
     order = [2, 0, 1, 3, 1]
     alive = np.broadcast_to([True, True, False, True, True], (20, 5))
-    for a, b in zip(
-        expected, decoder(sent[:, order], alive, support.SQUARE[order], 40e6, 0), strict=True
-    ):
-        np.testing.assert_allclose([(e.x_m, e.y_m) for e in a], [(e.x_m, e.y_m) for e in b], atol=5)
+    for pair in zip(expected, decoded(sent[:, order], alive, support.SQUARE[order]), strict=True):
+        np.testing.assert_allclose(
+            *([(e["x_m"], e["y_m"]) for e in found] for found in pair), atol=5
+        )
 
 
 def test_noise_alone_is_no_emitter():
     sent = latents([Scene(4, i).heard(0, (1e7, 1e7)) for i in range(80)]).reshape(20, 4, 16)
-    assert (
-        Decoder(MODEL, prior_of(SITE), 4)(sent, np.ones((20, 4), bool), support.SQUARE, 40e6, 0)
-        == [[]] * 20
+    assert decoded(sent, np.ones((20, 4), bool), support.SQUARE) == [[]] * 20
+
+
+def test_a_receiver_may_announce_its_position():
+    settings = support.settings(
+        "synthetic:", support.SQUARE[:1], origin={"lat": 40.0, "lon": -111.0}
     )
+    del settings["receiver"][0]["x_m"], settings["receiver"][0]["y_m"]
+    node = FusionNode(Site.model_validate(settings))
+    assert push(node, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
+    assert node.gate.dropped["no position yet"] == 1
+    status = frame.encode(
+        Kind.STATUS, 0, TAG, 1000, replace(STATUS, lat_lon=(40.001, -111.0)).pack()
+    )
+    (line,) = push(node, status, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8)))
+    assert line["receivers"] == ["rx1"]
+    np.testing.assert_allclose(node.known.layout.positions_m, [(0, 111)], atol=2)
+
+
+def test_an_old_status_sent_again_changes_nothing():
+    node = FusionNode(support.site("synthetic:", support.SQUARE[:1]))
+    old = frame.encode(Kind.STATUS, 0, TAG, 1000, replace(STATUS, center_hz=868e6).pack())
+    (line,) = push(node, old, frame.encode(Kind.LATENTS, 0, TAG, 60_000, bytes(8)), now_s=60.0)
+    assert line["receivers"] == ["rx1"] and not node.gate.refused

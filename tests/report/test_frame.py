@@ -4,13 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semsense.report import frame
+from semsense.report.bits import BitFields
+from semsense.report.control import End, Health, Status
 from semsense.report.erasure import ErasureLink
-from semsense.report.frame import BadFrame, End, Kind, Status
+from semsense.report.frame import BadFrame, Kind
 from support import ROOT
 
 
 def test_the_documented_example_is_the_real_frame():
-    payload = frame.pack_codes(np.arange(16, dtype=np.uint8)[None], 4)[0]
+    payload = BitFields([4] * 16).pack(np.arange(16)[None])[0]
     data = frame.encode(Kind.LATENTS, 2, 0xABC, 1_767_225_600_000, payload)
     assert data[:-4].hex() == "10002abc019b76daa8000123456789abcdef"
     assert data.hex() in (ROOT / "docs/formats.md").read_text().replace(" ", "")
@@ -26,7 +28,7 @@ def test_the_documented_example_is_the_real_frame():
 def test_round_trip(kind, receiver, model, interval, payload):
     data = frame.encode(kind, receiver, model, interval, payload)
     assert len(data) == 14 + len(payload)
-    assert frame.decode(data) == (kind, receiver, model, interval, payload)
+    assert frame.decode(data) == (kind, receiver, model, interval, payload, False)
 
 
 def test_every_flipped_bit_and_every_cut_is_refused():
@@ -38,17 +40,18 @@ def test_every_flipped_bit_and_every_cut_is_refused():
             frame.decode(bad)
 
 
-@given(st.integers(1, 8), st.integers(1, 40), st.integers(0, 99))
-def test_codes_pack_tightly(bits, count, seed):
-    codes = np.random.default_rng(seed).integers(2**bits, size=(3, count), dtype=np.uint8)
-    payloads = frame.pack_codes(codes, bits)
-    assert len(payloads[0]) == -(-count * bits // 8)
-    assert (frame.unpack_codes(payloads, count, bits) == codes).all()
+@given(st.lists(st.integers(1, 16), min_size=1, max_size=40), st.integers(0, 99))
+def test_codes_pack_tightly(widths, seed):
+    codes = np.random.default_rng(seed).integers(2 ** np.array(widths), size=(3, len(widths)))
+    payloads = BitFields(widths).pack(codes)
+    assert len(payloads[0]) == -(-sum(widths) // 8)
+    assert (BitFields(widths).unpack(payloads) == codes).all()
 
 
 def test_status_and_end_survive_the_trip_without_control_characters():
-    status = Status("Łódź", 2.4e6, None, 0.1, b"12345678")
+    status = Status(7, 2.4e6, None, 0.1, b"1234")
     assert Status.unpack(status.pack()) == status
+    assert max(len(status.pack()), len(Health().pack())) + frame.HEADER_BYTES + 8 <= 51
     assert End.unpack(End(7, "a\x1b[2Jb").pack()) == End(7, "a?[2Jb")
 
 

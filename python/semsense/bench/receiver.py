@@ -13,7 +13,7 @@ from gnuradio.fft import window
 
 from semsense.bench import Measure, cpu_seconds
 from semsense.errors import SemsenseError
-from semsense.report.sockets import Subscriber
+from semsense.report.subscriber import Subscriber
 from semsense.simulate import scenes
 from semsense.simulate.site import reference_site
 from semsense.site import Site
@@ -109,7 +109,7 @@ def _listener() -> Iterator[str]:
 
 
 def _listen(pipe: Connection) -> None:
-    subscriber = Subscriber("tcp://127.0.0.1:0")
+    subscriber = Subscriber(_site("compact"), "tcp://127.0.0.1:0")
     pipe.send(subscriber.address)
     while True:
         subscriber.receive(1000)

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from semsense.cli.arguments import build_parser
 
 NO_GNURADIO = (
-    "this needs GNU Radio 3.10. On Debian or Ubuntu: apt install gnuradio, and then install gr-semsense in a "
-    "venv made by /usr/bin/python3 -m venv --system-site-packages. With conda: conda install -c conda-forge gnuradio"
+    "this needs GNU Radio 3.10. On Debian or Ubuntu: apt install gnuradio, and then install "
+    "gr-semsense in a venv made by /usr/bin/python3 -m venv --system-site-packages. "
+    "With conda: conda install -c conda-forge gnuradio"
 )
 _REMEDIES = {
     "gnuradio": NO_GNURADIO,

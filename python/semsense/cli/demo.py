@@ -51,8 +51,9 @@ def run(args: argparse.Namespace) -> None:
     )
     size = frame.HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
     print(
-        f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples into a report of {size} bytes, "
-        "and send it over ZeroMQ.\nThe first run compiles its kernels, which takes a minute.",
+        f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples "
+        f"into a report of {size} bytes, and send it over ZeroMQ.\n"
+        "The first run compiles its kernels, which takes a minute.",
         file=text,
         flush=True,
     )

@@ -58,7 +58,7 @@ def keys_command(args: argparse.Namespace) -> None:
     if args.revoke:
         keys.revoke(folder, args.revoke)
         print(
-            f"Revoked {', '.join(args.revoke)} in {node}. A fusion node that reads this file obeys within a second."
+            f"Revoked {', '.join(args.revoke)} in {node}. A node that reads this file obeys at once."
         )
         if not args.renew:
             return
@@ -67,7 +67,7 @@ def keys_command(args: argparse.Namespace) -> None:
         print(f"Nothing to do: {node} has every receiver. --renew NAME replaces a key.")
         return
     print(
-        f"Copy each file, with its mode (scp -p), into '{site.link.keys or 'keys'}' beside the site file on its host:"
+        f"Copy each file (scp -p) into '{site.link.keys or 'keys'}' beside the site file on its host:"
     )
     print(f"  {node}  the fusion node")
     for name in made:

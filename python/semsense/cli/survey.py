@@ -55,7 +55,8 @@ def calibrate(args: argparse.Namespace) -> None:
             print(f"Receiver '{name}' {flag}.")
     if len(errors_m := result.errors_m):
         print(
-            f"Cross-validated error, in {calibrating.BLOCK_M:.0f} m blocks left out: median {np.median(errors_m):.0f} m, "
+            f"Cross-validated error, in {calibrating.BLOCK_M:.0f} m blocks left out: "
+            f"median {np.median(errors_m):.0f} m, "
             f"mean {errors_m.mean():.0f} m, nine in ten within {np.quantile(errors_m, 0.9):.0f} m."
         )
     else:

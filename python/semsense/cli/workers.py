@@ -47,7 +47,7 @@ class Workers:
         self._running = [self._launch(group) for group in self._groups]
         return self
 
-    def __exit__(self, kind: type | None, *_: object) -> None:
+    def __exit__(self, kind: type | None, *exception: object) -> None:
         try:
             if kind is SemsenseError:
                 # A worker's own words are fuller than the frame that told fusion.

@@ -45,7 +45,10 @@ class Dashboard:
             raise SemsenseError(
                 "map tiles need a site in latitude and longitude, or with an origin"
             )
-        self._policy = f"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: {images}; frame-ancestors 'none'"
+        self._policy = (
+            "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; "
+            f"img-src 'self' data: {images}"
+        )
         self._host, listener = _listen(address)
         bound, port = listener.getsockname()
         self._token = (
@@ -163,7 +166,7 @@ class Dashboard:
         except ValidationError as error:
             raise web.HTTPBadRequest(text=explain(error)) from None
         controls.erasure = controls.erasure if change.erasure is None else change.erasure
-        controls.off ^= {change.toggle} & set(range(len(self.board.site.names)))
+        controls.off ^= {r for r in range(len(self.board.site.names)) if r == change.toggle}
         controls.apply()
         return web.json_response({})
 
@@ -188,6 +191,5 @@ def _listen(address: str) -> tuple[str, socket.socket]:
                 return host, socket.create_server((host, _USUAL_PORT))
         return host, socket.create_server((host, int(port or 0)))
     except (OSError, ValueError, OverflowError) as error:
-        raise SemsenseError(
-            f"cannot serve the dashboard at {address}: {getattr(error, 'strerror', None) or 'give [HOST:]PORT'}"
-        ) from None
+        why = getattr(error, "strerror", None) or "give [HOST:]PORT"
+        raise SemsenseError(f"cannot serve the dashboard at {address}: {why}") from None

@@ -115,7 +115,7 @@ def usb(top: Path = _TOP) -> Iterator[Finding]:
         if os.access(node, os.R_OK | os.W_OK):
             yield Finding("ok", f"{profile.title} at {node}")
         else:
-            remedy = f"install {profile.package} for its udev rules, join the group plugdev, and plug it in again"
+            remedy = f"install {profile.package} for its udev rules, join the group plugdev, and replug it"
             yield Finding(
                 "FAIL", f"{profile.title} at {node} cannot be opened by this user", remedy
             )

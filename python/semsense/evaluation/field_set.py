@@ -1,6 +1,6 @@
 """Field scenes as IQ, through the receiver's own features, encoder and quantizer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,11 +34,12 @@ class Ears:
         )
 
     def codes(self, scene: field.FieldScene, positions_m: np.ndarray, layout: int) -> np.ndarray:
-        """[receivers, latents]."""
-        rows = [
-            self._extractor.push(scene.heard(r, at, layout))[1] for r, at in enumerate(positions_m)
-        ]
-        return self.quantizer.codes(self._encoder.latents(np.concatenate(rows)))
+        return self.encode(scene.heard(r, at, layout) for r, at in enumerate(positions_m))
+
+    def encode(self, streams: Iterable[np.ndarray]) -> np.ndarray:
+        """[streams, latents] of codes, from one interval of each."""
+        features = np.concatenate([self._extractor.push(iq)[1] for iq in streams])
+        return self.quantizer.codes(self._encoder.latents(features))
 
 
 class FieldSet:

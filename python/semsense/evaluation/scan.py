@@ -1,6 +1,5 @@
 """What `scan` finds in simulated bands, and the family that it gives labelled recordings."""
 
-import csv
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,13 @@ from typing import Any
 import numpy as np
 from tqdm import trange
 
-from semsense.errors import SemsenseError
 from semsense.evaluation.findings import Findings, Table, percent
+from semsense.evaluation.recorded import labelled
 from semsense.recordings import open_recording
-from semsense.recordings.recording import RAW_FORMATS
 from semsense.scan.scanner import Signal, scan
 from semsense.simulate.crowded import Placed, crowded_band
 
 RATE, SAMPLES = 2.4e6, 1 << 19
-_ASSUMED_RATE = 1e6  # for files that state none
 
 
 def study(seed: int, model: str, bands: int, manifest: Path | None) -> Findings:
@@ -47,22 +44,8 @@ def study(seed: int, model: str, bands: int, manifest: Path | None) -> Findings:
 
 def recordings(manifest: Path, model: str = "amc") -> Table:
     """The signal with most energy in each file that the manifest gives a family."""
-    with manifest.open(encoding="utf-8-sig", newline="") as file:
-        listed = [
-            entry for entry in csv.DictReader(file) if entry.get("family") and entry.get("file")
-        ]
-    if not listed:
-        raise SemsenseError(
-            f"{manifest}: no row has a file and a family; columns are separated by commas"
-        )
     rows: list[dict[str, Any]] = []
-    for entry in listed:
-        stated = entry.get("format") if entry.get("format") in RAW_FORMATS else None
-        recording = open_recording(
-            manifest.parent / entry["file"],
-            stated,
-            float(entry.get("sample_rate") or _ASSUMED_RATE),
-        )
+    for entry, recording in labelled(manifest):
         top = max(scan(recording, model)[0], key=lambda signal: signal.energy, default=None)
         found = {key: getattr(top, key, None) for key in ("family", "modulation", "confidence")}
         rows.append({"file": entry["file"], "label": entry["family"], **found})

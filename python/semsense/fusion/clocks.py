@@ -14,6 +14,7 @@ from semsense.report.control import Health
 log = logging.getLogger(__name__)
 NAMED, REFUSED = 0.1, 0.5  # offsets, in intervals
 _FINEST_S = 0.002
+_LOOSEST_S = 1.0  # wider bounds have no vote
 _DRIFT = 2e-4
 _BEACON_WAIT_S = 2.0
 
@@ -72,7 +73,9 @@ class Clocks:
         self._agreed_at, before = now_s, self._agreed
         recent_s = 3 * self._status_s + 2
         known = [
-            b for b in self._bounds.values() if b[1] < math.inf and abs(now_s - b[2]) < recent_s
+            b
+            for b in self._bounds.values()
+            if b[1] - b[0] < _LOOSEST_S and abs(now_s - b[2]) < recent_s
         ]
         self._agreed = 0.0, 0.0
         if len(known) > 1:

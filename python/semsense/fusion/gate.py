@@ -102,7 +102,8 @@ class Gate:
         if status.name != name_tag(self._names[receiver]):
             return "has another name in its own site file; list the receivers alike on all hosts"
         if status.model != self._digest:
-            return f"runs another model ({status.model.hex()}) than '{self._site.model}' ({self._digest.hex()})"
+            ours = f"'{self._site.model}' ({self._digest.hex()})"
+            return f"runs another model ({status.model.hex()}) than {ours}"
         if not math.isclose(status.interval_s, self._site.interval_s, rel_tol=1e-6):
             return f"has interval_s = {status.interval_s:g}, not {self._site.interval_s:g}"
         band = band_mismatch(

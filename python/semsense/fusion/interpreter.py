@@ -105,9 +105,8 @@ class Interpreter:
         assert found.readings and found.bands is not None
         in_band = found.in_band()
         readings = np.stack(in_band if self.known.prior.in_band else found.readings, 1)
-        snr_db = np.where(
-            in_band.below_db > in_band.above_db + LIMITED_DB, None, in_band.snr_db.round(1)
-        ).tolist()
+        limited = in_band.below_db > in_band.above_db + LIMITED_DB
+        snr_db = np.ma.masked_array(in_band.snr_db.round(1), limited).tolist()
         first = 0
         for (interval, reports), line in zip(batch, lines, strict=True):
             if emitters := line["emitters"]:

@@ -13,7 +13,6 @@ import numpy as np
 from semsense.receiver.signals import likeness
 
 _OTHER_VARIANCE = 70.0  # dB², between the patterns of two unrelated emitters
-_FLEETING = 0.3  # the share of a reading's variance that changes from one interval to the next
 _RECENT_KEEP, _POOLED_KEEP = 0.6, 0.99
 _NEW_TRACK = 1.5  # the log odds that an old track must beat
 _RUN = 3  # intervals; a shorter silence does not end a run
@@ -29,7 +28,7 @@ class Patterns(NamedTuple):
 
     @classmethod
     def empty(cls, tracks: int, receivers: int) -> "Patterns":
-        return cls(np.zeros((tracks, 5)), np.zeros((tracks, 6, receivers)), np.ones(1))
+        return cls(np.zeros((tracks, 5)), np.zeros((tracks, 6, receivers)), np.full(1, 0.4))
 
 
 @numba.njit(cache=True, nogil=True)
@@ -64,13 +63,15 @@ def absorb(
                 odds[e, t] = (
                     fit + 4 * (alike - 0.8) + 2.5 * (gap <= _RUN) + min(math.log(head[HITS]), 3) / 2
                 )
+                # Of two that would do, the older wins, and a double dies out.
+                odds[e, t] += math.log(head[HITS]) * (odds[e, t] > _NEW_TRACK)
                 held[e, t] = gap == 1
                 least = min(least, scatter) if gap <= _RUN and alike > 0.7 else least
         if least < np.inf:  # a running median
-            step = 1.05 if least > memory.fading[0] else 1 / 1.05
+            step = 1.15 if least > memory.fading[0] else 1 / 1.1
             memory.fading[0] = min(max(memory.fading[0] * step, 0.15), 20)
     while count and odds.max() > _NEW_TRACK:
-        e, t = divmod(odds.argmax(), len(heads))
+        e, t = divmod(int(odds.argmax()), len(heads))
         out[e, 0], out[e, 1] = t, max(interval - heads[t, LAST], 1)
         odds[e], odds[:, t], held[:, t] = -np.inf, -np.inf, False
         _add(
@@ -90,6 +91,12 @@ def absorb(
             heads[t, MOVED] = -np.inf
             _add(heads[t], memory.levels[t], interval, bands[e], readings[e], 0.0, memory.fading[0])
     return out
+
+
+@numba.njit(cache=True, nogil=True)
+def _fleeting(scale_db: float) -> float:
+    """The variance that changes between intervals. A clear reading's doubt is of what does not."""
+    return 0.04 * scale_db**2 + 0.5 * max(scale_db**2 - 9, 0)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -115,8 +122,8 @@ def _compare(levels: np.ndarray, reading: np.ndarray, fading: float) -> tuple[fl
             if np.isnan(reading[0, r]) or not levels[RECENT_WEIGHT, r]:
                 continue
             error = reading[0, r] - levels[RECENT, r] - offset
-            over = 1.5 * fading + _FLEETING * (reading[1, r] ** 2 + levels[ABOVE, r] ** 2)
-            under = 1.5 * fading + _FLEETING * (reading[2, r] ** 2 + levels[BELOW, r] ** 2)
+            over = 1.5 * fading + _fleeting(reading[1, r]) + _fleeting(levels[ABOVE, r])
+            under = 1.5 * fading + _fleeting(reading[2, r]) + _fleeting(levels[BELOW, r])
             variance, both = over if error > 0 else under, (over + under) / 2
             weight = 1 / (4 * variance + error**2) if again else 1 / both
             total, weighted = total + weight, weighted + weight * error
@@ -156,7 +163,7 @@ def _add(
         if np.isnan(reading[0, r]):
             continue
         level = reading[0, r] - (1 - share) * offset
-        weight = 1 / (fading + _FLEETING * (reading[1, r] ** 2 + reading[2, r] ** 2) / 2)
+        weight = 1 / (fading + (_fleeting(reading[1, r]) + _fleeting(reading[2, r])) / 2)
         for row, keep in ((RECENT, _RECENT_KEEP), (POOLED, _POOLED_KEEP)):
             levels[row + 1, r] = keep * levels[row + 1, r] + weight
             levels[row, r] += weight / levels[row + 1, r] * (level - levels[row, r])

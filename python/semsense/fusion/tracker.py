@@ -41,7 +41,7 @@ class Tracker:
         readings: np.ndarray,
         describe: Callable[[np.ndarray, Readings], list[Line]],
     ) -> list[int]:
-        """The track of each of an interval's emitters. `describe` places tracks from their pooled readings."""
+        """The track of each of an interval's emitters. `describe` places tracks from pooled readings."""
         numbers, rows = [], []
         for row, gap, handover in patterns.absorb(
             self._memory, interval, self._interval_s, bands, readings

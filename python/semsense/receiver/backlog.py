@@ -26,6 +26,7 @@ class Backlog:
         self._changed = threading.Condition()
         self._held = 0
         self._between = True  # whether the last chunk that was taken ended an interval
+        self._reached = 0  # the interval that it reached into
         self._skipped_s = 0.0
 
     @property
@@ -51,7 +52,8 @@ class Backlog:
                     self._drop()
             chunk = self._chunks.popleft()
             self._held -= len(chunk.iq)
-            self._between = self._crosses(chunk) and not chunk.gap
+            reached = math.floor((chunk.start_s + len(chunk.iq) / self._rate) / self._interval_s)
+            self._between, self._reached = reached != self._reached and not chunk.gap, reached
             return chunk
 
     def _crosses(self, chunk: Chunk) -> bool:

@@ -79,7 +79,7 @@ class Health:
         if len(payload) != _HEALTH.size:
             raise BadFrame("wrong length")
         values = _HEALTH.unpack(payload)
-        if any(map(math.isinf, values)):
+        if any(map(math.isinf, values)) or abs(values[1]) > 1e10 or values[2] < 0:
             raise BadFrame("impossible status")
         return cls(*values)
 

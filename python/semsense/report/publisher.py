@@ -6,7 +6,8 @@ import select
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from semsense.errors import SemsenseError
 from semsense.report import frame, keys
@@ -173,8 +174,8 @@ class Publisher:
         return self._link.connected
 
     def _introduce(self, interval: int, **times: float) -> bool:
-        values = vars(self._vitals) | times
-        health = replace(Health(), **{key: values[key] for key in vars(Health())})
+        values: dict[str, Any] = vars(self._vitals) | times
+        health = Health(**{key: values[key] for key in vars(Health())})
         # Health goes first: it may be what shows that this clock, and so the status, can be believed.
         frames = (Kind.HEALTH, health.pack()), (Kind.STATUS, self._status.pack())
         return all(

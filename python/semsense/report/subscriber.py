@@ -27,6 +27,8 @@ class Subscriber:
         self._curve = site.link.needs_keys(address)
         datagrams = any(r.datagrams for r in site.receivers)
         self._key_file = keys.fusion_file(site.keys_folder) if self._curve or datagrams else None
+        self._speakers: dict[object, int] = {}  # receivers, by public key
+        self._shared: dict[int, bytes] = {}  # the keys of their datagrams
         secret = self._read_keys().secret if self._key_file else ""
         # Each receiver may send a few times its due, and at once what a deadline's delay holds back.
         self._allowed = 8 / site.interval_s + 8 / site.link.status_s + 20
@@ -98,7 +100,7 @@ class Subscriber:
                 if self._curve:
                     message = self._socket.recv(zmq.DONTWAIT, copy=False)
                     data = message.bytes
-                    if self._speakers.get(message.get("User-Id")) != frame.claimed_receiver(data):
+                    if self._speakers.get(message["User-Id"]) != frame.claimed_receiver(data):
                         self.dropped["wrong key"] += 1
                         continue
                 else:

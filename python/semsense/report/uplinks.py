@@ -56,13 +56,17 @@ class StreamUplink:
         except zmq.ZMQError as error:
             self._context.destroy()
             raise SemsenseError(f"cannot connect to {address}: {error.strerror}") from None
-        self.descriptor = self._socket.getsockopt(zmq.FD)
+        self.descriptor = int(self._socket.get(zmq.FD))
         self.connected, self.connections = False, 0
 
     def listen(self, wait_ms: int = 0) -> float | None:
         """The time in the last beacon, if any has come."""
         beacon_s = None
-        while self._socket.poll(wait_ms) if wait_ms else self._socket.get(zmq.EVENTS) & zmq.POLLIN:
+        while (
+            self._socket.poll(wait_ms)
+            if wait_ms
+            else int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN
+        ):
             message, wait_ms = self._socket.recv(), 0
             if len(message) == 1:
                 self.connected = message == b"\x01"

@@ -76,7 +76,9 @@ class CheapReceiver:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _add(iq: np.ndarray, signal: np.ndarray, direct: complex, echo: complex, delay: int) -> None:
+def _add(
+    iq: np.ndarray, signal: np.ndarray, direct: np.complex64, echo: np.complex64, delay: int
+) -> None:
     late = signal[: len(iq) - delay]
     for n in range(delay):
         iq[n] += direct * signal[n]

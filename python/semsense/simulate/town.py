@@ -3,6 +3,7 @@
 import math
 import zlib
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def emitters(seed: int, time_s: float, area: Area) -> list[FieldEmitter]:
     turn = rng.uniform(0, 2 * math.pi)
 
     def station(
-        number: int, angle: float, reach: float, *signal: float, **rest: object
+        number: int, angle: float, reach: float, *signal: float, **rest: Any
     ) -> FieldEmitter:
         place = np.mean(area, 1) + np.ptp(area, axis=1) * reach * (
             math.cos(turn + angle),

@@ -99,5 +99,5 @@ def _flag(survey: Survey, receiver: FittedReceiver) -> str | None:
             better.fun < 0.8 * misfit(np.array(receiver.place_m))
             and np.linalg.norm(better.x - receiver.place_m) > _MISPLACED_M
         ):
-            return f"looks misplaced: its readings fit x = {better.x[0]:.0f} m, y = {better.x[1]:.0f} m much better"
+            return "looks misplaced: its readings fit x = {:.0f} m, y = {:.0f} m".format(*better.x)
     return None

@@ -72,7 +72,7 @@ class StoredMap(Table):
     def of(cls, shadows: ShadowMap) -> "StoredMap":
         packed = zlib.compress((np.round(shadows.values * 64) / 64).astype("<f2").tobytes(), 1)
         fields = shadows._asdict() | {"values": base64.b64encode(packed).decode()}
-        return cls(shape=shadows.values.shape, **fields)
+        return cls.model_validate(fields | {"shape": shadows.values.shape})
 
     @cached_property
     def unpacked(self) -> ShadowMap:
@@ -122,7 +122,8 @@ class Calibration(Table):
             ((x, y),) = origin.metres(own, ["the calibration's origin"]).tolist()
         except ValueError as error:
             raise SemsenseError(str(error)) from None
-        fields = self.model_dump() | {"origin": origin}
+        fields = self.model_dump()
+        fields["origin"] = origin
         fields["x_m"], fields["y_m"] = np.add([self.x_m, self.y_m], [[x], [y]]).tolist()
         for receiver in fields["receivers"]:
             receiver["place_m"] = (

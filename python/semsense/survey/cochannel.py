@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import scipy
 
-from semsense.fusion.locator import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, USUAL_SHARE, Readings
+from semsense.fusion.locator import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, Readings
 from semsense.fusion.prior import LOG_PRIOR, VARIANCE, Prior
 from semsense.survey.levels import is_silent
 from semsense.survey.path_loss import spreading_db
@@ -19,6 +19,7 @@ MOST_TRANSMITTERS = 4
 _POINTS, _LEADS, _OTHERS = 900, 40, 500
 _POWERS_DB = np.array([-30, -20, -12, -5, 0, 5, 12, 20, 30], np.float32)
 _EXCUSE = 1.6  # the most that an unexplained reading counts against one of several transmitters
+_USUAL_SHARE = 0.4  # less than the locator's, or one loud transmitter would pass for two usual ones
 _SILENT_DB = -60.0
 
 
@@ -49,7 +50,7 @@ class Splitter:
         power = np.gradient(_POWERS_DB) / np.gradient(_POWERS_DB).sum()
         if prior.usual_db:
             usual = scipy.special.softmax(-((_POWERS_DB / (prior.usual_db + 1)) ** 2) / 2)
-            power += USUAL_SHARE * (usual - power)
+            power += _USUAL_SHARE * (usual - power)
         self._weights = np.outer(power, scipy.special.softmax(self._layers[:, LOG_PRIOR])).ravel()
         self._weights /= self._weights.sum()
         self._unmapped = float(self._weights @ np.tile(self._layers[:, VARIANCE], len(power)))

@@ -47,7 +47,8 @@ class TableLocator:
         table = self._table
         for first in range(0, len(table.samples), _BATCH):
             rows = range(first, min(first + _BATCH, len(table.samples)))
-            lines, owners, parts = [], [], []
+            lines: list[Line] = []
+            owners, parts = [], []
             for row in rows:
                 readings = levels.over_floor(table.power_db[row], self._floors_db)
                 heard = np.flatnonzero(np.isfinite(readings.snr_db))
@@ -98,7 +99,7 @@ class TableLocator:
         self._splitter: Splitter | None = Splitter(self.prior, calibration.another_odds)
 
     def _go_blind(self, floors_db: np.ndarray) -> None:
-        """Takes the receivers' gains as equal, or as their weakest readings suggest: whichever fits better."""
+        """Takes the gains as equal, or as the weakest readings suggest: whichever fits better."""
         table = self._table
         power_db, count = table.power_db, len(table.receivers)
         bounds_m = around(np.nanmedian(table.receivers_m, axis=0), 0.1)
@@ -146,5 +147,5 @@ class TableLocator:
             self._splitter = Splitter(self.prior, _BLIND_ODDS)
         else:
             log.warning(
-                "with no calibration, and no noise floor to be seen, each sample is taken to have one transmitter"
+                "no noise floor can be seen, so each sample is taken to have one transmitter"
             )

@@ -51,7 +51,8 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
         raise SemsenseError(f"{path} holds no report with a centre frequency")
     if isinstance(where, Walk) and not any(centers):
         raise SemsenseError(
-            f"the log ({_span(*span_s)}) has no signal while the track runs ({_span(*where.times_s[[0, -1]])}); "
+            f"the log ({_span(*span_s)}) has no signal while the track runs "
+            f"({_span(*where.times_s[[0, -1]])}); "
             "times with no zone are taken as UTC"
         )
     center, ppm = (

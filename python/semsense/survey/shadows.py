@@ -130,7 +130,7 @@ def draw_maps(
         layers[:, VARIANCE] = -_fill(explained[None], len(y), len(x)).ravel()
         # People and their radios go where the survey could.
         edges = [np.append(axis, axis[-1] + step_m) - step_m / 2 for axis in (y, x)]
-        density = np.histogram2d(*spots.places_m[walked].T[::-1], edges)[0]
+        density = np.histogramdd(spots.places_m[walked, ::-1], edges)[0]
         density = scipy.ndimage.gaussian_filter(density, _WALKED_M / step_m)
         layers[:, LOG_PRIOR] = np.log1p(density * 2 * np.pi * (_WALKED_M / step_m) ** 2).ravel()
         layers *= (edge / _FADE_M).clip(0, 1)[:, None]

@@ -157,7 +157,7 @@ class Field(Task):
         batch = {name: pool[name][rows] for name in ("exists", "center", "width")}
         batch |= {name: pool[name][rows][:, kept] for name in ("latents", "mean_db", "visible")}
         batch["alive"] = alive.astype(np.float32)
-        parts = {}
+        parts: dict[str, np.ndarray] = {}
         for part, some in enumerate(np.array_split(np.arange(len(rows)), min(3, len(rows)))):
             found = candidates.gather(batch["latents"][some], alive[some], most=_CANDIDATES)
             own = found._asdict() | {name: values[some] for name, values in batch.items()}

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -172,7 +172,9 @@ class FieldEncoder(Task):
             _match(out, head, truth, visible)
             for out, head in zip(proposed, self.finder.heads, strict=True)
         ]
-        doubt, band, level, marks = (sum(terms) / len(truth) for terms in zip(*parts, strict=True))
+        doubt, band, level, marks = (
+            torch.stack(terms).sum(0) / len(truth) for terms in zip(*parts, strict=True)
+        )
         return {
             "doubt": doubt,
             "band": band,
@@ -185,7 +187,7 @@ class FieldEncoder(Task):
         write_network(folder / "encoder.onnx", self.finder, {"features": (features, 1)})
 
 
-def _match(out: Tensor, head: Head, truth: Tensor, visible: Tensor) -> tuple[Tensor, ...]:
+def _match(out: Tensor, head: Any, truth: Tensor, visible: Tensor) -> tuple[Tensor, ...]:
     """Three losses, and [batch, emitters, 3] sums of each emitter's marks and of their weight.
 
     Each cell answers for the two visible signals of its scale that are nearest to it.

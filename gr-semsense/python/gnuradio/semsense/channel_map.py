@@ -31,9 +31,8 @@ class channel_map(QtSink):
             for grant in message.get("grants", ()):
                 self._granted.setdefault(grant.get("slot", slot), []).append(grant["channel"])
         first = max([*self._states, *self._granted], default=0) + 1 - self._slots
-        self._states, self._granted = (
-            {s: v for s, v in kept.items() if s >= first} for kept in (self._states, self._granted)
-        )  # type: ignore[assignment,misc]
+        self._states = {slot: busy for slot, busy in self._states.items() if slot >= first}
+        self._granted = {slot: some for slot, some in self._granted.items() if slot >= first}
         if not self._states:
             return "no channel states yet"
         table = np.full((self._slots, max(map(len, self._states.values()))), _UNKNOWN)
