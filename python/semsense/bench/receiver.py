@@ -1,115 +1,109 @@
-"""One receiver's flowgraph, beside GNU Radio's own C++ FFT chain."""
+"""One receiver's flowgraph, beside GNU Radio's own C++ FFT chain. Each side's source is taken off."""
 
-import multiprocessing
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from multiprocessing.connection import Connection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gnuradio import blocks, fft, gr, semsense
-from gnuradio.fft import window
+import pyfftw
+from gnuradio import blocks, semsense
 
 from semsense.bench import Measure, cpu_seconds
+from semsense.bench.flowgraphs import (
+    IQ_BYTES,
+    chain,
+    listener,
+    one_receiver,
+    repeating,
+    stock_chain,
+)
 from semsense.errors import SemsenseError
-from semsense.report.subscriber import Subscriber
-from semsense.simulate import scenes
-from semsense.simulate.site import reference_site
+from semsense.simulate import field, scenes
 from semsense.site import Site
 
-_FFT = 256
-_IQ = gr.sizeof_gr_complex
-_WINDOWS = 4
-
-
-def stock_chain() -> list[Any]:
-    """Power spectra with no overlap, integrated over an interval."""
-    return [
-        blocks.stream_to_vector(_IQ, _FFT),
-        fft.fft_vcc(_FFT, True, window.hann(_FFT), True, 1),
-        blocks.complex_to_mag_squared(_FFT),
-        blocks.integrate_ff(scenes.SAMPLES // _FFT, _FFT),
-        blocks.null_sink(gr.sizeof_float * _FFT),
-    ]
-
-
-def repeating(iq: np.ndarray, repeats: int) -> list[Any]:
-    """A source that costs little: one long vector, copied over and over."""
-    source = blocks.vector_source_c(iq, True, len(iq))
-    return [source, blocks.head(_IQ * len(iq), repeats), blocks.vector_to_stream(_IQ, len(iq))]
+_UNIT, _STOCK = "MS/CPU-s", "stock FFT chain"
 
 
 def measure(scale: float) -> list[Measure]:
-    iq = np.concatenate([scenes.Scene(0, i).heard(0, (500, 500)) for i in range(_WINDOWS)])
+    wide = np.concatenate([scenes.Scene(0, i).heard(0, (500, 500)) for i in range(6)])
+    narrow = field.FieldScene(0, 3).heard(0, (500, 500))
     repeats = max(2, round(600 * scale))
+    with listener() as address:
+        compact = one_receiver("compact", scenes.SAMPLE_RATE, scenes.INTERVAL_S)
+        bundled, separate, stock = _speeds(compact, wide, repeats, address, _bundled, _separate)
+        paper = _speeds(
+            one_receiver("paper", scenes.SAMPLE_RATE, scenes.INTERVAL_S),
+            wide,
+            max(2, repeats // 10),
+            address,
+            _bundled,
+        )[0]
+        rows = [
+            Measure("receiver block, compact", bundled, _UNIT, _STOCK, stock),
+            Measure("the same", bundled, _UNIT, "the paper's model", paper),
+            Measure("three separate blocks, compact", separate, _UNIT, _STOCK, stock),
+            Measure("compact's FFTs alone", _ffts(compact, repeats), _UNIT, _STOCK, stock),
+        ]
+        for rate in (2.4e6, 250e3, 60e6):
+            site = one_receiver("field", rate, field.INTERVAL_S)
+            ours, stock = _speeds(
+                site, narrow, max(25, repeats // 5 if rate < 1e6 else repeats), address, _bundled
+            )
+            rows.append(
+                Measure(f"receiver block, field, {rate / 1e6:g} MS/s", ours, _UNIT, _STOCK, stock)
+            )
+        rows.append(Measure("field's FFTs alone", _ffts(site, repeats), _UNIT, _STOCK, stock))
+    return rows
 
-    def zeros() -> list[Any]:
-        return [blocks.null_source(_IQ), blocks.head(_IQ, repeats * len(iq))]
 
-    # Zeros make no report, so the receiver hears scenes.
-    signals = partial(repeating, iq, repeats)
+def _bundled(site: Site, address: str) -> list[Any]:
+    return [semsense.receiver(site, "rx1", address)]
 
-    with _listener() as address:
-        site = _site("compact")
-        bundled: list[semsense.receiver] = []
 
-        def bundle() -> semsense.receiver:
-            bundled.append(semsense.receiver(site, "rx1", address))
-            return bundled[-1]
-
-        def separate() -> list[Any]:
-            stages = semsense.stft(site, "rx1"), semsense.encoder(site, "rx1")
-            return [*stages, semsense.publisher(site, "rx1", address)]
-
-        zeros_s, stock_s, signals_s, bundle_s, separate_s = cpu_seconds(
-            lambda: _chain(*zeros(), blocks.null_sink(_IQ)),
-            lambda: _chain(*zeros(), *stock_chain()),
-            lambda: _chain(*signals(), blocks.null_sink(_IQ)),
-            lambda: _chain(*signals(), bundle()),
-            lambda: _chain(*signals(), *separate()),
-        )
-    if any(block.sent != repeats * _WINDOWS for block in bundled):
-        raise SemsenseError("the receiver did not publish every window")
-
-    def row(work: str, ours_s: float, theirs_s: float) -> Measure:
-        ours, theirs = (repeats * len(iq) / 1e6 / max(s, 1e-6) for s in (ours_s, theirs_s))
-        return Measure(work, ours, "MS/CPU-s", "stock FFT chain", theirs)
-
+def _separate(site: Site, address: str) -> list[Any]:
     return [
-        row("receiver block, with its source", bundle_s, stock_s),
-        row("receiver block, less its source", bundle_s - signals_s, stock_s - zeros_s),
-        row("three separate blocks, less their source", separate_s - signals_s, stock_s - zeros_s),
+        semsense.stft(site, "rx1"),
+        semsense.encoder(site, "rx1"),
+        semsense.publisher(site, "rx1", address),
     ]
 
 
-def _chain(*stages: Any) -> Callable[[], None]:
-    flowgraph = gr.top_block()
-    flowgraph.connect(*stages)
-    return lambda: semsense.run(flowgraph)
+def _speeds(
+    site: Site, iq: np.ndarray, repeats: int, address: str, *ours: Callable[[Site, str], list[Any]]
+) -> list[float]:
+    """Of each of `ours`, and then of the stock chain."""
+    total, samples = repeats * len(iq), round((site.band.sample_rate or 0) * site.interval_s)
+    size, senders = site.open_model().manifest.features.size, []
+
+    def zeros(*stages: Any) -> Callable[[], None]:
+        return chain(blocks.null_source(IQ_BYTES), blocks.head(IQ_BYTES, total), *stages)
+
+    # Zeros make no report, so the receiver hears scenes.
+    def preparing(make: Callable[[Site, str], list[Any]]) -> Callable[[], Callable[[], None]]:
+        def prepare() -> Callable[[], None]:
+            stages = make(site, address)
+            senders.append(stages[-1])
+            return chain(*repeating(iq, repeats), *stages)
+
+        return prepare
+
+    zeros_s, stock_s, source_s, *ours_s = cpu_seconds(
+        lambda: zeros(blocks.null_sink(IQ_BYTES)),
+        lambda: zeros(*stock_chain(size, samples)),
+        lambda: chain(*repeating(iq, repeats), blocks.null_sink(IQ_BYTES)),
+        *map(preparing, ours),
+    )
+    if any(block.sent != total // samples for block in senders):
+        raise SemsenseError("the receiver did not publish every interval")
+    return [
+        total / 1e6 / max(s, 1e-6) for s in (*(s - source_s for s in ours_s), stock_s - zeros_s)
+    ]
 
 
-def _site(model: str) -> Site:
-    return Site.model_validate(reference_site(np.zeros((1, 2)), "synthetic:intervals=1", model))
-
-
-@contextmanager
-def _listener() -> Iterator[str]:
-    """A subscriber in a process of its own, as a fusion node is, so that its CPU is not counted."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_listen, args=(theirs,), daemon=True)
-    process.start()
-    theirs.close()
-    try:
-        yield ours.recv()
-    finally:
-        process.terminate()
-        process.join()
-
-
-def _listen(pipe: Connection) -> None:
-    subscriber = Subscriber(_site("compact"), "tcp://127.0.0.1:0")
-    pipe.send(subscriber.address)
-    while True:
-        subscriber.receive(1000)
+def _ffts(site: Site, repeats: int) -> float:
+    spec = site.open_model().manifest.features
+    frames, bins = (
+        pyfftw.zeros_aligned((32768 // spec.size, spec.size), np.complex64) for _ in range(2)
+    )
+    plan = pyfftw.FFTW(frames, bins, flags=["FFTW_ESTIMATE"])
+    (seconds,) = cpu_seconds(lambda: lambda: [plan.execute() for _ in range(repeats)])
+    return repeats * len(frames) * spec.hop / 1e6 / max(seconds, 1e-6)

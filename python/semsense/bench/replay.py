@@ -1,76 +1,101 @@
-"""A replay of four recordings with fusion and output: its speed, and its memory at two lengths."""
+"""`semsense run` on four recordings, beside a program of the stock chain. Both times include starting."""
 
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from pathlib import Path
 
-from gnuradio import blocks, gr, semsense
+import numpy as np
+import tomlkit
 
-from semsense.bench import Measure, cpu_seconds
-from semsense.bench.receiver import stock_chain
-from semsense.simulate import scenes
+from semsense.bench import Measure
+from semsense.bench.processes import SEMSENSE
 from semsense.simulate.files import write_site
 
-_RECEIVERS = 4
-# A child's ru_maxrss starts from its parent's, so the child reads its own peak.
-_PEAK = """
-from semsense.cli import main
-code = main()
-print(open("/proc/self/status").read())
-raise SystemExit(code)
+_RECEIVERS, _SCENES = 4, 250
+_FORMATS = {"cf32": (np.float32, 1, 0), "cs16": (np.int16, 3e5, 0), "cu8": (np.uint8, 3e4, 127.5)}
+_STOCK = """
+import sys
+from gnuradio import blocks, fft, gr
+top = gr.top_block()
+for path in sys.argv[2:]:
+    if sys.argv[1] == "cf32":
+        source = [blocks.file_source(8, path)]
+    elif sys.argv[1] == "cs16":
+        source = [blocks.file_source(2, path), blocks.interleaved_short_to_complex()]
+    else:
+        source = [blocks.file_source(1, path), blocks.interleaved_char_to_complex()]
+    top.connect(
+        *source, blocks.stream_to_vector(8, 256), fft.fft_vcc(256, True, fft.window.hann(256), True, 1),
+        blocks.complex_to_mag_squared(256), blocks.integrate_ff(156, 256), blocks.null_sink(1024),
+    )
+top.run()
 """
 
 
 def measure(scale: float) -> list[Measure]:
-    short = max(1, round(100 * scale))
+    scenes, rows = min(_SCENES, max(1, round(_SCENES * scale))), []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_site(folder, 1, _RECEIVERS, short)
-        site, out = folder / "site.toml", folder / "out.jsonl"
-        recordings = sorted(folder.glob("*.sigmf-data"))
-        _peak_mb(site, out)  # the first run ever also compiles
-        short_mb = _peak_mb(site, out)
-        for path in recordings:
-            content = path.read_bytes()
-            with path.open("ab") as file:
-                file.writelines([content] * 9)
-        long_mb = _peak_mb(site, out)
-
-        def ours() -> Callable[[], None]:
-            flowgraph = semsense.site_flowgraph(site, semsense.fusion(site, out, overwrite=True))
-            return lambda: semsense.run(flowgraph)
-
-        def stock() -> Callable[[], None]:
-            flowgraph = gr.top_block()
-            for path in recordings:
-                flowgraph.connect(
-                    blocks.file_source(gr.sizeof_gr_complex, str(path)), *stock_chain()
-                )
-            return flowgraph.run
-
-        ours_s, stock_s = cpu_seconds(ours, stock)
-    total = 10 * short * _RECEIVERS * scenes.SAMPLES / 1e6
-    return [
-        Measure(
-            "replay of 4 files, with fusion and output",
-            total / ours_s,
-            "MS/CPU-s",
-            "stock FFT chain",
-            total / stock_s,
-        ),
-        Measure(
-            f"`semsense run`, peak memory at {10 * short} intervals",
-            long_mb,
-            "MB",
-            f"at {short} intervals",
-            short_mb,
-        ),
-    ]
+        write_site(folder, 1, _RECEIVERS, scenes)
+        for kind, repeats in (("cf32", 2), ("cf32", 20), ("cs16", 20), ("cu8", 20)):
+            repeats = max(1, round(repeats * min(scale, 1) ** 0.5 * max(scale, 1)))
+            paths = _convert(folder, kind, repeats)
+            run = [
+                *SEMSENSE,
+                "run",
+                str(folder / "long.toml"),
+                "--out",
+                str(folder / "out"),
+                "--overwrite",
+            ]
+            stock = [sys.executable, "-c", _STOCK, kind, *map(str, paths)]
+            (ours_s, wall_s), (stock_s, _) = map(
+                min, zip(*[(_timed(run), _timed(stock)) for _ in range(2)], strict=True)
+            )
+            total, work = (
+                repeats * scenes * _RECEIVERS * 0.04,
+                f"`run`, 4 {kind} files of {repeats * scenes} intervals",
+            )
+            rows.append(
+                Measure(work, total / ours_s, "MS/CPU-s", "stock FFT chain", total / stock_s)
+            )
+            for path in paths:
+                path.unlink()
+        rows.append(
+            Measure(
+                "the last, cores in use",
+                ours_s / wall_s,
+                "cores",
+                "this host",
+                float(os.cpu_count() or 1),
+            )
+        )
+    return rows
 
 
-def _peak_mb(site: Path, out: Path) -> float:
-    command = [sys.executable, "-c", _PEAK, "run", str(site), "--out", str(out), "--overwrite"]
-    status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+def _convert(folder: Path, kind: str, repeats: int) -> list[Path]:
+    settings, paths = tomlkit.parse((folder / "site.toml").read_text()).unwrap(), []
+    dtype, gain, zero = _FORMATS[kind]
+    for receiver in settings["receiver"]:
+        values = np.fromfile(folder / f"{receiver['name']}.sigmf-data", np.float32) * gain + zero
+        if np.issubdtype(dtype, np.integer):
+            values = values.round().clip(
+                zero - 2 ** (8 * np.dtype(dtype).itemsize - 1) + 1,
+                zero + 2 ** (8 * np.dtype(dtype).itemsize - 1) - 1,
+            )
+        receiver["source"] = f"{receiver['name']}.{kind}"
+        paths.append(folder / receiver["source"])
+        with paths[-1].open("wb") as file:
+            file.writelines([values.astype(dtype).tobytes()] * repeats)
+    (folder / "long.toml").write_text(tomlkit.dumps(settings))
+    return paths
+
+
+def _timed(command: list[str]) -> tuple[float, float]:
+    """CPU time, with that of its own children, and wall time."""
+    before, started = os.times(), time.monotonic()
+    subprocess.run(command, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - sum(before[2:4]), time.monotonic() - started

@@ -9,18 +9,22 @@ from gnuradio import blocks, gr, semsense
 
 from semsense.access.traffic import paper
 from semsense.bench import Measure, cpu_seconds
-from semsense.bench.receiver import repeating
+from semsense.bench.flowgraphs import repeating
 from semsense.sensing.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
-_RATE, _SLOT_S, _SAMPLES, _PLAN = 40e6, 0.001, 40_000, (20, 2e6)
+_RATE, _SLOT_S, _SAMPLES = 40e6, 0.001, 40_000
 _SLOTS = 32
 
 
 def measure(scale: float) -> list[Measure]:
-    rng, repeats = np.random.default_rng(0), max(1, round(10 * scale))
-    band = SimulatedBand(rng, ChannelPlan.make(*_PLAN), _RATE, _SAMPLES)
-    busy = paper(rng, 1).busy[0, -_SLOTS:]
+    return _measure(scale, (20, 2e6)) + _measure(scale / 4, (200, 2e5))
+
+
+def _measure(scale: float, plan: tuple[int, float]) -> list[Measure]:
+    rng, repeats = np.random.default_rng(0), max(1, round(30 * scale))
+    band = SimulatedBand(rng, ChannelPlan.make(*plan), _RATE, _SAMPLES)
+    busy = np.hstack(list(paper(rng, plan[0] // 20).busy[:, -_SLOTS:]))
     iq = np.concatenate(
         [
             sum((band.signal(c, "QPSK", 10) for c in np.flatnonzero(row).tolist()), band.noise())
@@ -30,9 +34,9 @@ def measure(scale: float) -> list[Measure]:
 
     def prepare(classify: bool) -> Callable[[], None]:
         flowgraph = gr.top_block()
-        stages = [semsense.occupancy(_RATE, *_PLAN, _SLOT_S, _SLOT_S / 4)]
-        stages += [semsense.amc(_RATE, *_PLAN)] if classify else []
-        access = semsense.spectrum_access(915e6, *_PLAN, _SLOT_S, _SLOT_S / 4, users=4, live=False)
+        stages = [semsense.occupancy(_RATE, *plan, _SLOT_S, _SLOT_S / 4)]
+        stages += [semsense.amc(_RATE, *plan)] if classify else []
+        access = semsense.spectrum_access(915e6, *plan, _SLOT_S, _SLOT_S / 4, users=4, live=False)
         access.to_basic_block()._post(
             pmt.intern("queues"), pmt.to_pmt({"queues": [("embb", 1)] * 4})
         )
@@ -41,14 +45,14 @@ def measure(scale: float) -> list[Measure]:
         flowgraph.msg_connect(access, "grants", blocks.message_debug(), "store")
         return partial(semsense.run, flowgraph)
 
-    times = cpu_seconds(partial(prepare, False), partial(prepare, True))
+    times = cpu_seconds(*(partial(prepare, amc) for amc in (False, True)[: 1 + (plan[0] == 20)]))
     return [
         Measure(
-            f"IQ to grants, AMC {state}",
+            f"IQ to grants, {plan[0]} channels, AMC {state}",
             repeats * len(iq) / seconds / 1e6,
             "MS/CPU-s",
             "real time",
             _RATE / 1e6,
         )
-        for state, seconds in zip(("off", "on"), times, strict=True)
+        for state, seconds in zip(("off", "on"), times, strict=False)
     ]

@@ -50,8 +50,10 @@ class Clocks:
             else health.beacon_lag_s + _DRIFT * health.beacon_age_s
         )
         high = high if high >= low - _FINEST_S else math.inf  # a clock was set in between
+        one_way = False
         if receiver in self._bounds:
             old_low, old_high, then_s = self._bounds[receiver]
+            one_way = math.isinf(old_high) and abs(now_s - then_s) < 3 * self._status_s + 2
             slack = _DRIFT * abs(now_s - then_s)
             if (
                 old_low - slack <= high < math.inf
@@ -59,11 +61,11 @@ class Clocks:
                 and high - low > 2 * _FINEST_S
             ):
                 low, high = max(low, old_low - slack), min(high, old_high + slack)
-        if math.isinf(high) and low - self.shift_s < -self._refused_s:
-            # Behind, or far away: a beacon will tell. A link that carries none is believed after a while.
-            self._unsure_until.setdefault(receiver, now_s + _BEACON_WAIT_S)
-        else:
+        if high < math.inf or low - self.shift_s >= -self._refused_s:
             self._unsure_until.pop(receiver, None)
+        elif not one_way:
+            # Behind, or far away: a beacon will tell. A link that carries none is believed after a while.
+            self._unsure_until[receiver] = now_s + _BEACON_WAIT_S
         self._bounds[receiver] = low, high, now_s
         if abs(now_s - self._agreed_at) > 0.2 or len(self._bounds) < 16:
             self._agree(now_s)

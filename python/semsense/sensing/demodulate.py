@@ -6,14 +6,11 @@ import scipy
 
 from semsense import dsp
 from semsense.sensing.spectral_lines import clock
+from semsense.simulate.pulses import root_raised_cosine
 
 _TAPS = 11  # of the equalizer, at two a symbol
-_T = np.arange(-256, 258) / 64 + 1e-6
-# A root-raised cosine of roll-off 0.35 over eight symbols, near enough to most real pulses.
-_MATCHED = (
-    (np.sin(0.65 * np.pi * _T) + 1.4 * _T * np.cos(1.35 * np.pi * _T))
-    / (np.pi * _T * (1 - (1.4 * _T) ** 2))
-).astype(np.float32)
+# A root-raised cosine over eight symbols, in 64 steps each; near enough to most real pulses.
+_MATCHED = root_raised_cosine(0.35)[512:1540:2].astype(np.float32)
 
 
 def symbols(iq: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pmt
 from gnuradio import gr
+from gnuradio.semsense._messages import to_pmt
 
 from semsense.errors import SemsenseError
 
@@ -64,7 +65,7 @@ class Block(gr.basic_block):
         """Send Python values from a message output. Converting is slow, so only if it is connected."""
         if values and self.heard(port):
             for value in values:
-                self.message_port_pub(pmt.intern(port), pmt.to_pmt(value))
+                self.message_port_pub(pmt.intern(port), to_pmt(value))
 
     def heard(self, port: str) -> bool:
         return not pmt.is_null(self.message_subscribers(pmt.intern(port)))

@@ -16,6 +16,10 @@ class publisher(Block):
         self._sending = Sending(Site.load(site), name, address)
         super().__init__([REPORT], batch=256)
 
+    @property
+    def sent(self) -> int:
+        return self._sending.publisher.sent
+
     def begin(self) -> None:
         self._sending.open()
 
