@@ -58,7 +58,7 @@ def _starting(folder: Path) -> list[Measure]:
                 pass
             first_s.append(time.monotonic() - started)
             time.sleep(0.5)
-            receiver_mb = memory_mb(receiver)
+            receiver_mb, own_mb = memory_mb(receiver), memory_mb(receiver, "RssAnon")
         subscriber.close()
     with running("fuse", _write(folder, site_for("town", 0, 8, "synthetic:"))) as node:
         assert node.stdout
@@ -70,6 +70,7 @@ def _starting(folder: Path) -> list[Measure]:
         Measure("`semsense --help`", min(help_s), "s"),
         Measure("`receive`, to its first report", min(first_s), "s"),
         Measure("`receive`, peak memory", receiver_mb, "MB"),
+        Measure("the same, less the libraries' files", own_mb, "MB"),
         Measure("`fuse`, peak memory", node_mb, "MB"),
         Measure("`fuse`, with no receiver", 100 * idle, "% of a core"),
     ]
@@ -116,9 +117,7 @@ def _loaded(folder: Path, intervals: int) -> list[Measure]:
                         0.1,
                         digest,
                     )
-                    link.send(
-                        frame.encode(frame.Kind.HEALTH, r, tag, interval + 1, health.pack())
-                    )
+                    link.send(frame.encode(frame.Kind.HEALTH, r, tag, interval + 1, health.pack()))
                     link.send(frame.encode(frame.Kind.STATUS, r, tag, interval + 1, status.pack()))
                 link.send(
                     frame.encode(frame.Kind.LATENTS, r, tag, interval, scenes[interval % 2][r])

@@ -53,7 +53,7 @@ def absorb(
                 likeness(head[CENTER], head[WIDTH], bands[e, 0], bands[e, 1]),
                 interval - head[LAST],
             )
-            if alike > 0.3:
+            if alike > 0.4:
                 # An emitter that was moving will have moved on.
                 moving = (head[LAST] - head[MOVED]) * interval_s < 30
                 drift = min(moving * (0.15 * abs(gap) * interval_s) ** 2, 25.0)
@@ -61,15 +61,19 @@ def absorb(
                     memory.levels[t], readings[e], memory.fading[0] + drift
                 )
                 odds[e, t] = (
-                    fit + 4 * (alike - 0.8) + 2.5 * (gap <= _RUN) + min(math.log(head[HITS]), 3) / 2
+                    fit
+                    + max(10 * (alike - 0.9), -4)
+                    + 2.5 * (gap <= _RUN)
+                    + min(math.log(head[HITS]), 3) / 2
                 )
                 # Of two that would do, the older wins, and a double dies out.
                 odds[e, t] += math.log(head[HITS]) * (odds[e, t] > _NEW_TRACK)
                 held[e, t] = gap == 1
-                least = min(least, scatter) if gap <= _RUN and alike > 0.7 else least
-        if least < np.inf:  # a running median
-            step = 1.15 if least > memory.fading[0] else 1 / 1.1
-            memory.fading[0] = min(max(memory.fading[0] * step, 0.15), 20)
+                least = min(least, scatter) if gap <= _RUN and alike > 0.8 else least
+        # A running median, which what is plainly another emitter does not raise.
+        fading = memory.fading[0]
+        step = 1 / 1.1 if least <= fading else 1.15 if least < 4 * fading + 4 else 0.995
+        memory.fading[0] = min(max(fading * step, 0.15), 20)
     while count and odds.max() > _NEW_TRACK:
         e, t = divmod(int(odds.argmax()), len(heads))
         out[e, 0], out[e, 1] = t, max(interval - heads[t, LAST], 1)

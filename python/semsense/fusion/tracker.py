@@ -10,15 +10,16 @@ from semsense.fusion.decoder import Line
 from semsense.fusion.locator import Readings
 
 REMEMBERED = 512  # tracks
-LISTED_INTERVALS = 300  # after it was last seen
-_CONFIRMED = 4.0
+_LISTED, _BRIEFLY = 300, 10  # intervals after it was last seen
+_SCATTERED = 4  # repeats that confirm a track that never lasts two intervals
 
 
 @dataclass
 class _Track:
     number: int
     first_seen: str
-    support: float = 0.0
+    repeats: int = 0
+    lasted: bool = False
 
 
 class Tracker:
@@ -28,9 +29,8 @@ class Tracker:
         self._memory = patterns.Patterns.empty(REMEMBERED, receivers)
         self._interval_s = interval_s
         self._tracks: dict[int, _Track] = {}  # by row of the memory
-        self._listed: dict[
-            int, tuple[int, Line]
-        ] = {}  # by number: when it was last seen, and as what
+        # By number: when it was last seen, how long it stays, and as what.
+        self._listed: dict[int, tuple[int, int, Line]] = {}
         self._count = 0
 
     def follow(
@@ -52,9 +52,9 @@ class Tracker:
             track = self._tracks[row]
             # An interval in which one station takes over from another holds a blend of the two.
             if gap and not handover:
-                track.support += _CONFIRMED if gap == 1 else 1
+                track.repeats, track.lasted = track.repeats + 1, track.lasted or gap == 1
             numbers.append(track.number)
-            if track.support >= _CONFIRMED:
+            if track.lasted or track.repeats >= _SCATTERED:
                 rows.append(row)
         if rows:
             heads, levels = self._memory.heads[rows], self._memory.levels[rows]
@@ -67,16 +67,17 @@ class Tracker:
             ):
                 track = self._tracks[row]
                 seen = {"first_seen": track.first_seen, "last_seen": time, "intervals": int(hits)}
-                self._listed[track.number] = interval, {"id": track.number, **where, **seen}
+                stay = _LISTED if track.lasted else _BRIEFLY
+                self._listed[track.number] = interval, stay, {"id": track.number, **where, **seen}
         return numbers
 
     def listed(self, interval: int, known: bool) -> list[Line]:
         """`active` is None in an interval of which nothing is `known`."""
         for number in [
-            n for n, (last, _) in self._listed.items() if abs(interval - last) > LISTED_INTERVALS
+            n for n, (last, stay, _) in self._listed.items() if abs(interval - last) > stay
         ]:
             del self._listed[number]
         return [
             line | {"active": last == interval if known else None}
-            for _, (last, line) in sorted(self._listed.items())
+            for _, (last, _, line) in sorted(self._listed.items())
         ]

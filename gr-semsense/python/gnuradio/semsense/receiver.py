@@ -1,5 +1,6 @@
 """A whole receiver in one block."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from semsense.receiver.sources import open_source
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
 
-_REPLAY_BATCH = 32  # intervals; a call of the encoder costs as much as several of them
+_REPLAY_VALUES = (
+    8192  # of features in a batch: a call of the encoder costs as much as a few small ones
+)
 
 
 class receiver(Block):
@@ -38,7 +41,7 @@ class receiver(Block):
         self._encoder = Encoder.of(site, name)
         self._seed = seed
         self.set_erasure(erasure)
-        self._live = site.live
+        self._live, self._enough = site.live, _REPLAY_VALUES / math.prod(self._listening.shape)
         self._heard: list[int] = []  # waiting to be encoded
         self._features: list[np.ndarray] = []
         self._sensed: list[tuple[int, bytes]] = []
@@ -70,7 +73,7 @@ class receiver(Block):
             # The first reports go at once, so that `finish` never waits for fusion to appear.
             if not (self._heard or self._sensed):
                 self._features.clear()
-            elif self._live or not self._sending.intervals or len(self._heard) >= _REPLAY_BATCH:
+            elif self._live or not self._sending.intervals or len(self._heard) >= self._enough:
                 self._encode()
         # Holding the samples until their reports are out keeps the stream from ending first.
         if self._send():
