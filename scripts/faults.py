@@ -170,13 +170,15 @@ def main() -> int:
     minutes = parser.parse_args().soak
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.callback(lambda: print((folder / "log").read_text()[-4000:], file=sys.stderr))
+        stack.callback(lambda: print((folder / "log").read_text()[-1500:], file=sys.stderr))
         if not minutes:
             build_network(stack)
         hosts = Hosts(folder, stack, apart=not minutes)
         good = soak(hosts, minutes) if minutes else faults(hosts)
         hosts.kill("fusion")
         lines = support.json_lines(hosts.out.read_text())
+    for line in air.mistimed(lines):
+        print(line)
     mistimed, heard = len(air.mistimed(lines)), sum(len(line["receivers"]) for line in lines)
     print(
         f"{len(lines)} whole lines, of {heard / 8 / len(lines):.1%} of the reports; {mistimed} mix times"

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+_RUN = 128  # samples that share a table of phases, so that the loop over them is vectorized
+
 
 @numba.njit(cache=True, nogil=True)
 def power(x: np.ndarray) -> np.ndarray:
@@ -40,9 +42,19 @@ def noise(rng: np.random.Generator, samples: int) -> np.ndarray:
 def shift(x: np.ndarray, cycles: float) -> np.ndarray:
     """`x` moved up in frequency by `cycles` a sample, as complex64."""
     out = np.empty(len(x), np.complex64)
-    step = np.exp(2j * np.pi * cycles)
+    turns, step = np.empty(min(len(x), _RUN), np.complex64), np.exp(2j * np.pi * cycles)
     phasor = 1 + 0j
-    for n in range(len(x)):
-        out[n] = x[n] * phasor
+    for n in range(len(turns)):
+        turns[n] = phasor
         phasor *= step
+    start = 1 + 0j
+    for first in range(0, len(x), _RUN):
+        source, target, turn = (
+            x[first : first + _RUN],
+            out[first : first + _RUN],
+            np.complex64(start),
+        )
+        for n in range(len(source)):
+            target[n] = source[n] * (turns[n] * turn)
+        start *= phasor
     return out

@@ -15,7 +15,7 @@ def frequency(interval):
 
 def write_air(folder, receivers):
     """Writes a file for each receiver, and gives the settings of a site that plays them."""
-    positions = town.RECEIVERS[[0, 2, 4, 6, 1, 3, 5, 7]][:receivers]
+    positions = town.RECEIVERS[:receivers]
     scenes = []
     for hop in range(HOPS):
         offset = (frequency(hop) - field.CENTER_HZ) / RATE

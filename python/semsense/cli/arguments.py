@@ -393,7 +393,7 @@ def _scene_options(sub: Parser, default: str) -> None:
     )
     sub.add_argument("--intervals", type=_number(int, 1), help="how many to simulate")
     sub.add_argument(
-        "--receivers", type=_number(int, 1, 4096), help="default: 8, or 4 for reference"
+        "--receivers", type=_number(int, 1, 4096), help="default: 4 to 8, by the scenes"
     )
     sub.add_argument("--seed", type=_number(int, 0), default=0, help="default: %(default)s")
 

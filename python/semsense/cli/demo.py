@@ -24,9 +24,11 @@ _ACCESS = {
         "channels": 16,
         "width_hz": 150e3,
         "users": 3,
-        "amc_every": 10,
+        "amc_every": 50,
         "quorum": 1,
-        "latency_slots": 4,
+        "latency_slots": 6,
+        "quiet": 0.08,
+        "false_alarm": 1e-6,
     },
     "reference": {"channels": 20, "width_hz": 2e6, "users": 4},
 }
@@ -40,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     settings = site_for(
         kind,
         args.seed,
-        args.receivers,
+        args.receivers or (6 if kind == "town" else None),
         f"synthetic:scenes={kind},seed={args.seed}{length}",
         args.model,
     )

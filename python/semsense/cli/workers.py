@@ -116,6 +116,7 @@ def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played
 
     prepare_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends this
+    os.dup2(2, 1)  # GNU Radio and drivers log to standard output, where the results may be going
     parent = os.getppid()
 
     def tick() -> None:

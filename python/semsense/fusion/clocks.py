@@ -42,6 +42,14 @@ class Clocks:
     def trusted(self, receiver: int, now_s: float) -> bool:
         return receiver not in self._wrong and self._unsure_until.get(receiver, 0) <= now_s
 
+    def step(self, by_s: float, now_s: float) -> None:
+        """This host's clock has just been set forward by so much."""
+        self._bounds = {
+            r: (low - by_s, high - by_s, then_s + by_s)
+            for r, (low, high, then_s) in self._bounds.items()
+        }
+        self._agree(now_s)
+
     def hear(self, receiver: int, sent_s: float, health: Health, now_s: float) -> None:
         low = sent_s - now_s
         high = (

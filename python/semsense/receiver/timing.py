@@ -21,18 +21,22 @@ class ArrivalClock:
 
     def restart(self) -> None:
         """Samples were lost."""
-        self._end_s, self._least_s, self._window_s = math.inf, math.inf, -math.inf
+        self._end_s = self._least_s = math.inf
+        self._window: tuple[float, int] | None = None  # when it began, and its samples
 
     def stamp(self, samples: int, now_s: float) -> float:
         """The time of the first of the `samples` that have just come, by the clock of `now_s`."""
         self._end_s = min(self._end_s + samples / self._rate, now_s)
         self._least_s = min(self._least_s, now_s - self._end_s)
-        if now_s - self._window_s > _WINDOW_S:
-            self._end_s, self._least_s, self._window_s = (
-                self._end_s + self._least_s,
-                math.inf,
-                now_s,
-            )
+        began_s, count = (
+            (self._window[0], self._window[1] + samples) if self._window else (now_s, 0)
+        )
+        self._window = began_s, count
+        # By both measures: a host that stalled has a long wait, and then a backlog that comes at once.
+        if min(now_s - began_s, count / self._rate) > _WINDOW_S:
+            caught_up = abs(now_s - self._end_s - self._least_s) < _WINDOW_S / 10
+            self._end_s += self._least_s * caught_up
+            self._least_s, self._window = math.inf, None
         return self._end_s - samples / self._rate
 
 

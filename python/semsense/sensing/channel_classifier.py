@@ -47,9 +47,11 @@ class ChannelClassifier:
         The last `sensed` samples that were heard are the slot's.
         """
         # Earlier slots add to a burst only if nothing unsensed, such as a user's own signal, lies between.
-        iq = self._recent if self._since <= sensed + 1 else self._recent[-sensed:]
+        step = state.slot - self._slot
+        iq = self._recent if self._since <= sensed + 1 and step == 1 else self._recent[-sensed:]
         self._since = 0
-        self._age = (state.busy == BUSY) * (self._age * (state.slot == self._slot + 1) + 1)
+        # A burst outlives skipped slots: classifying all anew would slow a slow host further.
+        self._age = (state.busy == BUSY) * (self._age * (0 < step <= self._every) + 1)
         self._slot = state.slot
         self._entropy[self._age == 0], self._modulation[self._age == 0] = np.nan, -1
         due = np.flatnonzero((self._age > 0) & ((self._age - 1) % self._every == 0))

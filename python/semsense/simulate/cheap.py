@@ -1,8 +1,9 @@
 """A cheap receiver: what it does to the signals at its antenna."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numba
 import numpy as np
@@ -55,24 +56,43 @@ class CheapReceiver:
         )
 
     def hear(
-        self, rng: np.random.Generator, samples: int, signals: Iterable[tuple[np.ndarray, Path]]
+        self,
+        rng: np.random.Generator,
+        samples: int,
+        signals: Iterable[tuple[np.ndarray, Path]],
+        hurried: bool = False,
     ) -> np.ndarray:
-        """The complex64 stream that it gives."""
-        iq = dsp.noise(rng, samples)
+        """The complex64 stream that it gives. If `hurried`, its noise is a stretch of one recording."""
+        iq = np.zeros(samples, np.complex64)
         for signal, path in signals:
             direct = 10 ** ((path.snr_db - self.noise_figure_db) / 20) / np.hypot(1, abs(path.echo))
             _add(iq, signal, np.complex64(direct), np.complex64(direct * path.echo), path.delay)
         iq = dsp.shift(iq, self.tuning)
         iq += np.complex64(self.image) * iq.conj()
+        iq += (
+            _recorded(self, 2 * samples)[rng.integers(samples) :][:samples]
+            if hurried
+            else self.own(rng, samples)
+        )
+        return _filter(iq.view(np.float32), self._taps).view(np.complex64)
+
+    def own(self, rng: np.random.Generator, samples: int) -> np.ndarray:
+        """Its noise, DC spike and spurs."""
+        iq = dsp.noise(rng, samples)
         for frequency, level_db in ((0.0, self.dc_db), *self.spurs):
             iq += dsp.shift(np.full(samples, 10 ** (level_db / 20), np.complex64), frequency)
-        return _filter(iq.view(np.float32), self._taps).view(np.complex64)
+        return iq
 
     @cached_property
     def _taps(self) -> np.ndarray:
         across = np.linspace(0, 1, 33)
         gain = 10 ** ((self.gain_db - self.droop_db * across**4) / 20) * _FULL_SCALE
         return scipy.signal.firwin2(15, across, gain, window=None).astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _recorded(receiver: CheapReceiver, samples: int) -> np.ndarray:
+    return receiver.own(np.random.default_rng(zlib.crc32(repr(receiver).encode())), samples)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -95,6 +95,11 @@ def in_bursts(rng: np.random.Generator, iq: np.ndarray, duty: float) -> np.ndarr
     )
 
 
+@lru_cache(maxsize=64)
+def _flaws(seed: int, layout: int, receiver: int) -> CheapReceiver:
+    return CheapReceiver.draw(np.random.default_rng([seed, layout, _FLAWS, receiver]), TUNING)
+
+
 class FieldScene:
     """One interval. The same arguments give the same scene, on any host."""
 
@@ -107,10 +112,11 @@ class FieldScene:
         shadowing_db: float = SHADOWING_DB,
         emitters: Sequence[FieldEmitter] | None = None,
         baseband: Baseband = modulated,
+        hurried: bool = False,
     ) -> None:
         """Without `emitters`, it draws 0 to 8."""
         self._seed, self._index, self._samples = seed, index, samples
-        self._shadowing_db, self._baseband = shadowing_db, baseband
+        self._shadowing_db, self._baseband, self._hurried = shadowing_db, baseband, hurried
         rng = np.random.default_rng([seed, index, _EMITTERS])
         self.emitters = (
             draw_emitters(rng, rng.integers(MOST_EMITTERS + 1), area)
@@ -130,16 +136,14 @@ class FieldScene:
 
     def flaws(self, receiver: int, layout: int = 0) -> CheapReceiver:
         """They last for as long as the seed and the layout do."""
-        return CheapReceiver.draw(
-            np.random.default_rng([self._seed, layout, _FLAWS, receiver]), TUNING
-        )
+        return _flaws(self._seed, layout, receiver)
 
     def heard(
         self, receiver: int, position: Sequence[float] | np.ndarray, layout: int = 0
     ) -> np.ndarray:
         rng = np.random.default_rng([self._seed, self._index, _NOISE, receiver])
         arriving = zip(self.signals, self.paths(receiver, position), strict=True)
-        return self.flaws(receiver, layout).hear(rng, self._samples, arriving)
+        return self.flaws(receiver, layout).hear(rng, self._samples, arriving, self._hurried)
 
     @cached_property
     def signals(self) -> list[np.ndarray]:

@@ -108,7 +108,9 @@ def _scene(
 ) -> scenes.Scene | field.FieldScene:
     if kind == "town":
         on = town.emitters(seed, (interval + 0.5) * interval_s, area)
-        return field.FieldScene(seed, interval, area, samples, emitters=on, baseband=town.recorded)
+        return field.FieldScene(
+            seed, interval, area, samples, emitters=on, baseband=town.recorded, hurried=True
+        )
     return (scenes.Scene if kind == "reference" else field.FieldScene)(
         seed, interval, area, samples
     )

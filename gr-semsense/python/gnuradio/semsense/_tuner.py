@@ -19,7 +19,7 @@ from semsense.site import Site
 from semsense.site.receiver import SOAPY
 
 log = logging.getLogger("semsense.blocks")
-_CHUNK_S = 0.005
+_CHUNK_S, _BUFFER_S = (0.002, 0.02), 0.125
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
 _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
 
@@ -27,14 +27,21 @@ _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
 class _Tap(gr.sync_block):
     """Stamps samples as they leave the Soapy block, and never keeps it waiting."""
 
-    def __init__(self, sample_rate: float, backlog: Backlog, vitals: Vitals) -> None:
+    def __init__(
+        self, sample_rate: float, interval_s: float, backlog: Backlog, vitals: Vitals
+    ) -> None:
         super().__init__("semsense.tap", [IQ], [])
-        self.set_output_multiple(max(1, round(_CHUNK_S * sample_rate)))
+        self.set_output_multiple(max(1 << 18, round(_BUFFER_S * sample_rate)))  # sizes the buffer
         self._rate, self._backlog, self._vitals = sample_rate, backlog, vitals
+        self._chunk = max(1, round(np.clip(interval_s / 5, *_CHUNK_S) * sample_rate))
         self._clock, self._gap = ArrivalClock(sample_rate), True
         self._radio_s, self._since = math.nan, 0  # its own time if that is UTC, and samples since
         self.heard_s: float | None = None
         self.deaf_until_s = 0.0
+
+    def start(self) -> bool:
+        self.set_output_multiple(self._chunk)
+        return True
 
     def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         now_s, wall_s, left = time.monotonic(), time.time(), len(inputs[0])
@@ -69,7 +76,7 @@ class Tuner:
             )
         self._name, self._device, self._vitals = name, receiver.source.removeprefix(SOAPY), vitals
         self.sample_rate, self.center_hz = source.sample_rate, source.center_hz
-        self.settings = site.radio_of(name)
+        self.settings, self._interval_s = site.radio_of(name), site.interval_s
         self.backlog = Backlog(source.sample_rate, site.interval_s)
         self.failure: Exception | None = None
         self._stopping, self.trouble = threading.Event(), ""
@@ -110,8 +117,10 @@ class Tuner:
         source = soapy.source(self._device, "fc32", 1, "", "", [""], [""])
         applied = self.settings
         radio.configure(source, applied, self.sample_rate, self.center_hz)
-        source.set_min_output_buffer(max(1 << 19, round(0.25 * self.sample_rate)))
-        flowgraph, tap = gr.top_block(), _Tap(self.sample_rate, self.backlog, self._vitals)
+        flowgraph, tap = (
+            gr.top_block(),
+            _Tap(self.sample_rate, self._interval_s, self.backlog, self._vitals),
+        )
         flowgraph.connect(source, tap)
         opened_s = time.monotonic()
         tap.deaf_until_s = opened_s + _SETTLE_S

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from semsense.dashboard.server import Dashboard
 
 log = logging.getLogger("semsense.blocks")
+_STEP_S = 0.2
 
 
 class fusion(Block):
@@ -55,7 +56,7 @@ class fusion(Block):
         self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
         self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
         self.node = FusionNode(self.site, self._log)
-        self._show = show
+        self._show, self._epoch_s = show, time.time() - time.monotonic()
         self.listeners: list[Callable[[list[Line]], None]] = []
         self.dropped = self.node.gate.dropped
         self.intervals = 0
@@ -82,7 +83,11 @@ class fusion(Block):
         frames, dropped = read_frames(inputs[0])
         for reason, count in dropped:
             self.node.gate.count(reason, count)
-        for lines in self.node.push(frames, time.time()):
+        now_s = time.time()
+        if abs(step_s := now_s - time.monotonic() - self._epoch_s) > _STEP_S:
+            self._epoch_s += step_s
+            self.node.gate.clocks.step(step_s, now_s)
+        for lines in self.node.push(frames, now_s):
             self._emit(lines)
         self.consume(0, len(inputs[0]))
         return DONE if self.node.finished else 0

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from gnuradio.semsense._block import DONE, Block, Streams
-from gnuradio.semsense._streams import IQ, TIME, time_value
+from gnuradio.semsense._streams import IQ, IQ_BATCH, TIME, time_value
 
 from semsense.simulate.site import SimulatedSite
 from semsense.site import Site
 
-_BEHIND_S = 0.2
+_BEHIND_S = 0.15
 
 
 class synthetic_source(Block):
@@ -37,7 +37,7 @@ class synthetic_source(Block):
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
         self.played = 0
-        super().__init__(outputs=[IQ])
+        super().__init__(outputs=[IQ], batch=IQ_BATCH)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         if not len(self._left):
