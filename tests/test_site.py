@@ -7,7 +7,7 @@ import pytest
 import support
 from semsense.cli import main
 from semsense.errors import SemsenseError
-from semsense.models import SHIPPED
+from semsense.models import SHIPPED, Network
 from semsense.receiver.encoder import Encoder
 from semsense.site import Site
 
@@ -95,3 +95,9 @@ def test_init_writes_a_site_whose_comments_work_too(tmp_path, radio):
     assert main(["init", str(path)]) == 1
     path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
     assert Site.load(path).band.watch
+
+
+def test_a_provider_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setenv("SEMSENSE_PROVIDER", "Abacus")
+    with pytest.raises(SemsenseError, match=r"Abacus.*CPUExecutionProvider"):
+        Network((SHIPPED / "compact/encoder.onnx").read_bytes())

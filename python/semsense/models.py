@@ -1,6 +1,7 @@
 """Model folders: a manifest, and the ONNX networks that it lists by hash."""
 
 import hashlib
+import os
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -13,6 +14,7 @@ from semsense.files import Table, read_settings
 
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
+_CPU = "CPUExecutionProvider"
 
 
 class Manifest(Table):
@@ -100,7 +102,17 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        provider, offered = (
+            os.environ.get("SEMSENSE_PROVIDER") or _CPU,
+            onnxruntime.get_available_providers(),
+        )
+        if provider not in offered:
+            raise SemsenseError(
+                f"SEMSENSE_PROVIDER is {provider}, and ONNX Runtime here has {', '.join(offered)}"
+            )
+        self._session = onnxruntime.InferenceSession(
+            content, options, list(dict.fromkeys([provider, _CPU]))
+        )
         self.shapes: dict[str, list[Any]] = {i.name: i.shape for i in self._session.get_inputs()}
 
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:

@@ -9,10 +9,12 @@ import torch
 import support
 from semsense.errors import SemsenseError
 from semsense.evaluation import losses, monitor
+from semsense.evaluation.field_set import Ears, FieldSet
 from semsense.models import SHIPPED, Network, QuantizerRanges
 from semsense.receiver.features import FeatureExtractor, complex_planes, levels_db
 from semsense.receiver.quantizer import Quantizer
 from semsense.simulate import scenes
+from semsense.simulate.field import FieldScene
 from semsense.training import loop, signal_code, spectra
 from semsense.training.end_to_end import matched_loss
 from semsense.training.export import write_network
@@ -204,3 +206,17 @@ def test_link_models_lose_what_they_should():
     bursts = losses.bursts(0, (50_000, 4), 0.3)
     assert bursts.mean() == pytest.approx(0.7, abs=0.02)
     assert (~bursts).sum() / (bursts[:-1] & ~bursts[1:]).sum() == pytest.approx(20, rel=0.1)
+
+
+def test_the_field_model_trains_in_its_two_stages(tmp_path):
+    encoder = load_recipe(str(SHIPPED / "field/encoder-1.toml")).changed(steps=2, bank=6, batch=4)
+    loop.train(encoder, tmp_path / "encoder")
+    assert Network((tmp_path / "encoder/encoder.onnx").read_bytes()).shapes["features"][1:] == [
+        9,
+        1024,
+    ]
+    loop.train(
+        load_recipe("field").changed(steps=2, bank=6, batch=32, reports=200), tmp_path / "field"
+    )
+    ears = Ears(str(tmp_path / "field"))
+    assert len(FieldSet(ears, 0, [FieldScene(0, 1)], receivers=3).decoded()) == 1
