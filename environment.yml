@@ -3,7 +3,6 @@ name: semsense
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
   - gnuradio-core=3.10
   - gnuradio-grc=3.10
   - gnuradio-qtgui=3.10

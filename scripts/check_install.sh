@@ -10,7 +10,7 @@ cd "$work"
 
 if [ $# = 0 ]; then
     conda=$(command -v micromamba || command -v conda)
-    "$conda" create -q -y -p "$work/conda" -c conda-forge python=3.11 pip \
+    "$conda" create -y -p "$work/conda" -c conda-forge pip \
         gnuradio-core=3.10.12 gnuradio-grc gnuradio-soapy gnuradio-qtgui >/dev/null
     set -- /usr/bin/python3 "$work/conda/bin/python"
 fi
