@@ -209,7 +209,7 @@ def test_link_models_lose_what_they_should():
 
 
 def test_the_field_model_trains_in_its_two_stages(tmp_path):
-    encoder = load_recipe(str(SHIPPED / "field/encoder-1.toml")).changed(steps=2, bank=6, batch=4)
+    encoder = load_recipe(str(SHIPPED / "field/encoder.toml")).changed(steps=2, bank=6, batch=4)
     loop.train(encoder, tmp_path / "encoder")
     assert Network((tmp_path / "encoder/encoder.onnx").read_bytes()).shapes["features"][1:] == [
         9,

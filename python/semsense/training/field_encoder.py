@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from semsense.receiver.features import sliced_db
 from semsense.training.export import write_network
 from semsense.training.field_spectra import SIZE, SLICES, Bank
-from semsense.training.loop import CHECKPOINT
 from semsense.training.signal_code import likeness
 from semsense.training.signal_encoder import Residual
 from semsense.training.task import Task
@@ -136,16 +135,9 @@ class SignalFinder(nn.Module):
 
 
 class FieldEncoder(Task):
-    def __init__(
-        self, seed: int, bank: int, varied: float, bfloat16: bool = False, start: str = ""
-    ) -> None:
-        """`start` is the folder of an earlier run, whose weights this one begins with."""
+    def __init__(self, seed: int, bank: int, varied: float, bfloat16: bool = False) -> None:
         super().__init__()
         self.finder = SignalFinder(bfloat16)
-        if start:
-            self.load_state_dict(
-                torch.load(Path(start, CHECKPOINT), "cpu", weights_only=True)["task"]
-            )
         self._seed, self._size, self._varied = seed, bank, varied
 
     def prepare(self, cache: Path) -> None:
