@@ -7,6 +7,10 @@ class SemsenseError(Exception):
     """Bad input or a failed run. The message names the cause, and needs no traceback."""
 
 
+class DriverStuck(SemsenseError):
+    """A radio's driver holds its device for good, so only a new process can open it."""
+
+
 def explain(error: ValidationError) -> str:
     """A validation failure as one line, with keys as the user typed them."""
     problems: list[str] = []

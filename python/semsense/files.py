@@ -128,6 +128,8 @@ class LineFile:
                 if self._size and os.pread(self._descriptor, 1, self._size - 1) != b"\n":
                     data = b"\n" + data
         if self._size is not None:
+            # Log rotation may have emptied it.
+            self._size = min(self._size, os.fstat(self._descriptor).st_size)
             os.lseek(self._descriptor, self._size, os.SEEK_SET)
         left = memoryview(data + ending)
         try:

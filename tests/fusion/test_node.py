@@ -10,7 +10,7 @@ from semsense.fusion.node import FusionNode
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import frame
-from semsense.report.control import End, Status, name_tag
+from semsense.report.control import End, Health, Status, name_tag
 from semsense.report.frame import Kind
 from semsense.simulate.scenes import Scene
 from semsense.site import Site
@@ -110,12 +110,27 @@ def test_a_receiver_may_announce_its_position():
     node = FusionNode(Site.model_validate(settings))
     assert push(node, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
     assert node.gate.dropped["no position yet"] == 1
-    status = frame.encode(
-        Kind.STATUS, 0, TAG, 1000, replace(STATUS, lat_lon=(40.001, -111.0)).pack()
+    mistyped, status = (
+        frame.encode(Kind.STATUS, 0, TAG, 1000, replace(STATUS, lat_lon=(40.001, lon)).pack())
+        for lon in (111.0, -111.0)
     )
+    push(node, mistyped)
+    assert not node.known.layout.placed.any()
     (line,) = push(node, status, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8)))
     assert line["receivers"] == ["rx1"]
     np.testing.assert_allclose(node.known.layout.positions_m, [(0, 111)], atol=2)
+    with pytest.raises(SemsenseError, match="add origin"):
+        FusionNode(Site.model_validate(settings | {"origin": None}))
+
+
+@pytest.mark.parametrize("offset_s", [-5, -1.79e9 + 50.3])
+def test_a_clock_is_named_however_far_off_and_old_health_is_unknown(offset_s):
+    node, now_s = FusionNode(support.site("synthetic:", support.SQUARE[:1])), 1.8e9
+    interval, part = divmod(now_s + offset_s, 0.001)
+    health = replace(Health(int(part * 1e6), offset_s + 0.001, 0.1), noise_db=-40)
+    push(node, frame.encode(Kind.HEALTH, 0, TAG, int(interval), health.pack()), now_s=now_s + 0.001)
+    assert node.health(now_s)["rx1"]["clock_off"]
+    assert [node.health(now_s + s)["rx1"]["noise_db"] for s in (1, 60)] == [-40, None]
 
 
 def test_an_old_status_sent_again_changes_nothing():

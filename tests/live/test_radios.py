@@ -1,6 +1,7 @@
 """Live runs through the test radio and GNU Radio's own Soapy block."""
 
 import signal
+import subprocess
 import threading
 import time
 
@@ -66,6 +67,26 @@ def test_faults_are_outlived_and_never_mix_times(tmp_path):
         assert run.health("rx1")["overflows"] >= 1
     assert not air.mistimed(run.lines)
     assert np.mean([bool(line["emitters"]) for line in run.lines if line["receivers"]]) > 0.9
+
+
+def test_a_stalled_fusion_node_loses_no_report(tmp_path):
+    with Running(Site.model_validate(air.write_air(tmp_path, 1))) as run:
+        run.hear(5, heard_by(1))
+        stalls = [2.0]
+        run.node.listeners.append(lambda _: stalls and time.sleep(stalls.pop()))
+        run.hear(30, heard_by(1))
+    assert not run.node.dropped["late"]
+
+
+def test_a_receiver_outlives_a_driver_that_hangs(tmp_path, spawn):
+    settings = air.write_air(tmp_path, 1) | {"link": {"address": support.free_address()}}
+    site, out, faults = write_site(tmp_path, settings), tmp_path / "out", tmp_path / "rx1.faults"
+    faults.write_text("unstartable")
+    spawn(*SEMSENSE, "fuse", site, "--out", out)
+    receiver = spawn(*SEMSENSE, "receive", site, "rx1", stderr=subprocess.PIPE, text=True)
+    assert any("hangs; starting again" in line for line in receiver.stderr)
+    faults.write_text("")
+    wait_for(lambda: any(map(heard_by(1), read_so_far(out))))
 
 
 def test_too_much_gain_is_flagged(tmp_path):

@@ -114,6 +114,18 @@ def test_fusing_again_with_the_calibration_finds_the_walk(walked, tmp_path, caps
     assert np.median(np.linalg.norm(found - PLACES, axis=1)) < 80
 
 
+def test_an_old_log_keeps_the_tuning_that_it_was_made_with(walked, tmp_path, capsys):
+    calibration = str(walked / "cal")
+    retuned = {
+        "receiver": [
+            r | {"ppm": float(ppm)} for r, ppm in zip(SETTINGS["receiver"], PPM, strict=True)
+        ],
+        "band": SETTINGS["band"] | {"center_hz": SETTINGS["band"]["center_hz"] - 48e3},
+    }
+    before = fused(walked, tmp_path, capsys, calibration=calibration)
+    assert fused(walked, tmp_path, capsys, calibration=calibration, **retuned) == before
+
+
 def test_another_gain_is_named_and_that_receiver_is_uncalibrated(walked, tmp_path, capsys, caplog):
     receivers = [r | {"gain_db": 40} if r["name"] == "rx2" else r for r in SETTINGS["receiver"]]
     lines = fused(

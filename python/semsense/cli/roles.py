@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from semsense.errors import SemsenseError
+from semsense.errors import DriverStuck, SemsenseError
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,11 @@ def receive(args: argparse.Namespace) -> None:
     from gnuradio import semsense
 
     flowgraph = semsense.site_flowgraph(args.site, None, [args.name], args.erasure)
-    play(flowgraph)
+    try:
+        play(flowgraph)
+    except DriverStuck as error:
+        log.warning("%s; starting again", error)
+        os.execv(sys.executable, sys.orig_argv)
     log.info("sent %d reports", flowgraph.receivers[0].sent)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from semsense.cli import prepare_process
-from semsense.errors import SemsenseError
+from semsense.errors import DriverStuck, SemsenseError
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.sources import open_source
@@ -132,6 +132,9 @@ def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played
             site, None, names, erasure, local=True, address=pipe.recv()
         )
         semsense.run(flowgraph, tick)
+    except DriverStuck as error:
+        log.warning("%s", error)
+        os._exit(1)  # to be started again
     except (SemsenseError, OSError) as error:
         with contextlib.suppress(OSError):
             pipe.send(str(error))

@@ -22,7 +22,7 @@ from semsense.dashboard.metrics import BoardMetrics
 from semsense.dashboard.tiles import tile_origin, tiles_for
 from semsense.errors import SemsenseError, explain
 from semsense.files import Table
-from semsense.site.link import is_loopback
+from semsense.site.link import is_loopback, split_address
 
 log = logging.getLogger(__name__)
 _PAGE = Path(__file__).with_name("page")
@@ -59,6 +59,7 @@ class Dashboard:
         if 0 < len(self._token) < _SHORTEST_TOKEN:
             listener.close()
             raise SemsenseError(f"SEMSENSE_TOKEN must have {_SHORTEST_TOKEN} characters or more")
+        self._full_name = socket.getfqdn().lower() if self._token else ""
         shown = socket.gethostname() if bound == "0.0.0.0" else self._host
         # A token that the user chose stays out of logs.
         secret = (
@@ -146,7 +147,14 @@ class Dashboard:
             return True
         with contextlib.suppress(ValueError):
             return bool(self._token and ipaddress.ip_address(host))
-        return bool(self._token) and host.removesuffix(".local") == socket.gethostname().lower()
+        name = socket.gethostname().lower()
+        fusion, _ = split_address(self.board.site.link.address)
+        return bool(self._token) and host in (
+            name,
+            f"{name}.local",
+            self._full_name,
+            fusion.lower(),
+        )
 
     async def _state(self, request: web.Request) -> web.Response:
         at = request.query.get("at", "")

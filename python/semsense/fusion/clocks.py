@@ -21,7 +21,8 @@ _BEACON_WAIT_S = 2.0
 
 class Clocks:
     def __init__(self, names: list[str], interval_s: float, status_s: float) -> None:
-        self._names, self._status_s = names, status_s
+        self._names = names
+        self.recent_s = 3 * status_s + 2  # a receiver that is silent for longer has gone
         self._named_s, self._refused_s = (max(s * interval_s, _FINEST_S) for s in (NAMED, REFUSED))
         self._bounds: dict[int, tuple[float, float, float]] = {}  # low, high, and when
         self._unsure_until: dict[int, float] = {}
@@ -55,13 +56,13 @@ class Clocks:
         high = (
             math.inf
             if math.isnan(health.beacon_lag_s)
-            else health.beacon_lag_s + _DRIFT * health.beacon_age_s
+            else health.beacon_lag_s + health.lag_rounding_s + _DRIFT * health.beacon_age_s
         )
         high = high if high >= low - _FINEST_S else math.inf  # a clock was set in between
         one_way = False
         if receiver in self._bounds:
             old_low, old_high, then_s = self._bounds[receiver]
-            one_way = math.isinf(old_high) and abs(now_s - then_s) < 3 * self._status_s + 2
+            one_way = math.isinf(old_high) and abs(now_s - then_s) < self.recent_s
             slack = _DRIFT * abs(now_s - then_s)
             if (
                 old_low - slack <= high < math.inf
@@ -81,11 +82,10 @@ class Clocks:
 
     def _agree(self, now_s: float) -> None:
         self._agreed_at, before = now_s, self._agreed
-        recent_s = 3 * self._status_s + 2
         known = [
             b
             for b in self._bounds.values()
-            if b[1] - b[0] < _LOOSEST_S and abs(now_s - b[2]) < recent_s
+            if b[1] - b[0] < _LOOSEST_S and abs(now_s - b[2]) < self.recent_s
         ]
         self._agreed = 0.0, 0.0
         if len(known) > 1:

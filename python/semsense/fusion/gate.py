@@ -76,7 +76,9 @@ class Gate:
             sent_s += health.sent_us / 1e6
             # Only a receiver that is there now can have heard a recent beacon, whatever its clock.
             beacon_s = sent_s - health.beacon_age_s - health.beacon_lag_s
-            fresh |= -1 < now_s - beacon_s < self._fresh_s + 2 * self._site.link.status_s
+            slack_s = health.lag_rounding_s
+            oldest_s = self._fresh_s + 2 * self._site.link.status_s
+            fresh |= -1 - slack_s < now_s - beacon_s < oldest_s + slack_s
         if self._live and not fresh:
             raise BadFrame("stale, or from a wrong clock")
         if report.kind == Kind.STATUS:

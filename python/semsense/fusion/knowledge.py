@@ -21,6 +21,12 @@ class Knowledge:
     def __init__(self, site: Site) -> None:
         self._site, self.layout = site, site.lay_out()
         self._announcing = ~self.layout.placed
+        if not (self.layout.origin or self.layout.placed.any()):
+            raise SemsenseError(
+                "no receiver has a position: give each x_m and y_m, or lat and lon. "
+                "If they announce their own, add origin = { lat = ..., lon = ... }"
+            )
+        self._ppms = [site.radio_of(name).ppm or 0 for name in site.names]
         # What the site file leaves out, the first receiver supplies.
         self.sample_rate, self.center_hz = site.band.sample_rate, site.band.center_hz
         self.gains_db = [site.radio_of(name).total_gain_db for name in site.names]
@@ -36,7 +42,7 @@ class Knowledge:
         self.tuning = np.zeros(
             len(site.names), np.float32
         )  # how much higher signals appear, in sample rates
-        self._doubted: set[int] = set()
+        self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
         self._prior: Prior | None = None
 
     def hear(self, report: Frame) -> None:
@@ -52,16 +58,22 @@ class Knowledge:
             self.sample_rate = self.sample_rate or status.sample_rate
             self.center_hz = status.center_hz if self.center_hz is None else self.center_hz
             self._prior = None
-        if status.lat_lon and r not in self._doubted:
+        if status.lat_lon and status.lat_lon != self._doubted.get(r):
             self._place(r, status.lat_lon)
 
+    def recall(self, logged: Site) -> None:
+        """The reports that follow are from the site as it was tuned then."""
+        self.sample_rate, self.center_hz = logged.band.sample_rate, logged.band.center_hz
+        for name in set(logged.names) & set(self._site.names):
+            self._ppms[self._site.number(name)] = logged.radio_of(name).ppm or 0
+        self._prior = None
+
     def setup(self, r: int) -> Setup:
-        ppm = self._site.radio_of(self._site.names[r]).ppm or 0
         return Setup(
             gain_setting_db=self.gains_db[r],
             center_hz=self.center_hz,
             sample_rate=self.sample_rate,
-            ppm=ppm,
+            ppm=self._ppms[r],
         )
 
     @property
@@ -105,7 +117,7 @@ class Knowledge:
             self.layout.place({r: lat_lon})
         except ValueError as error:
             log.warning("the position that receiver '%s' announces is not used: %s", name, error)
-            self._doubted.add(r)
+            self._doubted[r] = lat_lon
             return
         moved_m = np.linalg.norm(self.layout.positions_m[r] - old)
         if self._announcing[r] and not moved_m < _WANDER_M:
@@ -118,4 +130,4 @@ class Knowledge:
                 name,
                 moved_m,
             )
-            self._doubted.add(r)
+            self._doubted[r] = lat_lon

@@ -51,8 +51,13 @@ class FusionNode:
     def finished(self) -> bool:
         return self._replay is not None and self._replay.finished
 
-    def push(self, frames: Iterable[bytes], now_s: float) -> Iterator[list[Line]]:
-        """Batches of lines, in order. Call it with no frames too, so that deadlines pass."""
+    def push(
+        self, frames: Iterable[bytes], now_s: float, behind_s: float = 0
+    ) -> Iterator[list[Line]]:
+        """Batches of lines, in order. Call it with no frames too, so that deadlines pass.
+
+        Frames that arrived in the last `behind_s` may not have been pushed yet.
+        """
         self._moved_s = self._moved_s or now_s
         clocks, failure = self.gate.clocks, None
         self._collector.start(now_s + clocks.shift_s)
@@ -67,7 +72,7 @@ class FusionNode:
         for state, decision in self.access.close(now_s + clocks.shift_s) if self.access else ():
             self.on_decision(state, decision)  # at once: grants cannot wait for a batch
             self._decided[state.slot] = _access_keys(state, decision)
-        for closed in self._collector.close(now_s + clocks.shift_s):
+        for closed in self._collector.close(now_s + clocks.shift_s - behind_s):
             self._moved_s = now_s
             self._batch.append(closed)
             if len(self._batch) == self._batch_size:
@@ -111,6 +116,8 @@ class FusionNode:
                 if not key.startswith(("sent", "beacon"))
             }
             values |= {"age_s": now_s - heard_s, "clock_offset_s": self.gate.clocks.offset_s(r)}
+            if now_s - heard_s > self.gate.clocks.recent_s:
+                values |= dict.fromkeys(("noise_db", "clipping", "clock_offset_s"))
             found[self._names[r]] = {
                 key: None if value is None or math.isnan(value) else round(value, 4)
                 for key, value in values.items()

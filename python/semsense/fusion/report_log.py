@@ -15,7 +15,6 @@ from semsense.report import frame
 from semsense.report.control import Health, Status
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.site import Site
-from semsense.site.band import band_mismatch
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +71,10 @@ def logged_site(path: Path) -> Site:
     settings.pop("calibration", None)
     if isinstance(settings.get("propagation"), dict):
         settings["propagation"].pop("calibration", None)
+    return _site_of(path, settings)
+
+
+def _site_of(path: Path, settings: dict[str, Any]) -> Site:
     try:
         return Site.model_validate(settings)
     except ValidationError as error:
@@ -86,7 +89,13 @@ def read_log(path: Path, site: Site, interpreter: Interpreter, size: int) -> Ite
     with path.open("rb") as file:
         for line, text in enumerate(iter(partial(file.readline, LARGEST_SETTINGS_BYTES), b""), 1):
             if numbers is None or (text.startswith(b"{") and text.endswith(b"}\n")):
-                numbers = _match(path, _header(path, text), site)
+                if batch:
+                    yield batch
+                    batch = []
+                header = _header(path, text)
+                logged = _site_of(path, header.site)
+                numbers = _match(path, header.model, logged, site)
+                known.recall(logged)
                 continue
             try:
                 interval, frames = _parse(text, numbers, interpreter.quantizer.fields.bytes)
@@ -94,12 +103,6 @@ def read_log(path: Path, site: Site, interpreter: Interpreter, size: int) -> Ite
                 damaged += [line] * bool(text.strip())
                 continue
             for note in (f for f in frames if f.kind != Kind.LATENTS):
-                if note.kind == Kind.STATUS:
-                    status = Status.unpack(note.payload)
-                    if band := band_mismatch(
-                        status.sample_rate, status.center_hz, known.sample_rate, known.center_hz
-                    ):
-                        raise SemsenseError(f"{path} {band} of the site")
                 known.hear(note)
             usable = known.layout.placed & bool(known.sample_rate)
             batch.append(
@@ -132,14 +135,10 @@ def _header(path: Path, text: bytes) -> Header:
         raise SemsenseError(f"{path} is not a report log of format 1: {explain(error)}") from None
 
 
-def _match(path: Path, header: Header, site: Site) -> list[int | None]:
-    try:
-        logged = Site.model_validate(header.site)
-    except ValidationError as error:
-        raise SemsenseError(f"{path}: its site: {explain(error)}") from None
-    if header.model != site.open_model().digest.hex():
+def _match(path: Path, model: str, logged: Site, site: Site) -> list[int | None]:
+    if model != site.open_model().digest.hex():
         raise SemsenseError(
-            f"{path} is from model '{logged.model}' ({header.model[:8]}), and the site has "
+            f"{path} is from model '{logged.model}' ({model[:8]}), and the site has "
             f"'{site.model}' ({site.open_model().digest.hex()[:8]})"
         )
     if logged.interval_s != site.interval_s:

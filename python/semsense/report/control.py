@@ -68,6 +68,11 @@ class Health:
     reopened: int = 0
     skipped: int = 0  # intervals that it had no time for
 
+    @property
+    def lag_rounding_s(self) -> float:
+        """The lag travels as a float32, and a clock may be years off."""
+        return abs(self.beacon_lag_s) * 2**-23
+
     def pack(self) -> bytes:
         sent_us, lag_s, age_s, *levels, overflows, reopened, skipped = astuple(self)
         counts = (count & 0xFFFF for count in (overflows, reopened, skipped))

@@ -60,7 +60,6 @@ class Layout:
                     "it mixes metres and degrees; add origin = { lat = ..., lon = ... }"
                 )
             self.origin = Origin.among(np.array(in_degrees))
-        self._frameless = not (metres or area)
         for receiver, place in metres.items():
             self.positions_m[receiver] = place
         if degrees:
@@ -74,11 +73,10 @@ class Layout:
                 check_degrees(*place)
             except ValueError as error:
                 raise ValueError(f"receiver '{self.names[receiver]}': {error}") from None
-        if not (self.origin or self._frameless):
+        if not self.origin:
             raise ValueError(
                 "a position in degrees needs origin = { lat = ..., lon = ... } in the site file"
             )
-        self.origin = self.origin or Origin.among(lat_lon)
         labels = [f"receiver '{self.names[r]}'" for r in degrees]
         self.positions_m[list(degrees)] = self.origin.metres(lat_lon, labels)
 

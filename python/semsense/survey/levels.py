@@ -30,7 +30,7 @@ def noise_floors(power_db: np.ndarray, silent: np.ndarray | None = None) -> np.n
 
 def references(power_db: np.ndarray, floors_db: np.ndarray) -> np.ndarray:
     """The floors; where one is unknown, a level so far down that every reading is signal."""
-    return np.where(np.isnan(floors_db), np.nanmin(power_db, axis=0) - _CLEAR_DB, floors_db)
+    return np.where(np.isnan(floors_db), np.fmin.reduce(power_db) - _CLEAR_DB, floors_db)
 
 
 def is_silent(readings: Readings) -> np.ndarray:

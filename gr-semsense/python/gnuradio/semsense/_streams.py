@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pmt
@@ -30,6 +30,9 @@ INTERVAL, CLIPPED = map(pmt.intern, ("interval", "clipped"))
 _ITEM = struct.Struct(f"<Q{LONGEST_BYTES + 1}p")
 REPORT = (np.uint8, _ITEM.size)
 DROPPED = b"\0"  # starts, in place of a frame, why the subscriber dropped `interval` many
+CAUGHT_UP = (
+    b"\1"  # in place of a frame: nothing more had come by `interval`, in µs of the steady clock
+)
 
 
 def iq_batch(sample_rate: float, live: bool) -> int:
@@ -48,13 +51,22 @@ def read_reports(items: np.ndarray) -> tuple[Sequence[int], Sequence[bytes]]:
     return intervals, frames
 
 
-def read_frames(items: np.ndarray) -> tuple[list[bytes], list[tuple[str, int]]]:
-    """The frames among the items, and the subscriber's counts of those that it dropped."""
-    pairs = list(_ITEM.iter_unpack(items[items[:, 8] > 0].tobytes()))
-    dropped = [
-        (data[1:].decode(errors="replace"), count) for count, data in pairs if data[:1] == DROPPED
-    ]
-    return [data for _, data in pairs if data[:1] != DROPPED], dropped
+class Arrived(NamedTuple):
+    frames: list[bytes]
+    dropped: list[tuple[str, int]]  # by the subscriber: why, and how many
+    caught_up_s: float | None
+
+
+def read_frames(items: np.ndarray) -> Arrived:
+    frames, dropped, caught_up_s = [], [], None
+    for number, data in _ITEM.iter_unpack(items[items[:, 8] > 0].tobytes()):
+        if data == CAUGHT_UP:
+            caught_up_s = number / 1e6
+        elif data[:1] == DROPPED:
+            dropped.append((data[1:].decode(errors="replace"), number))
+        else:
+            frames.append(data)
+    return Arrived(frames, dropped, caught_up_s)
 
 
 def time_value(time_s: Fraction) -> Any:

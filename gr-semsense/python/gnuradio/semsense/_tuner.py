@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import gr
 from gnuradio.semsense._streams import IQ, UTC_WITHIN_S, read_time, split_at_tags
 
-from semsense.errors import SemsenseError
+from semsense.errors import DriverStuck, SemsenseError
 from semsense.receiver import radio
 from semsense.receiver.backlog import Backlog, Chunk
 from semsense.receiver.sources import open_source
@@ -21,6 +21,7 @@ from semsense.site.receiver import SOAPY
 log = logging.getLogger("semsense.blocks")
 _CHUNK_S, _BUFFER_S = (0.002, 0.02), 0.125
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
+_STUCK_S = 5.0
 _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
 
 
@@ -95,6 +96,9 @@ class Tuner:
         while not self._stopping.is_set():
             try:
                 self._play()
+            except DriverStuck as error:
+                self.failure = error
+                return
             except (radio.Refused, ImportError) as error:
                 self.failure = SemsenseError(f"receiver '{self._name}': {error}")
                 return
@@ -109,6 +113,7 @@ class Tuner:
                     )
                 self.trouble = trouble
             self._vitals.silent_s = time.monotonic() - self._heard_s
+            self._vitals.noise_db = self._vitals.clipping = math.nan
             self._stopping.wait(_RETRY_S)
 
     def _play(self) -> None:
@@ -147,7 +152,9 @@ class Tuner:
             tap.deaf_until_s = math.inf
             closer = threading.Thread(target=_close, args=(starter, flowgraph, tap), daemon=True)
             closer.start()
-            closer.join(2)
+            closer.join(2 if self._stopping.is_set() else _STUCK_S)
+            if closer.is_alive() and not self._stopping.is_set():
+                raise DriverStuck(f"receiver '{self._name}': the driver of {self._device} hangs")
 
 
 def _close(starter: threading.Thread, flowgraph: gr.top_block, tap: _Tap) -> None:

@@ -1,6 +1,7 @@
 """Reports to emitters."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("semsense.blocks")
 _STEP_S = 0.2
+_LONGEST_STALL_S = 10.0
 
 
 class fusion(Block):
@@ -60,6 +62,7 @@ class fusion(Block):
         self.listeners: list[Callable[[list[Line]], None]] = []
         self.dropped = self.node.gate.dropped
         self.intervals = 0
+        self._caught_up_s = math.inf  # with no subscriber, nothing waits elsewhere
         super().__init__([REPORT], batch=256)
         self.message_port_register_out(pmt.intern("emitters"))
         if dashboard:
@@ -80,14 +83,17 @@ class fusion(Block):
         return dashboard
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        frames, dropped = read_frames(inputs[0])
+        frames, dropped, caught_up_s = read_frames(inputs[0])
         for reason, count in dropped:
             self.node.gate.count(reason, count)
         now_s = time.time()
         if abs(step_s := now_s - time.monotonic() - self._epoch_s) > _STEP_S:
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
-        for lines in self.node.push(frames, now_s):
+        # After a stall, reports that came in time are still in the socket: deadlines wait for them.
+        self._caught_up_s = caught_up_s or self._caught_up_s
+        behind_s = min(max(time.monotonic() - self._caught_up_s, 0), _LONGEST_STALL_S)
+        for lines in self.node.push(frames, now_s, behind_s):
             self._emit(lines)
         self.consume(0, len(inputs[0]))
         return DONE if self.node.finished else 0

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._streams import DROPPED, REPORT, write_reports
+from gnuradio.semsense._streams import CAUGHT_UP, DROPPED, REPORT, write_reports
 
 from semsense.report.subscriber import Subscriber
 from semsense.site import Site
@@ -31,13 +31,17 @@ class subscriber(Block):
         if dropped and time.monotonic() - self._told_s > _TICK_S:
             self._told_s, (reason, count) = time.monotonic(), dropped.popitem()
             return write_reports(outputs[0], [count], [DROPPED + reason.encode()]) if count else 0
-        received = self._subscriber.receive(len(outputs[0]))
-        if not received:
-            # Empty items wake fusion, so that deadlines pass in silence too. They fill the buffer,
-            # since only a full one tells a source that its readers have ended.
-            outputs[0][:] = 0
-            return len(outputs[0])
-        return write_reports(outputs[0], [0] * len(received), received)
+        room = len(outputs[0])
+        received = self._subscriber.receive(room)
+        numbers, idle = [0] * len(received), not received
+        if 2 * len(received) < room:  # neither of its sockets used up its half
+            numbers.append(time.monotonic_ns() // 1000)
+            received.append(CAUGHT_UP)
+        written = write_reports(outputs[0], numbers, received)
+        if idle:
+            # Empty items fill the buffer, since only a full one tells a source that its readers have ended.
+            outputs[0][written:] = 0
+        return room if idle else written
 
     def finish(self) -> None:
         if self._subscriber:
