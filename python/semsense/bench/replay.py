@@ -13,9 +13,11 @@ import tomlkit
 from semsense.bench import Measure
 from semsense.bench.processes import SEMSENSE
 from semsense.simulate.files import write_site
+from semsense.simulate.scenes import SAMPLES
 
 _RECEIVERS, _SCENES = 4, 250
-_FORMATS = {"cf32": (np.float32, 1, 0), "cs16": (np.int16, 3e5, 0), "cu8": (np.uint8, 3e4, 127.5)}
+# Each with the size of its largest value, and its zero.
+_FORMATS = {"cf32": (np.float32, 1, 0), "cs16": (np.int16, 3e4, 0), "cu8": (np.uint8, 120, 127.5)}
 _STOCK = """
 import sys
 from gnuradio import blocks, fft, gr
@@ -78,14 +80,12 @@ def measure(scale: float) -> list[Measure]:
 
 def _convert(folder: Path, kind: str, repeats: int) -> list[Path]:
     settings, paths = tomlkit.parse((folder / "site.toml").read_text()).unwrap(), []
-    dtype, gain, zero = _FORMATS[kind]
+    dtype, peak, zero = _FORMATS[kind]
     for receiver in settings["receiver"]:
-        values = np.fromfile(folder / f"{receiver['name']}.sigmf-data", np.float32) * gain + zero
-        if np.issubdtype(dtype, np.integer):
-            values = values.round().clip(
-                zero - 2 ** (8 * np.dtype(dtype).itemsize - 1) + 1,
-                zero + 2 ** (8 * np.dtype(dtype).itemsize - 1) - 1,
-            )
+        values = np.fromfile(folder / f"{receiver['name']}.sigmf-data", np.float32)
+        values = values.reshape(-1, 2 * SAMPLES)  # each scene at a gain that suits it
+        values = values * (peak / np.abs(values).max(1, keepdims=True)) + zero
+        values = values.round() if np.issubdtype(dtype, np.integer) else values
         receiver["source"] = f"{receiver['name']}.{kind}"
         paths.append(folder / receiver["source"])
         with paths[-1].open("wb") as file:

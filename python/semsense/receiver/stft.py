@@ -34,14 +34,15 @@ class Stft:
 
         Bins are in FFT order, with 0 Hz first.
         """
-        if len(self._tail):
-            iq = np.concatenate([self._tail, iq])
-        count = max(0, (len(iq) - self.size) // self.hop + 1)
-        self._tail = iq[count * self.hop :].copy()
+        tail, size, hop = self._tail, self.size, self.hop
+        count = max(0, (len(tail) + len(iq) - size) // hop + 1)
+        # Only the frames that start in the tail need a joined copy.
+        seam = np.concatenate([tail, iq[:size]]) if len(tail) else tail
+        self._tail = np.concatenate([tail[count * hop :], iq[max(count * hop - len(tail), 0) :]])
         values, frames = iq.view(np.float32), self._frames.view(np.float32)
         for first in range(0, count, len(frames)):
             used = min(len(frames), count - first)
-            _window(values[2 * first * self.hop :], self._window, 2 * self.hop, used, frames)
+            _window(seam.view(np.float32), 2 * len(tail), values, self._window, 2 * hop, first, frames[:used])
             self._fft.execute()
             yield self._bins[:used]
 
@@ -100,7 +101,7 @@ class SlicedSpectrum:
     def __init__(self, size: int, hop: int, slices: int, samples: int) -> None:
         self._stft = Stft(size, hop)
         self._frames = (samples - size) // hop + 1
-        self._ends = -(-np.arange(1, slices + 1) * self._frames // slices)
+        self._counts = np.diff(-(-np.arange(slices + 1) * self._frames // slices))
         self._sums = np.zeros((slices, 2 * size), np.float32)
         self._count = 0
 
@@ -111,10 +112,7 @@ class SlicedSpectrum:
 
     def take(self) -> np.ndarray:
         """[slices, size] float32, lowest frequency first."""
-        counts = np.diff(self._ends, prepend=0)
-        means = np.array(
-            [_fold(sums, count) for sums, count in zip(self._sums, counts, strict=True)]
-        )
+        means = _fold_slices(self._sums, self._counts)
         self.reset()
         return means
 
@@ -146,9 +144,13 @@ class ComplexFrames:
 
 
 @numba.njit(cache=True, nogil=True)
-def _window(values: np.ndarray, window: np.ndarray, hop: int, count: int, out: np.ndarray) -> None:
-    for frame in range(count):
-        source, target = values[frame * hop :], out[frame]
+def _window(
+    seam: np.ndarray, held: int, values: np.ndarray, window: np.ndarray, hop: int, first: int, out: np.ndarray
+) -> None:
+    """`values` follow the first `held` of `seam`."""
+    for frame in range(len(out)):
+        start, target = (first + frame) * hop, out[frame]
+        source = seam[start:] if start < held else values[start - held :]
         for i in range(len(window)):
             target[i] = source[i] * window[i]
 
@@ -181,6 +183,16 @@ def _squares(frames: np.ndarray, out: np.ndarray) -> None:
 def _fold(sums: np.ndarray, count: int) -> np.ndarray:
     size = len(sums) // 2
     mean = np.empty(size, np.float32)
-    for i in range(size):
-        mean[(i + size // 2) % size] = (sums[2 * i] + sums[2 * i + 1]) / count
+    for side in range(2):
+        source, target = sums[size * side :], mean[size // 2 * (1 - side) :]
+        for i in range(size // 2):
+            target[i] = (source[2 * i] + source[2 * i + 1]) / count
     return mean
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _fold_slices(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    means = np.empty((len(sums), sums.shape[1] // 2), np.float32)
+    for row in range(len(sums)):
+        means[row] = _fold(sums[row], counts[row])
+    return means

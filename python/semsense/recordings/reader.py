@@ -101,7 +101,9 @@ class Reader:
                 return
         half = 2.0 ** (8 * width - 1)
         zero = half - 0.5 if self._kind == "u" else 0.0
-        _scale(numbers.astype(numbers.dtype.newbyteorder("="), copy=False), zero, 1 / half, values)
+        real = np.float32 if width < 4 else np.float64  # the narrowest that is exact
+        numbers = numbers.astype(numbers.dtype.newbyteorder("="), copy=False)
+        _scale(numbers, real(zero), real(1 / half), values)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -14,9 +14,8 @@ from semsense.receiver.sources import open_source
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
 
-_REPLAY_VALUES = (
-    8192  # of features in a batch: a call of the encoder costs as much as a few small ones
-)
+# The most features, and intervals, in a batch. The FFTs push the encoder out of the cache between calls.
+_REPLAY_VALUES, _REPLAY_INTERVALS = 80_000, 256
 
 
 class receiver(Block):
@@ -41,7 +40,8 @@ class receiver(Block):
         self._encoder = Encoder.of(site, name)
         self._seed = seed
         self.set_erasure(erasure)
-        self._live, self._enough = site.live, _REPLAY_VALUES / math.prod(self._listening.shape)
+        self._live = site.live
+        self._enough = min(_REPLAY_VALUES / math.prod(self._listening.shape), _REPLAY_INTERVALS)
         self._heard: list[int] = []  # waiting to be encoded
         self._features: list[np.ndarray] = []
         self._sensed: list[tuple[int, bytes]] = []
