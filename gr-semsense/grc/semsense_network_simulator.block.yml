@@ -3,6 +3,7 @@ label: Network Simulator
 category: '[semsense]/Sources'
 flags:
   - python
+  - throttle
 parameters:
   - id: sample_rate
     label: Sample Rate

@@ -3,6 +3,7 @@ label: Report Subscriber
 category: '[semsense]/Fusion'
 flags:
   - python
+  - throttle
 parameters:
   - id: site
     label: Site File

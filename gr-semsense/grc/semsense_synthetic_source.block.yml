@@ -3,6 +3,7 @@ label: Synthetic Source
 category: '[semsense]/Sources'
 flags:
   - python
+  - throttle
 parameters:
   - id: site
     label: Site File

@@ -42,7 +42,15 @@ class Stft:
         values, frames = iq.view(np.float32), self._frames.view(np.float32)
         for first in range(0, count, len(frames)):
             used = min(len(frames), count - first)
-            _window(seam.view(np.float32), 2 * len(tail), values, self._window, 2 * hop, first, frames[:used])
+            _window(
+                seam.view(np.float32),
+                2 * len(tail),
+                values,
+                self._window,
+                2 * hop,
+                first,
+                frames[:used],
+            )
             self._fft.execute()
             yield self._bins[:used]
 
@@ -145,7 +153,13 @@ class ComplexFrames:
 
 @numba.njit(cache=True, nogil=True)
 def _window(
-    seam: np.ndarray, held: int, values: np.ndarray, window: np.ndarray, hop: int, first: int, out: np.ndarray
+    seam: np.ndarray,
+    held: int,
+    values: np.ndarray,
+    window: np.ndarray,
+    hop: int,
+    first: int,
+    out: np.ndarray,
 ) -> None:
     """`values` follow the first `held` of `seam`."""
     for frame in range(len(out)):

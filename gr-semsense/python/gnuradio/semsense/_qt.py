@@ -8,6 +8,7 @@ import pmt
 from gnuradio.semsense._block import Block
 
 _REDRAW_MS, _STALE_S = 200, 3.0
+_WINDOW = 1100, 620
 
 
 class QtSink(Block):
@@ -28,6 +29,7 @@ class QtSink(Block):
         self._timer = QtCore.QTimer(self.widget)
         self._timer.timeout.connect(self.redraw)
         self._timer.start(_REDRAW_MS)
+        QtCore.QTimer.singleShot(0, self._make_room)
 
     def draw(self, messages: list[dict]) -> str:
         """Gives the title."""
@@ -37,6 +39,11 @@ class QtSink(Block):
         self._guard(self._redraw)
         if self.halted:
             self.widget.setTitle(f"stopped: {self.halted}".replace("<", "&lt;"), color="r")
+
+    def _make_room(self) -> None:
+        """Companion's window opens too small for a plot."""
+        window = self.widget.window()
+        window.resize(max(window.width(), _WINDOW[0]), max(window.height(), _WINDOW[1]))
 
     def _redraw(self) -> None:
         if messages := [pmt.to_python(self._waiting.popleft()) for _ in range(len(self._waiting))]:

@@ -8,6 +8,7 @@ from gnuradio.semsense._qt import QtSink
 from semsense.site import Site
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(49) / 48)
+_COLOURS = "#1f63b5", "#c2410c", "#15803d", "#a21caf", "#0e7490", "#b91c1c", "#6d28d9", "#854d0e"
 
 
 class emitter_map(QtSink):
@@ -36,9 +37,8 @@ class emitter_map(QtSink):
                 [emitter["x_m"]], [emitter["y_m"]], symbol="o", symbolSize=5, symbolBrush="k"
             )
         for track in line["tracks"][-40:]:
-            colour = self.graph.intColor(
-                track["id"] * 4, maxValue=190, alpha=255 if track["active"] else 70
-            )
+            colour = self.graph.mkColor(_COLOURS[track["id"] % len(_COLOURS)])
+            colour.setAlpha(255 if track["active"] else 120)
             ring = track["x_m"] + 1j * track["y_m"] + track["radius_m"] * _CIRCLE
             self.widget.plot(ring.real, ring.imag, pen=colour)
             self.widget.plot(
