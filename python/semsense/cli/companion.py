@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import inspect
 import os
 import shutil
 import sys
@@ -31,7 +32,11 @@ def companion_folders() -> tuple[list[Path], Path]:
         raise SemsenseError(
             "GNU Radio Companion is not installed; with conda, add gnuradio-grc"
         ) from None
-    config = Config(version=gr.version(), prefs=gr.prefs())
+    # GNU Radio 3.10.12 needs the prefix, and 3.10.5 refuses it.
+    offered = {"version": gr.version(), "prefs": gr.prefs(), "install_prefix": gr.prefix()}
+    config = Config(
+        **{k: v for k, v in offered.items() if k in inspect.signature(Config).parameters}
+    )
     return [Path(path) for path in config.block_paths], Path(config.hier_block_lib_dir)
 
 
