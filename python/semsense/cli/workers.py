@@ -51,8 +51,9 @@ class Workers:
         try:
             if kind is SemsenseError:
                 # A worker's own words are fuller than the frame that told fusion.
+                ending = self._address and not self._site.live
                 for _, pipe, _, _ in self._running:
-                    _raise_failure(pipe, 0.3, only_own=True)
+                    _raise_failure(pipe, 5 if ending else 0, only_own=True)
         finally:
             for process, *_ in self._running:
                 process.terminate()
