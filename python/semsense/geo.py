@@ -1,7 +1,8 @@
 """Latitude and longitude (WGS 84), and the flat frame in metres that everything else uses."""
 
+import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,14 @@ from pydantic import model_validator
 from semsense.files import Table
 
 FARTHEST_M = 500e3
+
+
+@cache
+def _ellipsoid() -> Any:
+    """Not pyproj.Proj, whose thread-local context is freed between a block's calls, and then crashes."""
+    import pyproj
+
+    return pyproj.Geod(ellps="WGS84")
 
 
 def check_degrees(lat: float, lon: float) -> None:
@@ -36,15 +45,17 @@ class Origin(Table):
         lat, lon = np.sort(lat_lon, axis=0)[(len(lat_lon) - 1) // 2].round(3).tolist()
         return cls(lat=lat, lon=lon)
 
-    @cached_property
-    def _projection(self) -> Any:
-        import pyproj
-
-        return pyproj.Proj(proj="aeqd", lat_0=self.lat, lon_0=self.lon, ellps="WGS84")
+    def _project(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """Azimuthal equidistant: the true bearing and distance from here."""
+        here = (np.full(len(lat), value).tolist() for value in (self.lon, self.lat))
+        bearing, _, distance_m = _ellipsoid().inv(*here, lon.tolist(), lat.tolist())
+        return np.transpose(
+            [np.sin(np.radians(bearing)), np.cos(np.radians(bearing))] * np.array(distance_m)
+        )
 
     def metres(self, lat_lon: np.ndarray, labels: Sequence[object]) -> np.ndarray:
         """[n, 2] degrees to metres. Raises ValueError, with its label, for a point that is far off."""
-        places = np.transpose(self._projection(*lat_lon.T[::-1].tolist()))
+        places = self._project(*lat_lon.T)
         far = np.flatnonzero(~(np.hypot(*places.T) < FARTHEST_M))
         if len(far):
             lat, lon = lat_lon[far[0]]
@@ -52,7 +63,7 @@ class Origin(Table):
                 check_degrees(lat, lon)
             except ValueError as error:
                 raise ValueError(f"{labels[far[0]]}: {error}") from None
-            swapped = np.hypot(*self._projection(lat, lon)) < FARTHEST_M
+            swapped = np.linalg.norm(self._project(*lat_lon[far[:1]].T[::-1])) < FARTHEST_M
             raise ValueError(
                 f"{labels[far[0]]}: {lat:g}, {lon:g} is {np.hypot(*places[far[0]]) / 1e3:,.0f} km from "
                 f"the site at {self.lat:g}, {self.lon:g}; "
@@ -61,7 +72,8 @@ class Origin(Table):
         return places
 
     def degrees(self, x_m: float, y_m: float) -> dict[str, float]:
-        lon, lat = self._projection(x_m, y_m, inverse=True)
+        bearing = math.degrees(math.atan2(x_m, y_m))
+        lon, lat, _ = _ellipsoid().fwd(self.lon, self.lat, bearing, math.hypot(x_m, y_m))
         return {"lat": round(lat, 6), "lon": round(lon, 6)}
 
 

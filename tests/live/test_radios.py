@@ -69,6 +69,17 @@ def test_faults_are_outlived_and_never_mix_times(tmp_path):
     assert np.mean([bool(line["emitters"]) for line in run.lines if line["receivers"]]) > 0.9
 
 
+def test_the_site_that_init_writes_runs_and_gives_degrees(tmp_path, spawn):
+    site, out = tmp_path / "site.toml", tmp_path / "out.jsonl"
+    support.semsense("init", site)
+    process = spawn(*SEMSENSE, "run", site, "--out", out, "--geojson", tmp_path / "sent.geojson")
+    wait_for(lambda: process.poll() or sum(bool(x["tracks"]) for x in read_so_far(out)) > 10)
+    process.terminate()
+    assert process.wait(60) == 130
+    tracks = [track for line in read_so_far(out) for track in line["tracks"]]
+    assert all(abs(t["lat"] - 51.48) < 0.1 and abs(t["lon"]) < 0.1 for t in tracks)
+
+
 def test_a_stalled_fusion_node_loses_no_report(tmp_path):
     with Running(Site.model_validate(air.write_air(tmp_path, 1))) as run:
         run.hear(5, heard_by(1))

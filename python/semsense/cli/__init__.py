@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 
 from semsense.cli.arguments import build_parser
@@ -20,6 +21,8 @@ _REMEDIES = {
     "pmt": NO_GNURADIO,
     "torch": "training needs the extra `train`: pip install '.[train]' in the checkout",
 }
+_STOPPING_S = 3.0
+_interrupted_s = -_STOPPING_S
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,7 +38,15 @@ def prepare_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # SIGINT too, which a shell leaves ignored in a job that it starts in the background.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, _interrupt)
+
+
+def _interrupt(*_: object) -> None:
+    """A signal to a process and to its group comes twice, and the second would cut the stop short."""
+    global _interrupted_s
+    if time.monotonic() - _interrupted_s > _STOPPING_S:
+        _interrupted_s = time.monotonic()
+        raise KeyboardInterrupt
 
 
 def _call(args: argparse.Namespace) -> int:
@@ -43,9 +54,13 @@ def _call(args: argparse.Namespace) -> int:
 
     module, function = args.call.split(":")
     try:
+        if sys.stderr.isatty() and module not in ("setup", "companion"):
+            from semsense.cli.compiling import announce_compiling
+
+            announce_compiling()
         getattr(importlib.import_module(f"semsense.cli.{module}"), function)(args)
     except KeyboardInterrupt:
-        print("semsense: interrupted; the output so far is kept", file=sys.stderr)
+        print("semsense: interrupted; any output so far is kept", file=sys.stderr)
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -72,7 +72,6 @@ def run(args: argparse.Namespace) -> None:
         writer = SigmfWriter(args.folder / quote(name, safe=""), site.band, described)
         recorders.append(_Recorder(writer, site, max(args.seconds, 2 * site.interval_s), recorders))
         flowgraph.connect(source, recorders[-1])
-    _write_site(site, args.folder)
     started_s = time.monotonic()
     with tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}|", disable=None, leave=False) as bar:
 
@@ -87,7 +86,11 @@ def run(args: argparse.Namespace) -> None:
                         f"the radio of receiver '{name}' gave nothing for {_PATIENCE_S:.0f} s"
                     )
 
-        semsense.run(flowgraph, tick)
+        try:
+            semsense.run(flowgraph, tick)
+        finally:
+            if any(recorder.done for recorder in recorders):
+                _write_site(site, args.folder)
     print(
         f"Recorded {len(names)} of {len(site.names)} receivers. With all of them in {args.folder}:"
     )

@@ -57,6 +57,11 @@ def keys_command(args: argparse.Namespace) -> None:
         site.number(name)
     if args.revoke:
         keys.revoke(folder, args.revoke)
+        if not site.link.needs_keys():
+            raise SemsenseError(
+                f"revoked in {node}, but this site's link asks for no key, so nobody is shut out; "
+                'put keys = "keys" under [link], without unencrypted, and restart every role'
+            )
         print(
             f"Revoked {', '.join(args.revoke)} in {node}. A node that reads this file obeys at once."
         )
@@ -73,3 +78,5 @@ def keys_command(args: argparse.Namespace) -> None:
     for name in made:
         print(f"  {keys.receiver_file(folder, name)}  receiver '{name}'")
     print("No host needs another's file. Keep them out of version control.")
+    if not (site.link.needs_keys() or site.link.unencrypted):
+        print('The link is on loopback, where it needs keys only with keys = "keys" under [link].')

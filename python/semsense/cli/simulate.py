@@ -23,6 +23,8 @@ def simulate(args: argparse.Namespace) -> None:
 
 def score(args: argparse.Namespace) -> None:
     lines, truths = read_lines(args.output), read_lines(args.truth)
+    if any(e["radius_m"] for truth in truths for e in truth["emitters"] or ()):
+        raise SemsenseError(f"{args.truth} is an output, not the truth, which comes last")
     if not {line["interval"] for line in lines} & {truth["interval"] for truth in truths}:
         raise SemsenseError(f"{args.output} and {args.truth} have no interval in common")
     result = pool(

@@ -60,7 +60,9 @@ def calibrate(args: argparse.Namespace) -> None:
             f"mean {errors_m.mean():.0f} m, nine in ten within {np.quantile(errors_m, 0.9):.0f} m."
         )
     else:
-        print("The survey covers too little ground to cross-validate, so its gains are rough.")
+        print(
+            "The survey covers too little ground to cross-validate, so gains are rough and radii wide."
+        )
     from semsense.survey.coverage import draw_coverage
 
     draw_coverage(plot, result, survey.places_m)
@@ -74,6 +76,11 @@ def _read_survey(args: argparse.Namespace) -> Survey:
         )
     with reading(args.readings):
         logged = is_log(args.readings)
+    with reading(args.transmitters or args.readings):
+        if args.transmitters and is_log(args.transmitters):
+            raise SemsenseError(
+                f"{args.transmitters} is no table or track; a report log comes first"
+            )
     if not logged:
         table = read_powers(args.readings)
         if args.beacon:
@@ -92,6 +99,8 @@ def _read_survey(args: argparse.Namespace) -> Survey:
 
 
 def _beacon(pair: tuple[float, float], origin: Origin | None) -> np.ndarray:
+    if not origin and all(abs(v) <= 180 for v in pair) and any(v != round(v, 2) for v in pair):
+        raise SemsenseError("--beacon looks like degrees, and the receivers are in metres")
     try:
         return origin.metres(np.array([pair]), ["--beacon"]) if origin else np.array([pair])
     except ValueError as error:
@@ -114,7 +123,10 @@ def locate(args: argparse.Namespace) -> None:
     locator = TableLocator(table, calibration)
     if calibration and not locator.calibrated:
         name, why = next(iter(locator.uncalibrated.items()))
-        raise SemsenseError(f"{args.calibration} holds for none of these receivers: '{name}' {why}")
+        raise SemsenseError(
+            f"{args.calibration} holds for none of the fixed receivers: '{name}' {why}. "
+            "Are they named and placed as in the survey?"
+        )
     for name, why in locator.uncalibrated.items():
         log.warning("receiver '%s' %s, so it counts as uncalibrated", name, why)
     if not calibration:

@@ -36,8 +36,10 @@ class SavedRun(Board):
         self._load(len(self._starts) - 2)
         if not self.lines:
             raise SemsenseError(f"{path} is not the output of `semsense run` or `fuse`")
-        if self.reports and set(self.reports).isdisjoint(site.names):
-            raise SemsenseError(f"{path} has no receiver in common with the site")
+        if strangers := sorted(set(self.reports) - set(site.names)):
+            raise SemsenseError(
+                f"{path} is of another site: this one has no receiver '{strangers[0]}'"
+            )
 
     def state(self, at: int | None = None) -> Line:
         last = len(self._starts) - 2

@@ -132,7 +132,8 @@ def _link(site: Site, names: list[str]) -> Iterator[Finding]:
     uplink.close(b"", 0)
     if not connected:
         remedy = "start `semsense fuse` there, and check the firewall and keys; `semsense run` needs none"
-        yield Finding("warn", f"no fusion node answers at {link.address}", remedy)
+        refusing = f", or it refuses the key of '{name}'" if key else ""
+        yield Finding("warn", f"no fusion node answers at {link.address}{refusing}", remedy)
     elif beacon_s and abs(lag_s) > 0.1 * site.interval_s + 0.1 * (lag_s > 0):
         yield Finding(
             "warn", f"this clock seems {lag_s:+.3f} s from the fusion node's", "set both by NTP"

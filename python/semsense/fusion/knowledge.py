@@ -8,6 +8,7 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.fusion.prior import Prior
+from semsense.receiver.signals import BIN
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
@@ -105,6 +106,7 @@ class Knowledge:
                 self.tuning[r] = (
                     (setup.ppm - known.tuning_ppm) * 1e-6 * self.center_hz / self.sample_rate
                 )
+        self.tuning[np.abs(self.tuning) < BIN] = 0  # no finer than it was measured
         if not any(fits):
             return self._plain()
         x_m, y_m = self.layout.bounds_m

@@ -132,6 +132,8 @@ def _header(path: Path, text: bytes) -> Header:
     try:
         return Header.model_validate_json(text)
     except ValidationError as error:
+        if b'"emitters"' in text:
+            raise SemsenseError(f"{path} is from --out; a report log is from --log") from None
         raise SemsenseError(f"{path} is not a report log of format 1: {explain(error)}") from None
 
 

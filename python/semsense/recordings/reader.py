@@ -107,7 +107,7 @@ class Reader:
 
 
 @numba.njit(cache=True, nogil=True)
-def _scale(numbers: np.ndarray, zero: float, factor: float, out: np.ndarray) -> None:
+def _scale(numbers: np.ndarray, zero: np.floating, factor: np.floating, out: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] = (numbers[i] - zero) * factor
 

@@ -156,7 +156,8 @@ class Subscriber:
             if self._version() != self._read_version:
                 try:
                     self._read_keys()
-                    log.info("read the changed keys")
+                    out = [n for r, n in enumerate(self._site.names) if r not in self._shared]
+                    log.info("read the changed keys; shut out: %s", ", ".join(out[:20]) or "none")
                 except SemsenseError as error:
                     self._speakers, self._shared = {}, {}
                     log.warning("%s; no receiver is admitted until it is right", error)

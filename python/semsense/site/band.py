@@ -10,6 +10,7 @@ from semsense.errors import SemsenseError
 from semsense.files import Table
 
 CHANNEL_HZ = 12.5e3
+_LEAST_HZ = 6000
 _CLEAR_OF_DC, _USABLE = 0.02, 0.42  # as fractions of the sample rate
 
 Channels = Annotated[list[float | tuple[float, float]], Field(max_length=4096)]
@@ -20,6 +21,13 @@ class Band(Table):
     sample_rate: float | None = Field(default=None, gt=0)
     watch: Channels = []  # each a 12.5 kHz channel's centre, or a pair of edges
     ignore: Channels = []
+
+    @field_validator("center_hz", "sample_rate")
+    @classmethod
+    def _in_hz(cls, value: float | None) -> float | None:
+        if value and value < _LEAST_HZ:
+            raise ValueError(f"it is in Hz; for {value:g} MHz, write {value:g}e6")
+        return value
 
     @field_validator("watch", "ignore")
     @classmethod

@@ -97,6 +97,8 @@ class Receiver(Radio):
         if self.driver == "":
             # Without it, SoapySDR asks every driver, and some search the network.
             raise ValueError(f"name the radio's driver, as in {SOAPY}driver=rtlsdr")
+        if self.source in profiles():
+            raise ValueError(f"a radio's source is written {SOAPY}driver={self.source}")
         if not (self.synthetic or self.driver) and "://" in (self.source or ""):
             raise ValueError(f"a source is a file, {SOAPY}... or {SYNTHETIC}..., not an address")
         return self

@@ -76,6 +76,8 @@ class Site(Table):
             raise SemsenseError(
                 f"{site} is a recording: name it as a source in a site file, or scan it"
             )
+        if Path(site).suffix.lower() in (".jsonl", ".log", ".csv", ".cal"):
+            raise SemsenseError(f"{site} is not a site file, which comes first")
         loaded = read_settings(Path(site), cls)
         loaded._file = Path(site)
         loaded.lay_out()

@@ -16,6 +16,7 @@ _MOST_TRIED, _FEWEST_TRIED = 1200, 30
 _FALSE_SECONDS = 0.065  # the share of single transmitters that may be counted as two
 _LEAST_ODDS = 0.5
 _MISPLACED_M = 300.0
+_UNTRIED_RADIUS = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def calibrate(survey: Survey) -> Calibrated:
     flagged = [r.model_copy(update={"flag": _flag(survey, r)}) for r in whole.receivers]
     whole = whole.model_copy(update={"receivers": flagged})
     if not enough:
+        # Each gain holds the shadow of the few places that it came from, beside an emitter's own.
+        whole = whole.model_copy(update={"radius_scale": _UNTRIED_RADIUS})
         return Calibrated(whole, np.empty((0, 2)), np.empty(0))
 
     tried, errors_m, radii_m, odds = [], [], [], []

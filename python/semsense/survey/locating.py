@@ -36,7 +36,9 @@ class TableLocator:
             fits.append(None if isinstance(fit, str) else fit)
             if isinstance(fit, str):
                 self.uncalibrated[name] = fit
-        self.calibrated = any(fits)
+        # Moving receivers match in any frame, so they cannot vouch for it against the fixed ones.
+        known = [calibration.named(name) for name in self.uncalibrated] if calibration else []
+        self.calibrated = any(fit and (fit.place_m or not any(known)) for fit in fits)
         if calibration and self.calibrated:
             self._use(calibration, fits, floors_db)
         else:

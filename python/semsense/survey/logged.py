@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _WORST_PPM, _USUAL_PPM = 120.0, 15.0
 _SAMPLE_S = 0.5  # at a walk, closer samples say the same
 _BATCH = 64
+_NARROW = 16 * signals.BIN
 
 
 def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.ndarray) -> Survey:
@@ -66,7 +67,7 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
     shifts = [_shift(counts, center, ppm) for counts in centers]
     known.tuning[:] = [shift or 0 for shift in shifts]
 
-    places, receivers, parts, tried = [], [], [], 0
+    places, receivers, parts, widths, tried = [], [], [], [], 0
     for batch, places_m in batches():
         found, tried = interpreter.separate(batch)[0], tried + len(batch)
         assert found.bands is not None
@@ -76,10 +77,17 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
         places.append(places_m[found.rows[on]])
         receivers.append(np.tile(known.layout.positions_m, (on.sum(), 1, 1)))
         parts.append(found.in_band().rows(on))
+        widths.append(found.bands[on, 1])
     if not (heard := sum(map(len, places))):
         raise SemsenseError(f"{path} has no emitter at {freq_hz:.10g} Hz")
     if heard < tried / 2:
         log.warning("the transmitter was found in only %d of %d samples", heard, tried)
+    if (width := float(np.median(np.concatenate(widths)))) > _NARROW:
+        # Echoes tilt a wide signal, and move its centre at each receiver.
+        log.warning(
+            "the transmitter is too wide to show tuning errors under %.0f ppm", width / 4 / ppm
+        )
+        shifts = [shift if shift and abs(shift) > width / 4 else None for shift in shifts]
     setups = [known.setup(r) for r in range(len(site.names))]
     fields = [
         {
