@@ -91,9 +91,8 @@ class Hosts:
     def start(self, host: str) -> None:
         role = ["receive", self._site, host]
         if host == "fusion":
-            role = ["fuse", self._site, "--out", self.out, "--append", "--serve", "0"][
-                : 5 if self._apart else 7
-            ]
+            role = ["fuse", self._site, "--out", self.out, "--append"]
+            role += [] if self._apart else ["--serve", "0"]
         command = [sys.executable, "-c", STEPPED, self.folder / f"{host}.clock", *role]
         inside = ["ip", "netns", "exec", f"{PREFIX}-{host}"] * self._apart
         with (self.folder / "log").open("a") as log:

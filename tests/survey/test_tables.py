@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.simulate.scenes import path_gain_db
 from semsense.survey.calibration import Calibration
+from semsense.survey.locating import TableLocator
 from semsense.survey.tables import read_powers
 from support import json_lines
 
@@ -113,6 +115,16 @@ def scores(capsys, tables, *options):
         for row in capsys.readouterr().out.splitlines()[2:]
     ]
     return {row[0]: [float(cell or "nan") for cell in row[2:]] for row in rows}
+
+
+@pytest.mark.parametrize("power_db", [0, 10, -10])
+def test_the_surveys_power_is_expected_only_where_a_table_bears_it_out(
+    calibration, tmp_path, power_db
+):
+    fitted = Calibration.load(calibration)
+    readings, _ = write_tables(tmp_path / "c", [1] * 30, 2, power_db=power_db)
+    locator = TableLocator(read_powers(Path(readings), fitted.origin), fitted)
+    assert bool(locator.prior.usual_db) == (power_db == 0)
 
 
 def test_a_calibration_counts_and_locates_at_another_power(calibration, tmp_path, capsys):

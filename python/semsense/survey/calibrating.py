@@ -40,7 +40,9 @@ def calibrate(survey: Survey) -> Calibrated:
 
     tried, errors_m, radii_m, odds = [], [], [], []
     for k, calibration in enumerate(partial):
-        prior = calibration.prior([calibration.named(name) for name in survey.receivers])
+        prior = calibration.prior(
+            [calibration.named(name) for name in survey.receivers], like_survey=True
+        )
         rows = np.flatnonzero(folds == k)[:: len(folds) // _MOST_TRIED + 1]
         found = locate(prior, survey.receivers_m[rows], survey.readings.rows(rows))
         tried.append(survey.places_m[rows])

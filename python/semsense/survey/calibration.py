@@ -149,8 +149,11 @@ class Calibration(Table):
                 return f"is {moved_m:,.0f} m from where it was calibrated"
         return (setup and fitted.setup.change_to(setup)) or fitted
 
-    def prior(self, fits: Sequence[FittedReceiver | None]) -> Prior:
-        """For receivers with these fits. One that has none is taken as typical, and trusted less."""
+    def prior(self, fits: Sequence[FittedReceiver | None], like_survey: bool = False) -> Prior:
+        """For receivers with these fits. One that has none is taken as typical, and trusted less.
+
+        `like_survey` expects the survey's transmit power, which misplaces emitters of any other.
+        """
         shadows = self.shadows.unpacked if self.shadows else NO_MAP
         shared = shadows.values.shape[2] + ANY_RECEIVER if self.shadows else NO_LAYER
         gain_db, exponent, shadowing_db = np.median(
@@ -176,7 +179,7 @@ class Calibration(Table):
             gain_db,
             layer,
             shadows,
-            _USUAL_DB,
+            _USUAL_DB * like_survey,
             RISE_M,
             self.radius_scale,
             in_band=True,

@@ -18,7 +18,7 @@ from semsense.survey.path_loss import RISE_M
 from semsense.survey.tables import PowerTable
 
 log = logging.getLogger(__name__)
-_BATCH, _TRIED = 64, 150
+_BATCH, _TRIED, _PROBED = 64, 150, 50
 _BLIND_EXPONENT, _BLIND_ODDS = 3.0, 5.0
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
 _BLIND_RADIUS = 1.1  # shadows of nearby receivers go together, which only a survey can show
@@ -88,7 +88,7 @@ class TableLocator:
         return self._splitter.split(self._table.receivers_m[row], readings).readings
 
     def _use(self, calibration: Calibration, fits: list, floors_db: np.ndarray) -> None:
-        prior = calibration.prior(fits)
+        prior = calibration.prior(fits, like_survey=True)
         typical_db = np.median([fit.floor_db or 0.0 for fit in calibration.receivers])
         shadowing_db = np.array(prior.shadowing_db)
         for r, (name, fit) in enumerate(zip(self._table.receivers, fits, strict=True)):
@@ -99,6 +99,29 @@ class TableLocator:
                 floors_db[r], shadowing_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
         self.prior, self._floors_db = replace(prior, shadowing_db=shadowing_db), floors_db
         self._splitter: Splitter | None = Splitter(self.prior, calibration.another_odds)
+        self.prior = self._with_likelier_power()
+
+    def _with_likelier_power(self) -> Prior:
+        """Expects the survey's transmit power, unless some of the table's samples fit another better."""
+        table = self._table
+        rows = np.flatnonzero(np.isfinite(table.power_db).any(1))
+        rows = rows[:: len(rows) // _PROBED + 1]
+        parts = [
+            self._split(r, levels.over_floor(table.power_db[r], self._floors_db)) for r in rows
+        ]
+        owners = np.repeat(rows, [len(part.snr_db) for part in parts])
+        if not len(owners):
+            return self.prior
+        readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+        evidence = [
+            locate(
+                self.prior,
+                table.receivers_m[owners],
+                readings._replace(snr_db=readings.snr_db + db),
+            ).evidence.sum()
+            for db in (0, -8, 8, -18, 18)
+        ]
+        return replace(self.prior, usual_db=0) if np.argmax(evidence) else self.prior
 
     def _go_blind(self, floors_db: np.ndarray) -> None:
         """Takes the gains as equal, or as the weakest readings suggest: whichever fits better."""
