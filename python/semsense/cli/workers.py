@@ -10,12 +10,9 @@ import time
 from multiprocessing.connection import Connection
 from typing import Any
 
-import numpy as np
-
 from semsense.cli import prepare_process
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.receiver.encoder import Encoder
-from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.sources import open_source
 from semsense.site import Site
 
@@ -43,7 +40,7 @@ class Workers:
 
     def __enter__(self) -> "Workers":
         if self._groups and not self._site.live:
-            _load_kernels(self._site, self._groups[0][0])
+            Encoder.of(self._site, self._groups[0][0])  # loads the kernels once, for every fork
         self._running = [self._launch(group) for group in self._groups]
         return self
 
@@ -102,14 +99,6 @@ def _raise_failure(pipe: Connection, wait_s: float, only_own: bool = False) -> N
             and not (only_own and "fusion node" in message)
         ):
             raise SemsenseError(message)
-
-
-def _load_kernels(site: Site, name: str) -> None:
-    """Once here, instead of once in each worker."""
-    spec = site.open_model().manifest.features
-    extractor = FeatureExtractor(spec, open_source(site, name).sample_rate, site.interval_s)
-    extractor.push(np.ones(min(2 * spec.size, extractor.clock.samples), np.complex64))
-    Encoder.of(site, name)
 
 
 def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played: Any) -> None:

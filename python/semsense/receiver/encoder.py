@@ -8,6 +8,7 @@ import numpy as np
 from semsense.errors import SemsenseError
 from semsense.models import Model, MonitorManifest
 from semsense.receiver import signals
+from semsense.receiver.features import rehearse
 from semsense.receiver.quantizer import Quantizer
 from semsense.receiver.sources import open_source
 from semsense.report import frame
@@ -32,6 +33,8 @@ class Encoder:
                 f"model '{site.model}' cannot watch or ignore channels; 'field' can"
             )
         encoder.watch, encoder.ignore = site.band.channels(source.sample_rate, source.center_hz)
+        # Loading the kernels now keeps a live receiver's first reports from being late.
+        encoder.reports(*rehearse(site.open_model().manifest.features))
         return encoder
 
     def latents(self, features: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.models import Features
 from semsense.receiver.clock import IntervalClock
@@ -126,3 +127,9 @@ class FeatureExtractor:
         if self._kind == "levels":
             return intervals, levels_db(batch, self.shape[0])
         return intervals, sliced_db(batch) if self._kind == "slices" else complex_planes(batch)
+
+
+def rehearse(spec: Features) -> tuple[list[int], np.ndarray]:
+    """What `push` gives for one short interval of noise."""
+    samples = spec.size + ((spec.frames or _FEWEST_FRAMES) - 1) * spec.hop
+    return FeatureExtractor(spec, samples, 1).push(dsp.noise(np.random.default_rng(0), samples))

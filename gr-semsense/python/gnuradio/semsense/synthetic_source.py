@@ -37,6 +37,8 @@ class synthetic_source(Block):
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
         self.played = 0
+        if not intervals:  # the first scene takes long enough to make its report late
+            self._simulated.heard(self._receiver, math.floor(time.time() / site.interval_s))
         super().__init__(outputs=[IQ], batch=IQ_BATCH)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
