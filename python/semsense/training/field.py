@@ -98,14 +98,21 @@ class FieldDecoder(nn.Module):
 
 class Field(Task):
     def __init__(
-        self, seed: int, bank: int, varied: float, reports: int, erasure: float, encoder: str = ""
+        self,
+        seed: int,
+        bank: int,
+        varied: float,
+        masts: float,
+        reports: int,
+        erasure: float,
+        encoder: str = "",
     ) -> None:
         """`encoder` is a folder that FieldEncoder wrote; by default the shipped model's."""
         super().__init__()
         self.decoder = FieldDecoder()
         self._encoder = (Path(encoder) if encoder else SHIPPED / "field") / "encoder.onnx"
         self._seed, self._size, self._varied = seed, bank, varied
-        self._reports, self._erasure = reports, erasure
+        self._masts, self._reports, self._erasure = masts, reports, erasure
 
     def prepare(self, cache: Path) -> None:
         """Encodes every scene once: a decoder needs many more steps than an encoder could feed."""
@@ -131,7 +138,7 @@ class Field(Task):
     ) -> dict[str, np.ndarray]:
         quantizer, parts, count = Quantizer(signals.RANGES), [], max(32 // receivers, 1)
         for _ in range(min(_CHUNK, self._reports) // (count * receivers) + 1):
-            drawn = vars(bank.draw(rng, count, receivers, self._varied)).copy()
+            drawn = vars(bank.draw(rng, count, receivers, self._varied, self._masts)).copy()
             features = sliced_db(np.concatenate(drawn.pop("slices")))
             latents = signals.choose(network(features=features)[0], features)
             drawn["latents"] = quantizer.latents(quantizer.codes(latents)).reshape(

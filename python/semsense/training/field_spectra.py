@@ -61,8 +61,13 @@ class Bank:
         self._width = np.maximum(self._width, _NARROWEST)
         self._noise = bin_noise(np.random.default_rng(seed), (4096, SIZE))
 
-    def draw(self, rng: np.random.Generator, count: int, receivers: int, varied: float) -> Scenes:
-        """Field scenes, but for a `varied` share with other signals, powers and receivers."""
+    def draw(
+        self, rng: np.random.Generator, count: int, receivers: int, varied: float, masts: float = 0
+    ) -> Scenes:
+        """Field scenes, but for a `varied` share with other signals, powers and receivers.
+
+        In the share `masts`, the first two emitters are at one place, and on nearby channels.
+        """
         each, heard = (count, EMITTERS), (count, receivers, EMITTERS)
         odd = rng.random(count) < varied
         length = np.where(odd, rng.choice(3, count, p=[0.6, 0.25, 0.15]), 0)
@@ -74,6 +79,8 @@ class Bank:
         exists = np.arange(EMITTERS) < emitters[:, None]
         wild = rng.random(each) < np.where(odd, rng.random(count) * 1.3, 0)[:, None]
         rank, place = rng.random(each), rng.uniform(-1, 1, each)
+        mast = np.flatnonzero(rng.random(count) < masts) if masts else np.zeros(0, int)
+        rank[mast, :2] *= rank[mast, :1] ** 1.5  # mostly narrow
         # Sharing is more common than in the field scenes, as it is the hardest to learn.
         for e in range(1, EMITTERS):
             rows, other = np.nonzero(rng.random(count) < 1.3 * field.SHARING)[0], rng.integers(e)
@@ -98,6 +105,11 @@ class Bank:
             offset[:, e] = np.where(
                 beside & (np.abs(moved) + nominal[:, e] / 2 < 0.5), moved, offset[:, e]
             )
+        step = nominal[mast, :2].mean(1) * np.exp(rng.uniform(0.1, 1.8, len(mast)))
+        moved = offset[mast, 0] + step * rng.choice([-1, 1], len(mast))
+        offset[mast, 1] = np.where(
+            np.abs(moved) + nominal[mast, 1] / 2 < 0.5, moved, offset[mast, 1]
+        )
 
         places, positions = rng.random((*each, 2)), rng.random((count, receivers, 2))
         distance_m = field.SIDE_M * np.linalg.norm(positions[:, :, None] - places[:, None], axis=3)
@@ -112,6 +124,9 @@ class Bank:
         snr_db += odd.reshape(scene) * (
             rng.uniform(-20, 15, scene) + rng.normal(0, 5, (count, 1, EMITTERS))
         )
+        # Their powers then go together, as those of one emitter's parts do.
+        apart_db = rng.uniform(0, 7, (len(mast), 1)) * rng.standard_normal((len(mast), receivers))
+        snr_db[mast, :, 1] = snr_db[mast, :, 0] + apart_db + rng.uniform(-5, 48, (len(mast), 1))
         figure_db = rng.uniform(-1.5, 1.5, (count, receivers, 1))
         snr_db = np.minimum(snr_db + figure_db - 3 * (rng.random(each) < 0.5)[:, None], 65)
 
