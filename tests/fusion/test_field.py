@@ -7,6 +7,7 @@ import pytest
 
 import support
 from semsense.evaluation import field_tracks
+from semsense.evaluation.field import _neighbour
 from semsense.evaluation.field_set import Ears, FieldSet
 from semsense.evaluation.scoring import pool
 from semsense.fusion.interpreter import Interpreter
@@ -41,6 +42,21 @@ def test_a_cheap_receivers_flaws_are_no_emitter():
     )
 
 
+def test_a_weak_channel_is_found_beside_a_strong_one_on_the_same_mast():
+    found, clean = _neighbour(EARS, 1, 15)
+    assert min(found["%"], clean["%"]) >= 80
+
+
+def test_a_receiver_that_hears_nothing_gives_only_a_limit():
+    positions = np.array([(100, 100), (400, 100), (100, 400), (9000, 9000)], float)
+    emitter = FieldEmitter.keyed((200, 200), 0.2, field_tracks.NARROW, 10, waveform="QPSK")
+    (line,) = field_tracks.fuse(
+        EARS, positions, field_tracks.hear(EARS, 1, positions, {0: [emitter]})
+    )
+    (found,) = line["emitters"]
+    assert [snr_db is None for snr_db in found["snr_db"]] == [False, False, False, True]
+
+
 def test_a_crowded_band_keeps_the_watched_drops_the_ignored_and_says_so():
     offsets = np.linspace(-0.42, 0.44, 11)
     emitters = [
@@ -70,8 +86,11 @@ def test_stations_on_one_channel_get_a_track_each_and_keep_it_for_an_hour():
 
 
 def test_transmissions_are_the_runs_of_each_track():
-    rng, positions = np.random.default_rng(3), town.RECEIVERS[:5]
-    a, b = (field_tracks.station(rng, number, 0.2) for number in range(2))
+    positions = town.RECEIVERS[:5]
+    a, b = (
+        FieldEmitter.keyed(place, 0.2, field_tracks.NARROW, 25, waveform="4FSK", station=number)
+        for number, place in enumerate([(400, 600), (1300, 1100)])
+    )
     on = [[a]] * 5 + [[b]] * 3 + [[]] * 4 + [[a]] * 2
     closed = field_tracks.hear(EARS, 3, positions, dict(enumerate(on)))
     closed[2] = 2, {}  # unknown, which is no pause

@@ -43,6 +43,12 @@ class Candidates(NamedTuple):
     levels_db: np.ndarray  # [..., receivers, LEVELS]: what its SNR would be, on several readings
     pairs: np.ndarray  # [..., candidates, PAIRED]
 
+    def unheard(self, rows: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """[rows, receivers]: the report had room for it, and lists nothing like it or over it."""
+        heard, levels_db = self.heard[rows], self.levels_db[rows]
+        covered = levels_db[..., 2] > levels_db[..., 3]
+        return (heard[..., 2] < 0.1) & ~covered & (heard[..., 2 * _RELATED + 4] < 0.5)
+
 
 def gather(
     latents: np.ndarray, alive: np.ndarray, watch: np.ndarray = NO_CHANNELS, most: int = MOST

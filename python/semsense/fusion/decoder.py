@@ -6,12 +6,13 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.fusion import candidates
-from semsense.fusion.locator import Readings, locate
+from semsense.fusion.locator import LIMIT_DB, Readings, locate
 from semsense.fusion.prior import Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver import signals
 
 Line = dict[str, Any]
+_UNHEARD_DB, _UNHEARD_ABOVE_DB = -3.0, 2.0  # in its band
 _CLIPPED_BELOW_DB, _CLIPPED_ABOVE_DB = 4.0, 12.0  # added to the doubt of a clipping receiver
 
 
@@ -64,7 +65,8 @@ class Decoder:
             if clipped is not None:
                 # Clipping makes signals of its own, so they count only where no receiver is clean.
                 latents[clipped & (alive & ~clipped).any(1, keepdims=True), signals.SURE] = 0
-            inputs |= candidates.gather(latents, alive, self.watch)._asdict()
+            gathered = candidates.gather(latents, alive, self.watch)
+            inputs |= gathered._asdict()
         else:
             positions = np.broadcast_to((receivers_m - corner) / (far - corner), (*alive.shape, 2))
             inputs |= {"latents": latents, "positions": np.nan_to_num(positions).astype(np.float32)}
@@ -83,6 +85,11 @@ class Decoder:
             ]
         found = found[0][order], found[1][order]
         center, width, snr_db, below_db, above_db = (values[found].astype(float) for values in rest)
+        if self.kind == "signals":
+            # The network guesses these from its training scenes, but only a limit is known.
+            unheard, limit_db = gathered.unheard(found), _UNHEARD_DB + 10 * np.log10(width[:, None])
+            snr_db = np.where(unheard, np.minimum(snr_db, limit_db), snr_db)
+            below_db[unheard], above_db[unheard] = LIMIT_DB, _UNHEARD_ABOVE_DB
         snr_db[~alive[found[0]]] = np.nan
         if clipped is not None:
             below_db += _CLIPPED_BELOW_DB * clipped[found[0]]
