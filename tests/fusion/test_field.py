@@ -47,6 +47,13 @@ def test_a_weak_channel_is_found_beside_a_strong_one_on_the_same_mast():
     assert min(found["%"], clean["%"]) >= 80
 
 
+def test_the_channels_of_one_mast_are_not_taken_for_one_emitter():
+    offsets = (-0.41, -0.28, -0.06, 0.1, 0.2, 0.38)
+    emitters = [FieldEmitter.keyed((1000, 1100), f, 0.005, 35, waveform="4FSK") for f in offsets]
+    made = [FieldScene(2, i, shadowing_db=0, emitters=emitters) for i in range(4)]
+    assert sum(abs(len(found) - 6) for found in FieldSet(EARS, 2, made).emitters()) <= 1
+
+
 def test_a_receiver_that_hears_nothing_gives_only_a_limit():
     positions = np.array([(100, 100), (400, 100), (100, 400), (9000, 9000)], float)
     emitter = FieldEmitter.keyed((200, 200), 0.2, field_tracks.NARROW, 10, waveform="QPSK")
@@ -76,7 +83,7 @@ def test_a_crowded_band_keeps_the_watched_drops_the_ignored_and_says_so():
         reports[r] = frame.decode(data)
     (line,) = Interpreter(site).lines([(0, reports)])
     heard = {int(np.abs(np.subtract(hz, e["freq_hz"])).argmin()) for e in line["emitters"]}
-    assert heard >= {1, 2, 3, 10} and 0 not in heard
+    assert 10 in heard and 0 not in heard and len(heard & set(range(1, 8))) >= 6
     assert line["crowded"] == site.names
 
 

@@ -30,6 +30,7 @@ from semsense.receiver.signals import (
 MOST = 40
 HEARD, PAIRED, LEVELS = 42, 14, 4  # how many features of each kind
 _RELATED = 13
+_SPUR_DB = -4.0  # over the whole band's noise; a stronger tone is no spur of the receiver
 # Further columns of a signal, once unpacked.
 _SURE, _WIDTH, _RECEIVER, _DENSITY = range(COLUMNS, COLUMNS + 4)
 
@@ -48,6 +49,17 @@ class Candidates(NamedTuple):
         heard, levels_db = self.heard[rows], self.levels_db[rows]
         covered = levels_db[..., 2] > levels_db[..., 3]
         return (heard[..., 2] < 0.1) & ~covered & (heard[..., 2 * _RELATED + 4] < 0.5)
+
+    def plain(self, alive: np.ndarray) -> np.ndarray:
+        """[batch, candidates]: most reports list it, well clear of any other signal, image or spur."""
+        heard, (center, width) = self.heard, np.moveaxis(self.bands, 2, 0)
+        snr_db, own_db, cover_db, width_db = np.moveaxis(self.levels_db, 3, 0)
+        mirror_db = 30 * heard[..., 2 * _RELATED + 2] + width_db
+        clear = (heard[..., 1] > 0.5) & (heard[..., 9] > 0.8) & (own_db > mirror_db - 15)
+        clear &= own_db > np.maximum(cover_db, width_db) + 15
+        clear &= (snr_db > _SPUR_DB) | (width > 4 * BIN)[..., None]
+        most = np.maximum(alive.sum(1, keepdims=True) / 2, 2)
+        return (clear.sum(2) >= most) & (np.abs(center) > 3 * BIN)
 
 
 def gather(

@@ -12,6 +12,7 @@ from semsense.models import Model, MonitorManifest
 from semsense.receiver import signals
 
 Line = dict[str, Any]
+_APART = 3.0  # widths
 _UNHEARD_DB, _UNHEARD_ABOVE_DB = -3.0, 2.0  # in its band
 _CLIPPED_BELOW_DB, _CLIPPED_ABOVE_DB = 4.0, 12.0  # added to the doubt of a clipping receiver
 
@@ -71,6 +72,8 @@ class Decoder:
             positions = np.broadcast_to((receivers_m - corner) / (far - corner), (*alive.shape, 2))
             inputs |= {"latents": latents, "positions": np.nan_to_num(positions).astype(np.float32)}
         existence, *rest = self._network(**inputs)
+        if self.kind == "signals":
+            _keep_plain(existence, rest[0], rest[1], gathered.plain(alive))
         found = np.nonzero((existence > 0) & alive.any(1, keepdims=True))
         if self.kind == "coordinates":
             return Separated(
@@ -96,6 +99,16 @@ class Decoder:
             above_db += _CLIPPED_ABOVE_DB * clipped[found[0]]
         readings = Readings(snr_db, below_db, above_db)
         return Separated(found[0], _sure(existence[found]), np.stack([center, width], 1), readings)
+
+
+def _keep_plain(
+    existence: np.ndarray, center: np.ndarray, width: np.ndarray, plain: np.ndarray
+) -> None:
+    """Channels from one mast have one pattern of power, so the network may take them for one emitter."""
+    for b, c in np.argwhere(plain & (existence <= 0)).tolist():
+        near = np.abs(center[b] - center[b, c]) < _APART * width[b, c]
+        if not (near & (existence[b] > 0)).any():
+            existence[b, c] = 1
 
 
 def place(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> list[Line]:
