@@ -24,6 +24,7 @@ from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
 _RECEIVERS = 256
+_SETTLING = 30  # intervals; these links answer no beacon, so fusion may doubt their clocks for 2 s
 
 
 def measure(scale: float) -> list[Measure]:
@@ -103,8 +104,8 @@ def _loaded(folder: Path, intervals: int) -> list[Measure]:
             link.poll(120_000)
         while not out and node.poll() is None:
             time.sleep(0.1)
-        first, sent_s, before = math.ceil(time.time() * 10) + 10, {}, 0.0
-        for interval in range(first - 10, first + intervals):
+        first, sent_s, before = math.ceil(time.time() * 10) + _SETTLING, {}, 0.0
+        for interval in range(first - _SETTLING, first + intervals):
             time.sleep(max((interval + 1) / 10 - time.time(), 0))
             before = cpu_s(node) if interval == first else before
             for r, link in enumerate(links):
