@@ -27,7 +27,7 @@ _ACCESS = {
         "amc_every": 50,
         "quorum": 1,
         "latency_slots": 6,
-        "quiet": 0.08,
+        "quiet": 0.2,
         "false_alarm": 1e-6,
     },
     "reference": {"channels": 20, "width_hz": 2e6, "users": 4},

@@ -81,12 +81,12 @@ class Board:
             channels_hz = (access.plan(known.center_hz).offsets_hz + known.center_hz).tolist()
 
         def named(signal: Line) -> Line:
-            """With the modulation of the channel that it is on, as last classified."""
+            """With the modulation of the channel that holds it, as last classified."""
             near = np.abs(np.array(channels_hz) - (signal["freq_hz"] or 0))
             if not (
                 access
                 and len(near)
-                and near.min() <= access.width_hz / 2
+                and near.min() + 0.4 * (signal["bandwidth_hz"] or 0) <= access.width_hz / 2
                 and signal.get("active", True)
             ):
                 return signal

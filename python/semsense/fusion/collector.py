@@ -76,6 +76,7 @@ class LiveCollector(Collector[T]):
         super().__init__(receivers)
         self._early_s = deadline_s if early_s is None else early_s
         self._interval_s, self._deadline_s = interval_s, deadline_s
+        self._first = -math.inf
 
     def start(self, now_s: float) -> None:
         current = math.floor(now_s / self._interval_s)
@@ -86,12 +87,14 @@ class LiveCollector(Collector[T]):
             log.warning("the clock was set back, so the intervals go back too")
             self._next, self._open, self._order = None, {}, []
         if self._next is None:
-            self._next = current
+            self._next = self._first = current
 
     def add(self, receiver: int, interval: int, report: T, now_s: float) -> None:
         if interval * self._interval_s > now_s + self._early_s:
             raise BadFrame("from the future")
-        super().add(receiver, interval, report, now_s)
+        # What was on its way when collecting began is not late.
+        if not 0 < (self._first - interval) * self._interval_s <= self._early_s + self._interval_s:
+            super().add(receiver, interval, report, now_s)
 
     def _limit(self, now_s: float) -> int:
         return math.floor((now_s - self._deadline_s) / self._interval_s)

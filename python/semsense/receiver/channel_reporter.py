@@ -4,9 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from semsense import dsp
 from semsense.receiver.sources import open_source
 from semsense.report import channels, frame
 from semsense.sensing.channel_classifier import ChannelClassifier
+from semsense.sensing.classifier import Classifier
+from semsense.sensing.isolate import isolate
 from semsense.sensing.occupancy import OccupancyDetector
 from semsense.site import Site
 
@@ -36,6 +39,13 @@ class ChannelReporter:
             frame.model_tag(site.open_model().digest),
         )
         self._tag = access.tag
+
+    def rehearse(self) -> None:
+        """Loads the kernels, so that a live receiver's first slots are not late. It spoils the state."""
+        iq = dsp.noise(np.random.default_rng(0), min(self._detector.clock.samples, 1 << 20))
+        self.push(iq)
+        if self._classifier:
+            Classifier()([isolate(iq[:4096], -0.2, 0.2)])
 
     def set_time(self, time_s: Fraction) -> None:
         self._detector.set_time(time_s)

@@ -43,25 +43,32 @@ def emitters(seed: int, time_s: float, area: Area) -> list[FieldEmitter]:
         )
         return FieldEmitter.keyed(place.tolist(), *signal, station=number, **rest)
 
+    # Each is in the middle of one of 16 equal channels, where its modulation can be told.
     on = [
-        station(1, 0.9, 0.33, -0.3125, 0.055, 19, waveform="QPSK"),
+        station(1, 0.9, 0.33, -0.34375, 0.055, 19, waveform="QPSK"),
         station(
             2,
             2 * math.pi * time_s / _LAP_S % (2 * math.pi),
             0.2,
-            -0.1875,
+            -0.15625,
             0.02,
             21,
             waveform="2FSK",
         ),
     ]
     if time_s % 7 < 4:
-        on.append(station(3, 3.3, 0.36, 0.3125, 0.058, 17, waveform="OFDM"))
+        on.append(station(3, 3.3, 0.36, 0.34375, 0.058, 17, waveform="OFDM"))
     speaker, into_s = divmod(time_s, _TURN_S + _PAUSE_S)
     if into_s < _TURN_S:
         on.append(
             station(
-                4 + int(speaker) % 3, 2.1 * (speaker % 3), 0.3, CHANNEL, _NARROW, 27, waveform="FM"
+                4 + int(speaker) % 3,
+                2.1 * (speaker % 3),
+                0.3,
+                CHANNEL,
+                _NARROW,
+                27,
+                waveform="4FSK",
             )
         )
     return on

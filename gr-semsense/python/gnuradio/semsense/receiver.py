@@ -36,6 +36,8 @@ class receiver(Block):
         self._listening = Listening(
             site, name, ChannelReporter(site, name) if site.access else None
         )
+        if site.access and site.live:
+            ChannelReporter(site, name).rehearse()
         self._sending = Sending(site, name, address)
         self._encoder = Encoder.of(site, name)
         self._seed = seed
