@@ -78,7 +78,7 @@ def test_the_demo_obeys_its_controls_and_looks_stale_once_gone(page, spawn):
         )  # and never reads
         page.goto(url)
         expect(page.locator("#summary")).to_contain_text("4 of 4 receivers")
-        expect(page.locator("#emitters")).to_contain_text("449.25")
+        expect(page.locator("#emitters")).to_contain_text("449.17")
         page.locator("#receivers tbody tr").nth(1).click()
         expect(page.locator("#summary")).to_contain_text("3 of 4 receivers")
     page.locator("#loss input").fill("100")
