@@ -13,8 +13,7 @@ from semsense.dashboard.board import Controls
 from semsense.evaluation.scoring import pool, score_scenes
 from semsense.fusion.decoder import Line
 from semsense.fusion.text import describe, describe_emitter
-from semsense.receiver.quantizer import Quantizer
-from semsense.report import frame
+from semsense.receiver.encoder import report_bytes
 from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
@@ -51,10 +50,9 @@ def run(args: argparse.Namespace) -> None:
         sys.stderr if str(args.out) == "-" else sys.stdout,
         SimulatedSite(site, args.seed, kind),
     )
-    size = frame.HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
     print(
         f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples "
-        f"into a report of {size} bytes, and send it over ZeroMQ.\n"
+        f"into a report of {report_bytes(site)} bytes, and send it over ZeroMQ.\n"
         "The first run compiles its kernels, which takes a minute.",
         file=text,
         flush=True,

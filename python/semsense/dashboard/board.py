@@ -5,16 +5,15 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 
 import numpy as np
 
 from semsense.fusion.decoder import Line
+from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.node import FusionNode
 from semsense.fusion.transmissions import Transmissions
-from semsense.receiver.quantizer import Quantizer
-from semsense.report.frame import HEADER_BYTES
+from semsense.receiver.encoder import report_bytes
 from semsense.site import Site
 
 WINDOW = 300  # intervals
@@ -36,9 +35,7 @@ class Controls:
 class Board:
     def __init__(self, site: Site, known: Knowledge) -> None:
         self.site, self.known = site, known
-        self.report_bytes = (
-            HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
-        )
+        self.report_bytes = report_bytes(site)
         self.truth: Callable[[int], list[Line]] | None = None
         self.controls: Controls | None = None
         self.clear()
@@ -112,7 +109,11 @@ class Board:
             "truth": self.truth(last["interval"]) if self.truth and self.lines else None,
             "transmissions": [
                 run
-                | {"ago_s": _seconds(last["time"]) + self.site.interval_s - _seconds(run["start"])}
+                | {
+                    "ago_s": seconds_of(last["time"])
+                    + self.site.interval_s
+                    - seconds_of(run["start"])
+                }
                 for run in runs
             ],
             "channels_hz": channels_hz,
@@ -201,7 +202,3 @@ def _channel_letters(line: Line) -> str | None:
     for grant in line.get("grants", ()):
         letters[grant["channel"]] = "g"
     return "".join(letters)
-
-
-def _seconds(moment: str) -> float:
-    return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()

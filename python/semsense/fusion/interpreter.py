@@ -1,7 +1,7 @@
 """From the reports of closed intervals to output lines."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -18,6 +18,11 @@ from semsense.site import Site
 
 FORMAT = 1
 Closed = tuple[int, dict[int, Frame]]  # an interval, and its reports by receiver
+
+
+def seconds_of(moment: str) -> float:
+    """A time in an output line, as seconds since 1970."""
+    return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
 
 
 class Interpreter:

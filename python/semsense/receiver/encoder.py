@@ -17,6 +17,10 @@ from semsense.site import Site
 log = logging.getLogger(__name__)
 
 
+def report_bytes(site: Site) -> int:
+    return frame.HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
+
+
 class Encoder:
     def __init__(self, model: Model[MonitorManifest], receiver: int = 0) -> None:
         self._network, self._lists = model.network("encoder"), model.manifest.decoder == "signals"

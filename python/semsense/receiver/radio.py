@@ -3,7 +3,6 @@
 GNU Radio's setters throw for some bad values, and only log or ignore others.
 """
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from semsense.errors import SemsenseError
 from semsense.site.band import band_mismatch
 from semsense.site.receiver import Radio
 
-log = logging.getLogger(__name__)
 _GAIN_WITHIN_DB = 1.5
 
 

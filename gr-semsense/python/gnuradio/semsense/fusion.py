@@ -5,7 +5,6 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from gnuradio.semsense._streams import REPORT, read_frames
 
 from semsense.files import check_apart, when_exists
 from semsense.fusion.decoder import Line
+from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.node import FusionNode
 from semsense.fusion.output import Outputs
 from semsense.fusion.report_log import LogWriter
@@ -124,11 +124,7 @@ class fusion(Block):
     def _message(self, line: Line) -> Line:
         """With times as numbers: PMT keeps every string that it has ever seen."""
         tracks = [
-            track
-            | {
-                key: datetime.fromisoformat(track[key][:-1] + "+00:00").timestamp()
-                for key in ("first_seen", "last_seen")
-            }
+            track | {key: seconds_of(track[key]) for key in ("first_seen", "last_seen")}
             for track in line["tracks"]
         ]
         return line | {"time": line["interval"] * self.site.interval_s, "tracks": tracks}
