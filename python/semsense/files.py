@@ -1,9 +1,12 @@
 """Reading and writing users' files, with failures put in their terms."""
 
+import errno
+import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -90,58 +93,121 @@ def replace_text(path: Path, text: str) -> None:
 
 
 class LineFile:
-    """A file of whole lines, or standard output for "-". An old one is replaced only by the first write."""
+    """A file of whole lines, or standard output for "-". An old one is replaced only by the first write.
+
+    One process at a time may write it. If log rotation moves or empties it, it starts afresh.
+    """
 
     def __init__(self, path: Path, exists: WhenExists = "refuse") -> None:
-        self._path, self._exists = path, exists
+        self._path, self._exists, self._place = path, exists, path.absolute()
         self._descriptor: int | None = None
-        self._size: int | None = None  # of the whole lines, in a regular file
+        self._regular = self._begun = False
+        self._ending = ""
         if str(path) != "-":
             check_target(path, exists != "refuse")
+            if path.is_file():
+                with self._explained(), path.open("rb") as file:
+                    self._lock(file.fileno(), fcntl.LOCK_SH)
         self.fresh = not (exists == "append" and path.is_file() and path.stat().st_size)
 
-    def write(self, text: str, ending: str = "") -> None:
-        """`ending` closes the file until the next write, which replaces it."""
+    def write(self, text: str, first: str | None = None, ending: str = "") -> None:
+        """`first` goes in place of `text` into an empty file, so it can carry a heading.
+
+        `ending` closes the file until the next write, which replaces it.
+        """
+        first = text if first is None else first
         if str(self._path) == "-":
-            print(text, end="", flush=True)
-            return
+            print(text if self._begun else first, end="", flush=True)
+        else:
+            with self._explained():
+                descriptor = self._open(appending=not ending)
+                if self._regular:
+                    self._extend(descriptor, text.encode(), first.encode(), ending.encode())
+                else:
+                    _write_all(descriptor, (text if self._begun else first).encode())
+        self._begun, self._ending = True, ending
+
+    def close(self) -> None:
+        if self._ending and not self._regular:  # a pipe cannot take an ending back, so it waited
+            self.write(self._ending)
+        self._release()
+
+    def _release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+        self._descriptor = None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            self._write(text.encode(), ending.encode())
+            yield
         except BrokenPipeError:
             raise
         except OSError as error:
             raise SemsenseError(f"cannot write {self._path}: {error.strerror}") from None
 
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-        self._descriptor = None
-
-    def _write(self, data: bytes, ending: bytes) -> None:
-        if self._descriptor is None:
-            refuse_existing(self._path, self._exists != "refuse")
-            flags = os.O_RDWR if self._path.is_file() else os.O_WRONLY
-            flags |= os.O_CREAT | (0 if self._exists == "append" else os.O_TRUNC)
-            self._descriptor, self._exists = os.open(self._path, flags, 0o666), "append"
-            if self._size is None and self._path.is_file():
-                self._size = self._path.stat().st_size
-                if self._size and os.pread(self._descriptor, 1, self._size - 1) != b"\n":
-                    data = b"\n" + data
-        if self._size is not None:
-            # Log rotation may have emptied it.
-            self._size = min(self._size, os.fstat(self._descriptor).st_size)
-            os.lseek(self._descriptor, self._size, os.SEEK_SET)
-        left = memoryview(data + ending)
+    def _lock(self, descriptor: int, how: int) -> None:
         try:
-            while left:
-                left = left[os.write(self._descriptor, left) :]
-        except OSError:
-            if self._size is not None:  # a full disk leaves no half of a line
-                os.ftruncate(self._descriptor, self._size)
-                os.pwrite(self._descriptor, ending, self._size)
+            fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SemsenseError(
+                f"another process is writing {self._path}; stop it, or choose another name"
+            ) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP):  # some network shares have none
+                raise
+
+    def _open(self, appending: bool) -> int:
+        if self._descriptor is not None and self._regular and self._moved(self._descriptor):
+            self._release()
+        if self._descriptor is None:
+            self._regular = self._place.is_file() or not self._place.exists()
+            flags = os.O_RDWR | os.O_CREAT if self._regular else os.O_WRONLY
+            self._descriptor = os.open(self._place, flags | os.O_APPEND * appending, 0o666)
+            try:
+                if self._regular:
+                    self._lock(self._descriptor, fcntl.LOCK_EX)
+                    refuse_existing(self._place, self._exists != "refuse")
+                    if self._exists == "overwrite":
+                        os.ftruncate(self._descriptor, 0)
+            except BaseException:
+                self._release()
+                raise
+            self._exists = "append"
+        return self._descriptor
+
+    def _moved(self, descriptor: int) -> bool:
+        try:
+            return not os.path.samestat(self._place.stat(), os.fstat(descriptor))
+        except FileNotFoundError:
+            return True
+
+    def _extend(self, descriptor: int, text: bytes, first: bytes, ending: bytes) -> None:
+        size = os.fstat(descriptor).st_size
+        start, last = max(size - len(ending), 0), ending or b"\n"
+        if not size:
+            text = first
+        elif os.pread(descriptor, len(last), max(size - len(last), 0)) not in (last, b""):
+            if ending:
+                raise SemsenseError(f"cannot write {self._path}: something else has changed it")
+            text = b"\n" + text
+        try:
+            os.lseek(descriptor, start, os.SEEK_SET)
+            _write_all(descriptor, text + ending)
+        except OSError:  # a full disk leaves no half of a line
+            os.ftruncate(descriptor, start)
+            os.pwrite(descriptor, ending if size else b"", start)
             raise
-        if self._size is not None:
-            self._size += len(data)
+        if size and os.fstat(descriptor).st_size == len(text) > 0 and not ending:
+            # It was emptied just before the write, so what it holds lacks the heading.
+            os.ftruncate(descriptor, 0)
+            _write_all(descriptor, first)
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    left = memoryview(data)
+    while left:
+        left = left[os.write(descriptor, left) :]
 
 
 def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

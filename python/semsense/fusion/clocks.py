@@ -51,7 +51,10 @@ class Clocks:
         }
         self._agree(now_s)
 
-    def hear(self, receiver: int, sent_s: float, health: Health, now_s: float) -> None:
+    def hear(
+        self, receiver: int, sent_s: float, health: Health, now_s: float, stalled_s: float = 0
+    ) -> None:
+        """A frame that may have waited `stalled_s` on this host is no sign of a slow clock."""
         low = sent_s - now_s
         high = (
             math.inf
@@ -62,7 +65,7 @@ class Clocks:
         one_way = False
         if receiver in self._bounds:
             old_low, old_high, then_s = self._bounds[receiver]
-            one_way = math.isinf(old_high) and abs(now_s - then_s) < self.recent_s
+            one_way = math.isinf(old_high) and abs(now_s - then_s) < self.recent_s + stalled_s
             slack = _DRIFT * abs(now_s - then_s)
             if (
                 old_low - slack <= high < math.inf
@@ -70,7 +73,7 @@ class Clocks:
                 and high - low > 2 * _FINEST_S
             ):
                 low, high = max(low, old_low - slack), min(high, old_high + slack)
-        if high < math.inf or low - self.shift_s >= -self._refused_s:
+        if high < math.inf or low + stalled_s - self.shift_s >= -self._refused_s:
             self._unsure_until.pop(receiver, None)
         elif not one_way:
             # Behind, or far away: a beacon will tell. A link that carries none is believed after a while.

@@ -27,18 +27,19 @@ class Gate:
         self._unplaced = {r for r, placed in enumerate(known.layout.placed) if not placed}
         self.clocks = Clocks(site.names, site.interval_s, site.link.status_s)
         self.refused: dict[int, str] = {}  # and why
+        self._shared_until: dict[int, float] = {}  # numbers that the wrong receiver uses
         self.healths: dict[int, tuple[Health, float]] = {}  # the last of each, and when it came
         self.dropped: Counter[str] = Counter()
 
-    def admit(self, data: bytes, now_s: float) -> Frame:
-        """Raises BadFrame."""
+    def admit(self, data: bytes, now_s: float, behind_s: float = 0) -> Frame:
+        """Raises BadFrame. The frame may have been waiting on this host for `behind_s`."""
         report = frame.decode(data)
         r = report.receiver
         if r >= len(self._names):
             raise BadFrame("unknown receiver")
         if report.kind >= Kind.STATUS:
-            self._control(report, now_s)
-        if r in self.refused:
+            self._control(report, now_s, behind_s if behind_s > self._site.link.deadline_s else 0)
+        if r in self.refused or now_s < self._shared_until.get(r, -math.inf):
             raise BadFrame("mismatched settings")
         if report.model != self._tag:
             raise BadFrame("other model")
@@ -58,7 +59,7 @@ class Gate:
             log.warning("dropped a frame: %s (more like it are only counted)", reason)
         self.dropped[reason] += frames
 
-    def _control(self, report: Frame, now_s: float) -> None:
+    def _control(self, report: Frame, now_s: float, stalled_s: float) -> None:
         """Live, an old frame must change nothing: anyone can record a datagram and send it again."""
         r, interval_s = report.receiver, self._site.interval_s
         if report.kind == Kind.STATUS:
@@ -68,31 +69,49 @@ class Gate:
         # A status carries its own interval_s, in a float that is good to a few minutes here.
         exact = math.isclose(interval_s, self._site.interval_s, rel_tol=1e-6)
         sent_s = report.interval * self._site.interval_s if exact else sent_s
-        fresh = abs(sent_s - now_s - self.clocks.shift_s) < self._fresh_s + (
-            0 if exact else 1e-6 * now_s
-        )
+        age_s, within_s = now_s + self.clocks.shift_s - sent_s, self._fresh_s
+        within_s += 0 if exact else 1e-6 * now_s
+        fresh = -within_s < age_s < within_s + stalled_s
         if report.kind == Kind.HEALTH:
             health = Health.unpack(report.payload)
             sent_s += health.sent_us / 1e6
             # Only a receiver that is there now can have heard a recent beacon, whatever its clock.
             beacon_s = sent_s - health.beacon_age_s - health.beacon_lag_s
             slack_s = health.lag_rounding_s
-            oldest_s = self._fresh_s + 2 * self._site.link.status_s
+            oldest_s = self._fresh_s + 2 * self._site.link.status_s + stalled_s
             fresh |= -1 - slack_s < now_s - beacon_s < oldest_s + slack_s
         if self._live and not fresh:
             raise BadFrame("stale, or from a wrong clock")
         if report.kind == Kind.STATUS:
-            self._check(r, status)
+            self._check(r, status, now_s)
         elif report.kind == Kind.HEALTH and r not in self.refused:
             self.healths[r] = health, now_s
             if self._live:
-                self.clocks.hear(r, sent_s, health, now_s)
+                self.clocks.hear(r, sent_s, health, now_s, stalled_s)
 
-    def _check(self, receiver: int, status: Status) -> None:
-        problem = self._problem(receiver, status)
-        if not problem:
-            self.refused.pop(receiver, None)
+    def _check(self, receiver: int, status: Status, now_s: float) -> None:
+        if status.name != name_tag(self._names[receiver]):
+            self._misnumbered(receiver, status.name, now_s)
             return
+        if problem := self._problem(status):
+            self._refuse(receiver, problem)
+        else:
+            self.refused.pop(receiver, None)
+
+    def _misnumbered(self, number: int, tag: int, now_s: float) -> None:
+        """The sender is to blame, not the number's owner. Their reports cannot be told apart here."""
+        advice = "list the receivers alike on all hosts"
+        if senders := [r for r, name in enumerate(self._names) if name_tag(name) == tag]:
+            self._refuse(senders[0], f"is number {number + 1} in its own site file; {advice}")
+        else:
+            message = f"a receiver with another name than any here sends as number {number + 1}"
+            if not self._live:
+                raise SemsenseError(f"{message}; {advice}")
+            if number not in self._shared_until:
+                log.warning("%s; %s", message, advice)
+        self._shared_until[number] = now_s + self.clocks.recent_s
+
+    def _refuse(self, receiver: int, problem: str) -> None:
         message = f"receiver '{self._names[receiver]}' {problem}"
         if not self._live:
             raise SemsenseError(message)
@@ -100,9 +119,7 @@ class Gate:
             log.warning("%s; its reports are dropped", message)
         self.refused[receiver] = problem
 
-    def _problem(self, receiver: int, status: Status) -> str | None:
-        if status.name != name_tag(self._names[receiver]):
-            return "has another name in its own site file; list the receivers alike on all hosts"
+    def _problem(self, status: Status) -> str | None:
         if status.model != self._digest:
             ours = f"'{self._site.model}' ({self._digest.hex()})"
             return f"runs another model ({status.model.hex()}) than {ours}"

@@ -63,7 +63,7 @@ class FusionNode:
         self._collector.start(now_s + clocks.shift_s)
         for data in frames:
             try:
-                self._take(self.gate.admit(data, now_s), now_s + clocks.shift_s)
+                self._take(self.gate.admit(data, now_s, behind_s), now_s + clocks.shift_s)
             except BadFrame as reason:
                 self.gate.count(str(reason))
             except SemsenseError as error:

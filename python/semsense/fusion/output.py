@@ -15,6 +15,8 @@ from semsense.fusion.decoder import Line
 from semsense.sheets import inert
 from semsense.site import Site
 
+_COLLECTION = '{"type": "FeatureCollection", "features": [\n'
+
 
 class JsonLines(LineFile):
     def add(self, lines: Iterable[Line]) -> None:
@@ -26,19 +28,18 @@ class TransmissionCsv(LineFile):
         super().__init__(path, exists)
         self._columns = [*transmissions.COLUMNS, "lat", "lon"]
         self._receivers = receivers
-        header = _csv([[*self._columns, *(f"snr_db {name}" for name in receivers)]])
-        self._head = header if self.fresh else ""
+        self._head = _csv([[*self._columns, *(f"snr_db {name}" for name in receivers)]])
         if not self.fresh:
             with path.open(encoding="utf-8", errors="replace", newline="") as file:
-                if file.readline(len(header) + 1) != header:
+                if file.readline(len(self._head) + 1) != self._head:
                     raise SemsenseError(f"cannot append to {path}: it has other columns")
 
     def add(self, records: Iterable[Line]) -> None:
         rows = (
             [*map(r.get, self._columns), *map(r["snr_db"].get, self._receivers)] for r in records
         )
-        self.write(self._head + _csv(rows))
-        self._head = ""
+        text = _csv(rows)
+        self.write(text, first=self._head + text)
 
 
 class GeoJson(LineFile):
@@ -46,20 +47,19 @@ class GeoJson(LineFile):
 
     def __init__(self, path: Path, exists: WhenExists) -> None:
         super().__init__(path, "refuse" if exists == "append" else exists)
-        self._before = '{"type": "FeatureCollection", "features": [\n'
-        self._comma = ""
+        self._holds_features = False
 
     def add(self, records: Iterable[Line]) -> None:
-        text, self._before = self._before, ""
-        for record in records:
-            point = {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
-            text += (
-                self._comma
-                + json.dumps({"type": "Feature", "geometry": point, "properties": record})
-                + "\n"
-            )
-            self._comma = ","
-        self.write(text, ending="]}\n")
+        features = [json.dumps(_feature(record)) + "\n" for record in records]
+        if features or not self._holds_features:
+            text = ",".join(features)
+            self.write("," * self._holds_features + text, first=_COLLECTION + text, ending="]}\n")
+            self._holds_features = bool(features)
+
+
+def _feature(record: Line) -> Line:
+    point = {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
+    return {"type": "Feature", "geometry": point, "properties": record}
 
 
 class Outputs:

@@ -40,20 +40,28 @@ class LogWriter:
             receiver.pop("source", None)
         header = Header(job="reports", model=site.open_model().digest.hex(), site=settings)
         self._head = header.model_dump_json() + "\n"
-        self._notes: dict[tuple[int, Kind], Frame] = {}
+        self._begun = False
+        self._notes: dict[tuple[int, Kind], str] = {}  # since the last line
+        self._standing: dict[tuple[int, Kind], str] = {}  # the latest of each, however old
 
     def note(self, report: Frame) -> None:
         """A status or health frame, which goes before the next interval's reports."""
-        self._notes[report.receiver, report.kind] = report
+        key = report.receiver, report.kind
+        self._notes[key] = self._standing[key] = frame.encode(*report).hex()
 
     def write(self, batch: list[Closed]) -> None:
-        rows = [self._head]
-        for interval, reports in batch:
-            frames = [frame.encode(*f).hex() for f in (*self._notes.values(), *reports.values())]
-            rows.append(" ".join([str(interval), *frames]) + "\n")
-            self._notes = {}
-        self._file.write("".join(rows))
-        self._head = ""
+        """A file that log rotation has started afresh gets all that it needs to be read alone."""
+        (number, *reports), *later = (
+            [str(interval), *(frame.encode(*f).hex() for f in frames.values())]
+            for interval, frames in batch
+        )
+        rest = "".join(" ".join(words) + "\n" for words in later)
+        usual, alone = (
+            " ".join([number, *notes.values(), *reports]) + "\n" + rest
+            for notes in (self._notes, self._standing)
+        )
+        self._file.write(usual if self._begun else self._head + alone, first=self._head + alone)
+        self._begun, self._notes = True, {}
 
     def close(self) -> None:
         self._file.close()

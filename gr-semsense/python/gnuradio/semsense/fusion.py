@@ -1,7 +1,6 @@
 """Reports to emitters."""
 
 import logging
-import math
 import sys
 import time
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.node import FusionNode
 from semsense.fusion.output import Outputs
 from semsense.fusion.report_log import LogWriter
+from semsense.fusion.stalls import Stalls
 from semsense.fusion.text import describe
 from semsense.site import Site
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("semsense.blocks")
 _STEP_S = 0.2
-_LONGEST_STALL_S = 10.0
 
 
 class fusion(Block):
@@ -62,7 +61,7 @@ class fusion(Block):
         self.listeners: list[Callable[[list[Line]], None]] = []
         self.dropped = self.node.gate.dropped
         self.intervals = 0
-        self._caught_up_s = math.inf  # with no subscriber, nothing waits elsewhere
+        self._stalls = Stalls()
         super().__init__([REPORT], batch=256)
         self.message_port_register_out(pmt.intern("emitters"))
         if dashboard:
@@ -90,9 +89,7 @@ class fusion(Block):
         if abs(step_s := now_s - time.monotonic() - self._epoch_s) > _STEP_S:
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
-        # After a stall, reports that came in time are still in the socket: deadlines wait for them.
-        self._caught_up_s = caught_up_s or self._caught_up_s
-        behind_s = min(max(time.monotonic() - self._caught_up_s, 0), _LONGEST_STALL_S)
+        behind_s = self._stalls.behind_s(caught_up_s, time.monotonic())
         for lines in self.node.push(frames, now_s, behind_s):
             self._emit(lines)
         self.consume(0, len(inputs[0]))
