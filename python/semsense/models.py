@@ -23,9 +23,10 @@ class Manifest(Table):
 
 
 class Features(Table):
-    kind: Literal["levels", "slices", "stft"]
-    size: int = Field(ge=16, le=65536)
-    hop: int = Field(ge=1)
+    kind: Literal["band", "levels", "slices", "stft"]
+    size: int = Field(ge=16, le=65536)  # band: the largest
+    hop: int = Field(ge=1)  # at that size
+    bin_hz: float | None = Field(default=None, gt=0)  # band: the resolution, at any rate
     bins: int | None = None  # levels: after pooling
     slices: int | None = None  # slices: parts of an interval
     frames: int | None = None  # stft: the only length that the encoder takes
@@ -51,10 +52,24 @@ class QuantizerRanges(Table):
 class MonitorManifest(Manifest):
     """A model that counts and locates."""
 
+    format: Literal[1, 2] = 1  # type: ignore[assignment]
     job: Literal["monitor"] = "monitor"
     features: Features
-    quantizer: QuantizerRanges
-    decoder: Literal["signals", "powers", "coordinates"]
+    quantizer: QuantizerRanges | None = None  # of a model that sends latents
+    decoder: Literal["detections", "signals", "powers", "coordinates"]
+
+    @property
+    def detects(self) -> bool:
+        """Whether its receivers report detections. Those of format 1's "signals" are migrated to."""
+        return self.decoder in ("detections", "signals")
+
+    @model_validator(mode="after")
+    def _whole(self) -> "MonitorManifest":
+        if (self.decoder == "detections") != (self.features.kind == "band"):
+            raise ValueError("features of the kind 'band' go with the decoder 'detections'")
+        if (self.decoder == "detections") != (self.quantizer is None):
+            raise ValueError("every decoder but 'detections' needs a quantizer")
+        return self
 
 
 class _Job(Table):
@@ -78,8 +93,8 @@ class Model(Generic[M]):
                 f"no model '{name}': give {', '.join(shipped(job))}, or a folder with a {MANIFEST}"
             )
         stated = read_settings(path, _Job)
-        if stated.format != 1:
-            raise SemsenseError(f"{path} has format {stated.format}; this release reads format 1")
+        if stated.format not in (1, 2):
+            raise SemsenseError(f"{path} has format {stated.format}; this release reads 1 and 2")
         if stated.job != job:
             raise SemsenseError(f"'{name}' is a model for {stated.job}, not for {job}")
         self.manifest = read_settings(path, schema)
@@ -90,7 +105,7 @@ class Model(Generic[M]):
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(path.name):
             raise SemsenseError(f"{path} is missing, or does not match the hash in its manifest")
-        return _load(content)
+        return load_network(content)
 
 
 class Network:
@@ -120,7 +135,7 @@ class Network:
 
 
 # Receivers in one process share a session, which is safe across threads.
-_load = lru_cache(maxsize=8)(Network)
+load_network = lru_cache(maxsize=8)(Network)
 
 
 @cache

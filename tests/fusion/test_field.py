@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from semsense.evaluation.field_set import Ears, FieldSet
+from semsense.simulate.field import FieldEmitter, FieldScene
 
 import support
 from semsense.evaluation import field_tracks
 from semsense.evaluation.field import _neighbour
-from semsense.evaluation.field_set import Ears, FieldSet
 from semsense.evaluation.scoring import pool
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.locator import Readings, locate
@@ -18,7 +19,6 @@ from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import frame
 from semsense.simulate import field, town
-from semsense.simulate.field import FieldEmitter, FieldScene
 from semsense.simulate.scenes import path_gain_db
 from semsense.simulate.site import field_site
 from semsense.site import Site

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from semsense.evaluation.field_set import Ears
 
 import support
 from semsense.cli import main
 from semsense.errors import SemsenseError
-from semsense.evaluation.field_set import Ears
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.report_log import LogWriter, read_log
 from semsense.geo import Origin

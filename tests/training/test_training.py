@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 import tomlkit
 import torch
+from semsense.evaluation.field_set import Ears, FieldSet
+from semsense.simulate.field import FieldScene
 
 import support
 from semsense.errors import SemsenseError
 from semsense.evaluation import losses, monitor
-from semsense.evaluation.field_set import Ears, FieldSet
 from semsense.models import SHIPPED, Network, QuantizerRanges
 from semsense.receiver.features import FeatureExtractor, complex_planes, levels_db
 from semsense.receiver.quantizer import Quantizer
 from semsense.simulate import scenes
-from semsense.simulate.field import FieldScene
 from semsense.training import loop, signal_code, spectra
 from semsense.training.end_to_end import matched_loss
 from semsense.training.export import write_network

@@ -58,10 +58,14 @@ class AccessNode:
                 self._collector.add(report.receiver, report.interval, report.payload, now_s)
             except BadFrame as reason:
                 raise BadFrame(f"{reason} (channel state)") from None
-        elif self._replay and report.kind == Kind.END:
-            self._replay.end(report.receiver, report.interval)
+        elif report.kind == Kind.END:
+            self.end(report.receiver, report.interval)
         elif self._replay and report.kind != Kind.HEALTH:
-            self._replay.reach(report.receiver, report.interval + (report.kind == Kind.LATENTS))
+            self._replay.reach(report.receiver, report.interval + report.kind.is_report)
+
+    def end(self, receiver: int, slot: int) -> None:
+        if self._replay:
+            self._replay.end(receiver, slot)
 
     def close(self, now_s: float) -> Iterator[tuple[ChannelState, Decision]]:
         self._collector.start(now_s)

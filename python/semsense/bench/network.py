@@ -15,7 +15,7 @@ import tomlkit
 import zmq
 
 from semsense.bench import Measure
-from semsense.bench.fusion import payloads
+from semsense.bench.fusion import reports
 from semsense.bench.processes import SEMSENSE, cpu_s, memory_mb, running
 from semsense.report import frame, keys
 from semsense.report.control import Health, Status, name_tag
@@ -54,7 +54,7 @@ def _starting(folder: Path) -> list[Measure]:
         subscriber, started = Subscriber(Site.load(path)), time.monotonic()
         with running("receive", path, "rx1") as receiver:
             while receiver.poll() is None and not any(
-                frame.decode(f).kind == frame.Kind.LATENTS for f in subscriber.receive(9)
+                frame.decode(f).kind.is_report for f in subscriber.receive(9)
             ):
                 pass
             first_s.append(time.monotonic() - started)
@@ -81,7 +81,7 @@ def _loaded(folder: Path, intervals: int) -> list[Measure]:
     path = _write(folder, site_for("town", 0, _RECEIVERS, "synthetic:"), keys="keys")
     site = Site.load(path)
     keys.make_keys(site.keys_folder, site.names)
-    scenes, digest = payloads(site, SimulatedSite(site, 0).heard, 2), site.open_model().digest[:4]
+    scenes, digest = reports(site, SimulatedSite(site, 0).heard, 2), site.open_model().digest[:4]
     tag, context, links = frame.model_tag(digest), zmq.Context(), []
     out: dict[
         int, tuple[float, int]
@@ -120,9 +120,8 @@ def _loaded(folder: Path, intervals: int) -> list[Measure]:
                     )
                     link.send(frame.encode(frame.Kind.HEALTH, r, tag, interval + 1, health.pack()))
                     link.send(frame.encode(frame.Kind.STATUS, r, tag, interval + 1, status.pack()))
-                link.send(
-                    frame.encode(frame.Kind.LATENTS, r, tag, interval, scenes[interval % 2][r])
-                )
+            for report in scenes[interval % 2]:
+                links[report.receiver].send(frame.encode(*report._replace(interval=interval)))
             sent_s[interval] = time.time()
         used = (cpu_s(node) - before) / (intervals / 10)
         time.sleep(1)

@@ -17,15 +17,17 @@ from semsense.bench.flowgraphs import (
     stock_chain,
 )
 from semsense.errors import SemsenseError
-from semsense.simulate import field, scenes
+from semsense.receiver.features import framing
+from semsense.simulate import demo_town, scenes
+from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
 _UNIT, _STOCK = "MS/CPU-s", "stock FFT chain"
+_STOCK_SIZES = {"field": 1024, "compact": 256, "paper": 256}  # of its FFTs
 
 
 def measure(scale: float) -> list[Measure]:
     wide = np.concatenate([scenes.Scene(0, i).heard(0, (500, 500)) for i in range(6)])
-    narrow = field.FieldScene(0, 3).heard(0, (500, 500))
     repeats = max(2, round(600 * scale))
     with listener() as address:
         compact = one_receiver("compact", scenes.SAMPLE_RATE, scenes.INTERVAL_S)
@@ -44,9 +46,15 @@ def measure(scale: float) -> list[Measure]:
             Measure("compact's FFTs alone", _ffts(compact, repeats), _UNIT, _STOCK, stock),
         ]
         for rate in (2.4e6, 250e3, 60e6):
-            site = one_receiver("field", rate, field.INTERVAL_S)
+            site = one_receiver("field", rate, demo_town.INTERVAL_S)
+            town = site_for("town", 0, 1, "synthetic:") | {"band": site.band.model_dump()}
+            narrow = SimulatedSite(Site.model_validate(town), 0).heard(0, 0)
             ours, stock = _speeds(
-                site, narrow, max(25, repeats // 5 if rate < 1e6 else repeats), address, _bundled
+                site,
+                narrow,
+                max(round(repeats * 240_000 / max(len(narrow), 120_000)), 2),
+                address,
+                _bundled,
             )
             rows.append(
                 Measure(f"receiver block, field, {rate / 1e6:g} MS/s", ours, _UNIT, _STOCK, stock)
@@ -72,7 +80,7 @@ def _speeds(
 ) -> list[float]:
     """Of each of `ours`, and then of the stock chain."""
     total, samples = repeats * len(iq), round((site.band.sample_rate or 0) * site.interval_s)
-    size, senders = site.open_model().manifest.features.size, []
+    size, senders = _STOCK_SIZES[site.model], []
 
     def zeros(*stages: Any) -> Callable[[], None]:
         return chain(blocks.null_source(IQ_BYTES), blocks.head(IQ_BYTES, total), *stages)
@@ -92,7 +100,7 @@ def _speeds(
         lambda: chain(*repeating(iq, repeats), blocks.null_sink(IQ_BYTES)),
         *map(preparing, ours),
     )
-    if any(block.sent != total // samples for block in senders):
+    if any(block.sent < total // samples for block in senders):
         raise SemsenseError("the receiver did not publish every interval")
     return [
         total / 1e6 / max(s, 1e-6) for s in (*(s - source_s for s in ours_s), stock_s - zeros_s)
@@ -100,9 +108,11 @@ def _speeds(
 
 
 def _ffts(site: Site, repeats: int) -> float:
-    spec = site.open_model().manifest.features
+    rate = site.band.sample_rate or 0
+    spec = framing(site.open_model().manifest.features, rate, round(rate * site.interval_s))
     frames, bins = (
-        pyfftw.zeros_aligned((32768 // spec.size, spec.size), np.complex64) for _ in range(2)
+        pyfftw.zeros_aligned((max(32768 // spec.size, 1), spec.size), np.complex64)
+        for _ in range(2)
     )
     plan = pyfftw.FFTW(frames, bins, flags=["FFTW_ESTIMATE"])
     (seconds,) = cpu_seconds(lambda: lambda: [plan.execute() for _ in range(repeats)])

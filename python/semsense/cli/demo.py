@@ -11,13 +11,12 @@ from gnuradio import semsense
 from semsense.cli.roles import fusion_block, play
 from semsense.dashboard.board import Controls
 from semsense.evaluation.scoring import pool, score_scenes
-from semsense.fusion.decoder import Line
 from semsense.fusion.text import describe, describe_emitter
-from semsense.receiver.encoder import report_bytes
 from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
+from semsense.values import Line
 
-_SHOWN, _SCORED = 3, 3000  # intervals
+_SHOWN, _SCORED = 1, 3000  # intervals
 _ACCESS = {
     "town": {
         "channels": 16,
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     )
     print(
         f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples "
-        f"into a report of {report_bytes(site)} bytes, and send it over ZeroMQ.\n"
+        "into a report of a few bytes for each signal, and send it over ZeroMQ.\n"
         "The first run compiles its kernels, which takes a minute.",
         file=text,
         flush=True,
@@ -95,7 +94,7 @@ def _summarize(site: Site, simulated: SimulatedSite, lines: list[Line], text: An
         for emitter in truth["emitters"]:
             print(f"{'truth':>26}  {describe_emitter(emitter)}", file=text)
         print(file=text)
-    for track in lines[-1]["tracks"][:12]:
+    for track in lines[-1]["tracks"][:40]:
         print(
             f"track {track['id']:<4} {track['intervals']:5} intervals  {describe_emitter(track)}",
             file=text,

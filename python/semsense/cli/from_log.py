@@ -25,9 +25,9 @@ def fuse_log(args: argparse.Namespace, site: Site) -> None:
     try:
         with tqdm(unit=" intervals", disable=None, leave=False) as bar:
             for batch in read_log(
-                args.from_log, site, interpreter, max(1, BATCH_REPORTS // len(site.names))
+                args.from_log, site, interpreter.known, max(1, BATCH_REPORTS // len(site.names))
             ):
-                outputs.add(interpreter.lines(batch))
+                outputs.add([result.to_dict() for result in interpreter.results(batch)])
                 bar.update(len(batch))
     finally:
         outputs.close()

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from semsense.fusion.decoder import Line
 from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.node import FusionNode
 from semsense.fusion.transmissions import Transmissions
-from semsense.receiver.encoder import report_bytes
 from semsense.site import Site
+from semsense.values import Line
 
 WINDOW = 300  # intervals
 _LOSS_WINDOW, _TRAIL, _KEPT_TRANSMISSIONS, _MOST_TRACKS = 100, 120, 400, 60
@@ -35,7 +34,6 @@ class Controls:
 class Board:
     def __init__(self, site: Site, known: Knowledge) -> None:
         self.site, self.known = site, known
-        self.report_bytes = report_bytes(site)
         self.truth: Callable[[int], list[Line]] | None = None
         self.controls: Controls | None = None
         self.clear()
@@ -130,6 +128,9 @@ class Board:
             Counter(n for line in recent for n in line.get(key, ()))
             for key in ("receivers", "clipped", "crowded")
         )
+        sent: Counter[str] = Counter()
+        for line in recent:
+            sent.update(dict(zip(line["receivers"], line.get("report_bytes", ()), strict=False)))
         rows = []
         for name, (x_m, y_m) in zip(
             site.names, self.known.layout.positions_m.tolist(), strict=True
@@ -146,12 +147,7 @@ class Board:
                     "clipped": clipped[name] / heard[name] if heard[name] else None,
                     "crowded": crowded[name] > 0,
                     "uncalibrated": bool(recent) and name in recent[-1].get("uncalibrated", ()),
-                    "bytes_a_second": self.report_bytes
-                    * heard[name]
-                    / len(recent)
-                    / site.interval_s
-                    if recent
-                    else None,
+                    "bytes_a_second": sent[name] / len(recent) / site.interval_s if sent else None,
                 }
             )
         return rows

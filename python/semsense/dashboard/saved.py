@@ -8,10 +8,10 @@ import numpy as np
 
 from semsense.dashboard.board import WINDOW, Board
 from semsense.errors import SemsenseError
-from semsense.fusion.decoder import Line
 from semsense.fusion.knowledge import Knowledge
 from semsense.receiver.sources import open_source
 from semsense.site import Site
+from semsense.values import Line
 
 _BLOCK_BYTES, _LONGEST_LINE = 1 << 22, 1 << 22
 

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.fusion.decoder import Line
 from semsense.geo import Origin
 from semsense.site.layout import Bounds
+from semsense.values import Line
 
 _EQUATOR_M = 40_075_017
 

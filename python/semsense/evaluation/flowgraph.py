@@ -5,10 +5,10 @@ from tqdm import trange
 
 from semsense.evaluation.findings import Findings, Table
 from semsense.evaluation.scoring import pool, score_scenes
-from semsense.fusion.decoder import Line
 from semsense.simulate.scenes import AREA, draw_receivers
 from semsense.simulate.site import SimulatedSite, reference_site
 from semsense.site import Site
+from semsense.values import Line
 
 _SCENES_A_LAYOUT = 4
 

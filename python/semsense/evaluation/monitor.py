@@ -11,7 +11,7 @@ from semsense.evaluation import losses
 from semsense.evaluation.findings import Findings, Plot, Table, percent
 from semsense.evaluation.scene_set import SceneSet
 from semsense.evaluation.scoring import SceneScore, pool
-from semsense.fusion.decoder import WrongReceivers
+from semsense.fusion.latent_decoder import WrongReceivers
 
 OURS, OURS_BRIEF, PAPER = "compact", "compact-brief", "paper"
 # The light encoder under the paper's decoders, each trained as long as `compact-brief`.

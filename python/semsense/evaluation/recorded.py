@@ -11,11 +11,11 @@ from semsense.errors import SemsenseError
 from semsense.receiver.stft import MeanSpectrum
 from semsense.recordings import Reader, Recording, open_recording
 from semsense.recordings.recording import RAW_FORMATS
-from semsense.simulate.field import FieldEmitter
+from semsense.simulate.takes import Take
 
 _ASSUMED_RATE = 1e6
 _MOST_SAMPLES, _BINS = 1 << 21, 512
-_KEPT = 1.3  # of the signal's width
+_KEPT, _WIDTH = 1.3, 0.3  # of the signal's width; and that as a share of a take's rate
 
 
 def labelled(manifest: Path) -> list[tuple[dict[str, str], Recording]]:
@@ -41,36 +41,27 @@ def labelled(manifest: Path) -> list[tuple[dict[str, str], Recording]]:
     ]
 
 
-class RecordedSignals:
-    """Each recording, cut to the band that holds its power, and played at the emitter's bandwidth."""
-
-    def __init__(self, manifest: Path) -> None:
-        self._signals = []
-        for _, recording in labelled(manifest):
-            with Reader(recording) as reader:
-                iq = reader.read(0, min(recording.samples, _MOST_SAMPLES))
-            iq -= iq.mean()
-            spectrum = MeanSpectrum(_BINS, _BINS // 2)
-            spectrum.add(iq)
-            powers = spectrum.take()
-            above = np.maximum(powers - 1.5 * np.quantile(powers, 0.1), 0).cumsum()
-            low, high = np.interp(
-                [0.01, 0.99], above / above[-1], (np.arange(_BINS) + 0.5) / _BINS - 0.5
-            )
-            self._signals.append((dsp.shift(iq, -(low + high) / 2), high - low))
-
-    def __call__(self, rng: np.random.Generator, emitter: FieldEmitter, samples: int) -> np.ndarray:
-        iq, width = self._signals[rng.integers(len(self._signals))]
-        length = scipy.fft.next_fast_len(
-            min(round(samples * emitter.bandwidth / width), _MOST_SAMPLES)
+def recorded_takes(manifest: Path) -> list[Take]:
+    """Each recording, cut to the band and the moments that hold its power."""
+    takes = []
+    for _, recording in labelled(manifest):
+        with Reader(recording) as reader:
+            iq = reader.read(0, min(recording.samples, _MOST_SAMPLES))
+        iq -= iq.mean()
+        spectrum = MeanSpectrum(_BINS, _BINS // 2)
+        spectrum.add(iq)
+        powers = spectrum.take()
+        above = np.maximum(powers - 1.5 * np.quantile(powers, 0.1), 0).cumsum()
+        low, high = np.interp(
+            [0.01, 0.99], above / above[-1], (np.arange(_BINS) + 0.5) / _BINS - 0.5
         )
-        # Around a moment at which it is on.
-        powers = dsp.power(iq[::16]).astype(float) ** 2
-        middle = 16 * rng.choice(len(powers), p=powers / powers.sum())
-        spectrum = scipy.fft.fft(
-            np.take(iq, middle + np.arange(length) - rng.integers(length), mode="wrap")
+        bins = scipy.fft.fft(dsp.shift(iq, -(low + high) / 2))
+        half = min(round(_KEPT * (high - low) * len(iq) / 2), len(iq) // 2 - 1)
+        cut = np.zeros(
+            scipy.fft.next_fast_len(round((high - low) * len(iq) / _WIDTH)), np.complex64
         )
-        half = min(round(_KEPT * width * length / 2), length // 2 - 1, samples // 2 - 1)
-        played = np.zeros(samples, np.complex64)
-        played[: half + 1], played[-half:] = spectrum[: half + 1], spectrum[-half:]
-        return scipy.fft.ifft(played)
+        cut[: half + 1], cut[-half:] = bins[: half + 1], bins[-half:]
+        iq = scipy.fft.ifft(cut)
+        level = scipy.ndimage.uniform_filter1d(dsp.power(iq), _BINS)
+        takes.append(Take(dsp.unit_power(iq[level > 0.1 * np.quantile(level, 0.99)]), _WIDTH))
+    return takes

@@ -6,15 +6,17 @@ import numpy as np
 from tqdm import trange
 
 from semsense.evaluation.scoring import SceneScore, score_scenes
-from semsense.fusion.decoder import Decoder, Line, emitters_of
+from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.locator import GAUSSIAN_SCALE, Readings, locate
+from semsense.fusion.placer import places
 from semsense.fusion.prior import Prior
 from semsense.models import Model, MonitorManifest
-from semsense.receiver.encoder import Encoder
+from semsense.receiver.encoder import LatentEncoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.quantizer import Quantizer
 from semsense.simulate import scenes
 from semsense.simulate.site import truth_line
+from semsense.values import Line, Place, Span
 
 RECEIVERS = 8
 PRIOR = Prior(*scenes.AREA, scenes.EXPONENT, 0.0, scenes.SNR_AT_1KM_DB)
@@ -32,16 +34,22 @@ def decode(
     sample_rate: float,
 ) -> list[list[Line] | None]:
     """The emitters of scenes that each have receivers of their own; None where none was heard."""
-    decoder = Decoder(model, alive.shape[1])
-    groups: list[list[Line]] = [[] for _ in alive]
+    decoder, span = LatentDecoder(model, alive.shape[1]), Span.around(0, sample_rate)
+    groups: list[list[Line] | None] = []
     for first in range(0, len(alive), _BATCH):
         part = slice(first, first + _BATCH)
-        found = decoder.separate(latents[part], alive[part], positions_m[part], prior)
-        for row, emitter in zip(
-            found.rows, emitters_of(found, prior, positions_m[part], sample_rate, 0), strict=True
+        for scene, found in enumerate(
+            decoder.separate(latents[part], alive[part], positions_m[part], prior, span), first
         ):
-            groups[first + row].append(emitter)
-    return [group if heard else None for group, heard in zip(groups, alive.any(1), strict=True)]
+            if found.readings:
+                over_band = found.readings._replace(
+                    snr_db=found.readings.snr_db - 10 * np.log10(sample_rate)
+                )
+                placed = places(prior, positions_m[scene], over_band)
+            else:
+                placed = [Place(*place) for place in np.asarray(found.places_m).tolist()]
+            groups.append([place.to_dict() for place in placed] if alive[scene].any() else None)
+    return groups
 
 
 class SceneSet:
@@ -49,7 +57,7 @@ class SceneSet:
 
     def __init__(self, seed: int, count: int, names: Sequence[str]) -> None:
         self.models = {name: Model(name, MonitorManifest) for name in names}
-        encoders = {name: Encoder(model) for name, model in self.models.items()}
+        encoders = {name: LatentEncoder(model) for name, model in self.models.items()}
         extractors = {
             m.manifest.features: FeatureExtractor(
                 m.manifest.features, scenes.SAMPLE_RATE, scenes.INTERVAL_S
@@ -85,6 +93,7 @@ class SceneSet:
         latents, positions_m = self._latents[name][:, :receivers], self._positions_m[:, :receivers]
         if bits is not None:
             ranges = model.manifest.quantizer
+            assert ranges
             quantizer = Quantizer(ranges.model_copy(update={"bits": bits or ranges.bits}))
             latents = quantizer.latents(quantizer.codes(latents))
         return self._score(decode(model, PRIOR, latents, alive, positions_m, scenes.SAMPLE_RATE))
@@ -93,8 +102,8 @@ class SceneSet:
         """The posterior mean from each emitter's own powers, known to 0.5 dB."""
         scene, known_db, positions_m = self._heard(alive)
         scale = np.full(known_db.shape, GAUSSIAN_SCALE * _KNOWN_TO_DB)
-        places = locate(PRIOR, positions_m, Readings(known_db, scale, scale))
-        return self._placed(scene, np.transpose(places[:3]), alive)
+        found = locate(PRIOR, positions_m, Readings(known_db, scale, scale))
+        return self._placed(scene, np.transpose(found[:3]), alive)
 
     def centroid(self, alive: np.ndarray) -> list[SceneScore]:
         """From the same known powers, with whichever weighting does best on these scenes."""
@@ -116,9 +125,9 @@ class SceneSet:
             self._positions_m[scene, :receivers],
         )
 
-    def _placed(self, scene: np.ndarray, places: np.ndarray, alive: np.ndarray) -> list[SceneScore]:
+    def _placed(self, scene: np.ndarray, found: np.ndarray, alive: np.ndarray) -> list[SceneScore]:
         groups: list[list[Line]] = [[] for _ in alive]
-        for index, place in zip(scene, places.tolist(), strict=True):
+        for index, place in zip(scene, found.tolist(), strict=True):
             groups[index].append(dict(zip(("x_m", "y_m", "radius_m"), place, strict=False)))
         return self._score([group or None for group in groups])
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from semsense.evaluation.findings import percent
-from semsense.fusion.decoder import Line
+from semsense.values import Line
 
 GOSPA_CUTOFF_M = 200.0
 Bounds = tuple[tuple[float, float], tuple[float, float]]

@@ -6,22 +6,28 @@ from pathlib import Path
 import numpy as np
 from tqdm import trange
 
-from semsense import dsp
-from semsense.evaluation.field_set import Ears
 from semsense.evaluation.findings import Findings, Plot, Table
 from semsense.evaluation.tables import score_table
-from semsense.fusion.decoder import Decoder, Line, emitters_of
-from semsense.simulate import field
-from semsense.simulate.cheap import CheapReceiver
-from semsense.simulate.cheap import Path as Echoed
-from semsense.simulate.modulations import modulate
+from semsense.fusion import placer
+from semsense.fusion.detection_decoder import DetectionDecoder
+from semsense.fusion.interpreter import in_band
+from semsense.fusion.knowledge import Knowledge
+from semsense.receiver.detector import Detector
+from semsense.receiver.features import FeatureExtractor
+from semsense.report import detections as payload
+from semsense.simulate import demo_town
+from semsense.simulate.air import Air, Town
+from semsense.simulate.site import field_site
+from semsense.simulate.station import Station
+from semsense.site import Site
 from semsense.survey.calibrating import calibrate
 from semsense.survey.calibration import Calibration
 from semsense.survey.fitting import Survey
 from semsense.survey.locating import TableLocator
 from semsense.survey.tables import PowerTable, read_powers, read_transmitters
+from semsense.values import Line, Span
 
-_CHANNEL, _WIDTH = 0.1, 11e3 / field.SAMPLE_RATE
+_RATE, _CHANNEL_HZ, _WIDTH_HZ = 250e3, 40e3, 11e3
 _DRAWS = 3
 
 
@@ -108,24 +114,50 @@ def play(
     table: PowerTable, calibration: Calibration, rng: np.random.Generator
 ) -> list[list[Line] | None]:
     """Each reading's power over its floor, as narrowband FM in a cheap receiver's noise."""
-    ears, fits = Ears("field"), [calibration.named(name) for name in table.receivers]
-    decoder, prior = Decoder(ears.model, len(fits)), calibration.prior(fits)
-    flaws = [replace(CheapReceiver.draw(rng, field.TUNING), noise_figure_db=0) for _ in fits]
+    fits = [calibration.named(name) for name in table.receivers]
+    count, prior = len(fits), calibration.prior(fits).on_real_air()
+    places_m = np.stack([np.arange(count) * 100.0, np.zeros(count)], 1)  # they only have to differ
+    site = Site.model_validate(
+        field_site(places_m, "") | {"band": {"center_hz": 450e6, "sample_rate": _RATE}}
+    )
+    model, span, known = site.open_model(), Span.around(450e6, _RATE), Knowledge(site)
+    extractor = FeatureExtractor(model.manifest.features, _RATE, site.interval_s)
+    detectors = [Detector(model.network("encoder"), span, extractor.framing) for _ in fits]
+    decoder = DetectionDecoder(model, count)
+    flaws = [
+        replace(f, bits=None, noise_dbfs=-80)
+        for f in demo_town.cheap_radios(int(rng.integers(1000)), count, _RATE)
+    ]
     over_db = table.power_db - [fit.floor_db if fit else np.nan for fit in fits]
-    snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3) * _WIDTH)
+    snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3))
     found: list[list[Line] | None] = []
     for row in trange(len(snr_db), desc="playing", disable=None, leave=False):
-        signal = dsp.shift(dsp.unit_power(modulate(rng, "FM", field.SAMPLES, _WIDTH)), _CHANNEL)
-        alive, latents = (
-            np.isfinite(snr_db[row]),
-            np.zeros((1, len(fits), ears.quantizer.size), np.float32),
-        )
-        # The measured powers already hold their multipath.
-        heard = [
-            flaws[r].hear(rng, field.SAMPLES, [(signal, Echoed(snr_db[row, r]))])
-            for r in np.flatnonzero(alive)
-        ]
-        latents[0, alive] = ears.quantizer.latents(ears.encode(heard))
-        separated = decoder.separate(latents, alive[None], table.receivers_m[row], prior)
-        found.append(emitters_of(separated, prior, table.receivers_m[row], field.SAMPLE_RATE, 0))
+        reports = {}
+        for r in np.flatnonzero(np.isfinite(snr_db[row])).tolist():
+            # At 1 km, with no shadow or echo, since the measured powers already hold them.
+            station = Station(
+                0, 1000, _CHANNEL_HZ, _WIDTH_HZ, snr_db[row, r], "FM speech", row % 16
+            )
+            air = Air(
+                Town(
+                    r,
+                    np.zeros((1, 2)),
+                    [station],
+                    flaws[r : r + 1],
+                    _RATE,
+                    shadowing_db=0,
+                    fading_db=0,
+                    echo=0,
+                )
+            )
+            (report,) = detectors[r].reports(extractor.push(air.heard(0, row).iq)[1])
+            reports[r] = payload.join(
+                [payload.unpack(data).report for data in payload.pack(report)]
+            )
+        (heard,) = decoder.decode([(row, reports)], known)
+        sure, placed = heard.table["confidence"] > 0.5, []
+        if heard.readings:
+            readings = in_band(heard.readings.rows(sure), np.full(sure.sum(), _WIDTH_HZ), _RATE)
+            placed = placer.places(prior, table.receivers_m[row], readings)
+        found.append([place.to_dict() for place in placed])
     return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from semsense.evaluation.findings import percent
 from semsense.evaluation.scoring import Bounds, pool, score_scenes
-from semsense.fusion.decoder import Line
+from semsense.values import Line
 
 
 def score_table(

@@ -1,6 +1,6 @@
-"""From the signal lists of one interval to candidate emitters, and what each receiver says of each.
+"""From the signals of one interval to candidate emitters, and what the set decoder sees of each.
 
-A network then decides which candidates exist. Training calls the same code.
+Training calls the same code.
 """
 
 import math
@@ -9,233 +9,276 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from semsense.receiver.signals import (
-    BIN,
-    CENTER,
-    CLUTTER,
-    COLUMNS,
-    CROWDED,
-    LOG_WIDTH,
-    MARK,
-    NO_CHANNELS,
-    NONE_DB,
-    OTHER_MARK,
-    SIGNALS,
-    SNR,
-    SURE,
-    likeness,
-    on_channel,
+from semsense import bands
+from semsense.fusion.ledger import Ledger
+from semsense.fusion.suspicion import SIGNS, suspect
+from semsense.values import SLICES, Report
+
+WITNESSES = 6  # the decoder sees the clearest few of a candidate's signals, however many there are
+_JOINS = 0.36  # how alike two receivers' signals must be
+
+
+def _features(*names: str) -> np.dtype:
+    return np.dtype([(name, "f4") for name in names])
+
+
+# One receiver's view of a candidate. Levels are in tens of dB, and the rest of about unit size.
+VIEW = _features(
+    "present",  # 0 where the row only pads
+    "confidence",
+    "snr",  # in its band, over the present noise
+    "faint",  # near 1 at the edge of detection
+    "width",  # this and the next two as logarithms
+    "widest",
+    "share_of_band",
+    "keyed",  # whether the receiver has ever been without it
+    "just_started",  # whether the receiver has, so that nothing is known of that
+    "run",
+    "change",
+    "duty",
+    "on_dc",
+    "at_edge",
+    "clipped",
+    "noise_rise",
+    "off_center",  # from the candidate's frequency
+    "off_center_raw",  # from the others', by the receivers' own oscillators: spurs of one make agree
+    "off_width",
+    "in_step",
+    "same_age",
+)
+# The candidate as a whole. Its rival is the better-heard candidate that is nearest.
+WHOLE = _features(
+    "lone_receiver",  # 1 / the receivers that reported
+    "lone_witness",  # 1 / those that list it
+    "share_heard",
+    "share_covered",  # of the receivers, those that list something else there instead
+    "spread",  # of its levels
+    "rival_near",
+    "rival_overlap",
+    "rival_wider",
+    "rival_louder",
+    "rival_same_pattern",  # as two parts of one emitter have
+    "rival_same_keying",
+    "rival_witnesses",
+)
+CANDIDATE = np.dtype(
+    [("freq_hz", "f8"), ("width_hz", "f8"), ("on", "i8"), ("witnesses", "i8"), ("weight", "f8")]
+)
+VIEW_SIZE, WHOLE_SIZE = len(VIEW) + len(SIGNS), len(WHOLE)
+# What each receiver's report says as a whole; `reports` is 0 if there is none.
+STATE = np.dtype(
+    [
+        ("reports", "i8"),
+        ("unknown", "i8"),
+        ("rise_db", "f8"),
+        ("clipped", "?"),
+        ("center_hz", "f8"),
+        ("span_hz", "f8"),
+    ]
 )
 
-MOST = 40
-HEARD, PAIRED, LEVELS = 42, 14, 4  # how many features of each kind
-_RELATED = 13
-_SPUR_DB = -4.0  # over the whole band's noise; a stronger tone is no spur of the receiver
-# Further columns of a signal, once unpacked.
-_SURE, _WIDTH, _RECEIVER, _DENSITY = range(COLUMNS, COLUMNS + 4)
+
+class Heard(NamedTuple):
+    """One interval, at every receiver."""
+
+    signals: np.ndarray  # of the ledger's SIGNAL, in order of receiver
+    signs: np.ndarray  # of SIGNS, for each
+    states: np.ndarray  # of STATE, for each receiver
 
 
 class Candidates(NamedTuple):
-    """Each has the axes [batch, candidates] first."""
-
-    used: np.ndarray  # 0 where the row only pads the batch
-    bands: np.ndarray  # [..., 2]: centre and width, in fractions of the sample rate
-    heard: np.ndarray  # [..., receivers, HEARD]
-    levels_db: np.ndarray  # [..., receivers, LEVELS]: what its SNR would be, on several readings
-    pairs: np.ndarray  # [..., candidates, PAIRED]
-
-    def unheard(self, rows: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """[rows, receivers]: the report had room for it, and lists nothing like it or over it."""
-        heard, levels_db = self.heard[rows], self.levels_db[rows]
-        covered = levels_db[..., 2] > levels_db[..., 3]
-        return (heard[..., 2] < 0.1) & ~covered & (heard[..., 2 * _RELATED + 4] < 0.5)
-
-    def plain(self, alive: np.ndarray) -> np.ndarray:
-        """[batch, candidates]: most reports list it, well clear of any other signal, image or spur."""
-        heard, (center, width) = self.heard, np.moveaxis(self.bands, 2, 0)
-        snr_db, own_db, cover_db, width_db = np.moveaxis(self.levels_db, 3, 0)
-        mirror_db = 30 * heard[..., 2 * _RELATED + 2] + width_db
-        clear = (heard[..., 1] > 0.5) & (heard[..., 9] > 0.8) & (own_db > mirror_db - 15)
-        clear &= own_db > np.maximum(cover_db, width_db) + 15
-        clear &= (snr_db > _SPUR_DB) | (width > 4 * BIN)[..., None]
-        most = np.maximum(alive.sum(1, keepdims=True) / 2, 2)
-        return (clear.sum(2) >= most) & (np.abs(center) > 3 * BIN)
+    table: np.ndarray  # of CANDIDATE
+    owners: np.ndarray  # the candidate of each signal
+    views: np.ndarray  # [candidates, WITNESSES, VIEW_SIZE]
+    wholes: np.ndarray  # [candidates, WHOLE_SIZE]
 
 
-def gather(
-    latents: np.ndarray, alive: np.ndarray, watch: np.ndarray = NO_CHANNELS, most: int = MOST
-) -> Candidates:
-    """`latents` is [batch, receivers, size], and `alive` is False where a report is missing."""
-    return Candidates(*_gather(latents, alive, watch, most))
+def hear(ledgers: list[Ledger], interval: int, reports: dict[int, Report]) -> Heard:
+    states, signals, signs = np.zeros(len(ledgers), STATE), [], []
+    for r in sorted(reports):
+        report, ledger, span = reports[r], ledgers[r], reports[r].span
+        signals.append(ledger.take(interval, report))
+        signs.append(np.zeros(len(signals[-1]), SIGNS))
+        suspect(signals[-1], ledger.known, span.center_hz, span.width_hz, signs[-1])
+        states[r] = (
+            ledger.reports,
+            ledger.unknown,
+            report.rise_db,
+            report.clipped,
+            span.center_hz,
+            span.width_hz,
+        )
+    return Heard(_joined(signals), _joined(signs), states)
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    """As bytes, since numpy is slow to compare the fields of many arrays."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+
+
+def gather(heard: Heard) -> Candidates:
+    """The signals' `tuned_hz` must be set."""
+    signals, count = heard.signals, len(heard.signals)
+    table = np.zeros(count, CANDIDATE)
+    owners, clarity = _group(signals, heard.states, table)
+    table = table[: owners.max(initial=-1) + 1]
+    members = np.lexsort((-clarity, owners))
+    starts = np.searchsorted(owners[members], np.arange(len(table) + 1))
+    views, wholes = np.zeros(count, VIEW), np.zeros(len(table), WHOLE)
+    _view(signals, heard.states, table, members, starts, views)
+    _compare(signals, heard.states, table, members, starts, wholes)
+
+    rows = np.hstack(
+        [part.view("f4").reshape(count, len(part.dtype)) for part in (views, heard.signs)]
+    )
+    rank = np.arange(count) - starts[owners[members]]
+    seen = members[rank < WITNESSES]
+    padded = np.zeros((len(table), WITNESSES, VIEW_SIZE), np.float32)
+    padded[owners[seen], rank[rank < WITNESSES]] = rows[seen]
+    return Candidates(table, owners, padded, wholes.view("f4").reshape(len(table), WHOLE_SIZE))
 
 
 @numba.njit(cache=True, nogil=True)
-def _gather(latents: np.ndarray, alive: np.ndarray, watch: np.ndarray, most: int) -> tuple:
-    batch, receivers = alive.shape
-    lists = [_unpack(latents[b], alive[b]) for b in range(batch)]
-    seeded = [_seeds(signals, watch, most) for signals in lists]
-    count = max([2] + [len(seeds) for seeds in seeded])
-    used, bands = np.zeros((batch, count), np.float32), np.full((batch, count, 2), 0.01, np.float32)
-    heard = np.zeros((batch, count, receivers, HEARD), np.float32)
-    levels_db = np.zeros((batch, count, receivers, LEVELS), np.float32)
-    pairs = np.zeros((batch, count, count, PAIRED), np.float32)
-    for b in range(batch):
-        seeds, n = seeded[b], len(seeded[b])
-        used[b, :n], bands[b, :n, 0], bands[b, :n, 1] = 1, seeds[:, CENTER], seeds[:, _WIDTH]
-        if n:
-            _hear(seeds, lists[b], latents[b], heard[b], levels_db[b])
-            _pair(seeds, heard[b], levels_db[b], pairs[b])
-    return used, bands, heard, levels_db, pairs
+def snr_db(signal: np.ndarray, states: np.ndarray) -> float:
+    noise_db = states[signal.receiver].rise_db * (signal.confidence > 0)
+    return signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ) - noise_db
 
 
 @numba.njit(cache=True, nogil=True)
-def _unpack(latents: np.ndarray, alive: np.ndarray) -> np.ndarray:
-    signals, count = np.empty((len(alive) * SIGNALS, _DENSITY + 1)), 0
-    for r in np.nonzero(alive)[0]:
-        for row in range(SIGNALS):
-            if latents[r, row * COLUMNS + SNR] > NONE_DB + 0.1:
-                signal = signals[count]
-                signal[:COLUMNS] = latents[r, row * COLUMNS : (row + 1) * COLUMNS]
-                signal[_SURE] = min(max(latents[r, SURE] + 0.4 - row, 0.2), 1.0)
-                signal[_WIDTH], signal[_RECEIVER] = math.exp(signal[LOG_WIDTH]), r
-                signal[_DENSITY] = signal[SNR] - 10 * math.log10(signal[_WIDTH])
-                count += 1
-    return signals[:count]
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _same(a: np.ndarray, b: np.ndarray) -> float:
-    """From 0 to 1, by band and marks."""
-    alike = likeness(a[CENTER], a[_WIDTH], b[CENTER], b[_WIDTH])
-    marks = (a[MARK] - b[MARK]) ** 2 + (a[OTHER_MARK] - b[OTHER_MARK]) ** 2
-    return alike * (0.45 + 0.55 / (1 + 14 * marks))
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _seeds(signals: np.ndarray, watch: np.ndarray, most: int) -> np.ndarray:
-    """Signals that are each unlike those before; `_SURE` becomes how much was left to explain."""
-    score = np.empty(len(signals))
-    jury = signals[:: len(signals) // 256 + 1]  # keeps the cost linear in the receivers
+def _group(
+    signals: np.ndarray, states: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clearest signal that is left takes, from each other receiver, the one most like it."""
+    clarity = np.empty(len(signals))
     for i, signal in enumerate(signals):
-        support = 0.0
-        for other in jury:
-            support += _same(signal, other) ** 4 * other[_SURE]
-        # The small terms break ties by content, so that the order of the reports does not matter.
-        tie = signal[_DENSITY] / 300 + signal[CENTER] / 1e4 + signal[MARK] / 1e5
-        watched = 4 if on_channel(signal[CENTER], signal[_WIDTH], watch) else 1
-        score[i] = watched * signal[_SURE] * (1.3 - 1 / (1 + support) + tie)
-    left, seeds = np.ones(len(signals)), np.empty((most, signals.shape[1]))
-    for count in range(most):
-        if not len(signals) or (score * left).max() < 0.04:
-            return seeds[:count]
-        best = (score * left).argmax()
-        seeds[count] = seed = signals[best]
-        seeds[count, _SURE] = min(score[best] * left[best], 1.5)
-        for i, signal in enumerate(signals):
-            # Two signals in one report are distinct, however alike.
-            if i == best or signal[_RECEIVER] != seed[_RECEIVER]:
-                left[i] = min(left[i], max((0.78 - _same(seed, signal)) * 3, 0.0))
-    return seeds
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _soft(x: float) -> float:
-    return x / (1 + abs(x))
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _relate(seed: np.ndarray, other: np.ndarray, out: np.ndarray) -> None:
-    """Nine features of another band, as seen from a seed's."""
-    width, width2, away = seed[_WIDTH], other[_WIDTH], other[CENTER] - seed[CENTER]
-    shared = max(min((width + width2) / 2 + BIN - abs(away), width, width2), 0.0)
-    marks = math.hypot(seed[MARK] - other[MARK], seed[OTHER_MARK] - other[OTHER_MARK])
-    out[0], out[1] = _same(seed, other), likeness(seed[CENTER], width, other[CENTER], width2)
-    out[2], out[3] = shared / width, shared / width2
-    out[4] = _soft(abs(away) / (BIN + 0.05 * min(width, width2)))
-    out[5] = _soft(abs(away) / (2 * max(width, width2)))
-    out[6] = 1.5 * _soft(2 * (other[LOG_WIDTH] - seed[LOG_WIDTH]))
-    out[7] = 2 * _soft(3 * marks)
-    out[8] = likeness(-seed[CENTER], width, other[CENTER], width2)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _hear(
-    seeds: np.ndarray,
-    signals: np.ndarray,
-    latents: np.ndarray,
-    heard: np.ndarray,
-    levels_db: np.ndarray,
-) -> None:
-    """In each report: the signal most like the candidate, and the other that covers it most."""
-    same = np.empty((len(seeds), len(signals)))
-    for c, seed in enumerate(seeds):
-        for i, signal in enumerate(signals):
-            same[c, i] = _same(seed, signal)
-    ends = np.searchsorted(signals[:, _RECEIVER], np.arange(len(latents) + 1))
-    for c, seed in enumerate(seeds):
-        width_db = 10 * math.log10(seed[_WIDTH])
-        for r in range(len(latents)):
-            out, first, last = heard[c, r], ends[r], ends[r + 1]
-            best = first + same[c, first:last].argmax() if last > first else -1
-            best = best if best >= 0 and same[c, best] > 0.02 else -1
-            cover, cover_db, mirror_db, weakest_db, strongest_db = -1, -15.0, 0.0, 40.0, NONE_DB
-            for i in range(first, last):
-                signal = signals[i]
-                weakest_db, strongest_db = (
-                    min(weakest_db, signal[SNR]),
-                    max(strongest_db, signal[SNR]),
+        level_db = snr_db(signal, states)
+        clarity[i] = (signal.confidence + 0.05) * (min(max(level_db + 4, 1), 20) + level_db / 100)
+        clarity[i] /= 1 + 2 * states[signal.receiver].clipped + (signal.stale > 0)
+    owners, count = np.full(len(signals), -1), 0
+    order = np.argsort(signals.tuned_hz)
+    freqs_hz, picked, fits = (
+        signals.tuned_hz[order],
+        np.empty(len(states), np.int64),
+        np.zeros(len(states)),
+    )
+    for s in np.argsort(-clarity, kind="mergesort"):
+        if owners[s] >= 0:
+            continue
+        seed, candidate = signals[s], table[count]
+        reach_hz = seed.width_hz + bands.BLUR_HZ
+        first, end = np.searchsorted(freqs_hz, np.array([-reach_hz, reach_hz]) + seed.tuned_hz)
+        for i in order[first:end]:
+            fit = bands.alike(
+                seed.tuned_hz, seed.width_hz, signals[i].tuned_hz, signals[i].width_hz
+            ) + (i == s)
+            if owners[i] < 0 and fit > max(fits[signals[i].receiver], _JOINS):
+                picked[signals[i].receiver], fits[signals[i].receiver] = i, fit
+        for i in order[first:end]:
+            signal = signals[i]
+            if fits[signal.receiver] and picked[signal.receiver] == i:
+                weight, owners[i], fits[signal.receiver] = abs(clarity[i]) ** 2 + 1e-6, count, 0
+                candidate.witnesses, candidate.weight = (
+                    candidate.witnesses + 1,
+                    candidate.weight + weight,
                 )
-                if i != best:
-                    reach = signal[_WIDTH] / 2 + BIN
-                    away = max(abs(signal[CENTER] - seed[CENTER]) - seed[_WIDTH] / 4, reach)
-                    skirt_db = signal[_DENSITY] - 30 * math.log10(away / reach)
-                    if skirt_db > cover_db:
-                        cover, cover_db = i, skirt_db
-                    if abs(signal[CENTER] + seed[CENTER]) < reach + seed[_WIDTH] / 2:
-                        mirror_db = max(mirror_db, signal[_DENSITY])
-            own_db = signals[best, _DENSITY] if best >= 0 else -5.0
-            for slot, i in enumerate((best, cover)):
-                if i >= 0:
-                    part = out[slot * _RELATED :]
-                    _relate(seed, signals[i], part)
-                    rival = 0.0
-                    for other in range(len(seeds)):
-                        rival = max(rival, same[other, i] * (other != c))
-                    part[9], part[10] = signals[i, _SURE], signals[i, _DENSITY] / 20
-                    part[11], part[12] = rival, 1.5 * _soft(8 * (same[c, i] - rival))
-            rest = out[2 * _RELATED :]
-            rest[0], rest[1] = cover_db / 20, 1.5 * _soft((own_db - cover_db) / 8)
-            rest[2], rest[3] = (
-                mirror_db / 30,
-                (mirror_db > 0) * _soft((mirror_db - own_db - 25) / 8),
+                candidate.freq_hz += (signal.tuned_hz - candidate.freq_hz) * (
+                    weight / candidate.weight
+                )
+                candidate.width_hz += (signal.width_hz - candidate.width_hz) * (
+                    weight / candidate.weight
+                )
+        candidate.on, count = seed.on, count + 1
+    return owners, clarity
+
+
+@numba.njit(cache=True, nogil=True)
+def _view(
+    signals: np.ndarray,
+    states: np.ndarray,
+    table: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+    views: np.ndarray,
+) -> None:
+    for c, candidate in enumerate(table):
+        own = members[starts[c] : starts[c + 1]]
+        for i in own:
+            signal, view, state = signals[i], views[i], states[signals[i].receiver]
+            other = signals[own[min(1, len(own) - 1) if i == own[0] else 0]]
+            level_db, from_dc_hz = snr_db(signal, states), abs(signal.freq_hz - state.center_hz)
+            view.present, view.confidence = 1, 2 * signal.confidence - 1
+            view.snr, view.faint = level_db / 10 - 1.5, math.exp(-max(level_db + 3, 0) / 6)
+            view.width, view.widest = (
+                math.log(signal.width_hz / 3e3),
+                math.log(signal.widest_hz / 3e3),
             )
-            rest[4], rest[5] = latents[r, CROWDED], latents[r, CLUTTER] / 15
-            rest[6], rest[7] = (last - first == SIGNALS) * (weakest_db + 30) / 20, strongest_db / 25
-            rest[8], rest[9], rest[10] = r == seed[_RECEIVER], seed[_SURE], width_db / 10 + 1.5
-            rest[11], rest[12] = 1 / (1 + 300 * abs(seed[CENTER])), (2 * seed[CENTER]) ** 8
-            rest[13], rest[14] = 2 * seed[MARK] - 1, 2 * seed[OTHER_MARK] - 1
-            rest[15] = min(own_db, 12) / 8
-            levels_db[c, r, 0] = signals[best, SNR] if best >= 0 else width_db - 5
-            levels_db[c, r, 1], levels_db[c, r, 2] = own_db + width_db, cover_db + width_db
-            levels_db[c, r, 3] = width_db
+            view.share_of_band = math.log(signal.width_hz / state.span_hz) / 3 + 1.5
+            view.keyed, view.just_started = min(6 * signal.absent, 1), 1 / min(state.reports, 6)
+            view.run, view.change = min(signal.run, 5) / 3, math.tanh(abs(signal.change_db) / 4)
+            view.duty = 2 - bands.slices_on(signal.on) / (SLICES / 2)
+            view.on_dc = 2 / (1 + from_dc_hz / (300 + 0.05 * signal.width_hz))
+            view.at_edge = (2 * from_dc_hz / state.span_hz) ** 8
+            view.clipped, view.noise_rise = state.clipped, state.rise_db / 10
+            doubt_hz = 100 + 0.03 * candidate.width_hz
+            view.off_center = math.log1p(abs(signal.tuned_hz - other.tuned_hz) / doubt_hz)
+            view.off_center_raw = min(math.log1p(abs(signal.freq_hz - other.freq_hz) / doubt_hz), 3)
+            view.off_width = 3 * abs(math.log(signal.width_hz / other.width_hz))
+            view.in_step = 2 - 2 * bands.in_step(signal.on, other.on)
+            view.same_age = min(signal.run, 5) == min(other.run, 5)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _pair(seeds: np.ndarray, heard: np.ndarray, levels_db: np.ndarray, pairs: np.ndarray) -> None:
-    """Two parts of one emitter differ by the same dB at every receiver."""
-    for c, seed in enumerate(seeds):
-        for k, other in enumerate(seeds):
-            if c != k:
-                out, total, first, second = pairs[c, k], 1e-3, 0.0, 0.0
-                for r in range(heard.shape[1]):
-                    weight = (heard[c, r, 1] * heard[k, r, 1]) ** 2
-                    gap_db = levels_db[c, r, 0] - levels_db[k, r, 0]
-                    total, first, second = (
-                        total + weight,
-                        first + weight * gap_db,
-                        second + weight * gap_db**2,
-                    )
-                spread_db = math.sqrt(max(second / total - (first / total) ** 2, 0.0))
-                _relate(seed, other, out)
-                out[9], out[10] = 2 / (1 + spread_db / 2), 2 * _soft(first / total / 12)
-                out[11], out[12], out[13] = 2 * _soft(total / 2), 1 if k < c else -1, 1
+@numba.njit(cache=True, nogil=True)
+def _compare(
+    signals: np.ndarray,
+    states: np.ndarray,
+    table: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+    wholes: np.ndarray,
+) -> None:
+    alive, levels_db = (states.reports > 0).sum(), np.full(len(states), np.nan)
+    for c, candidate in enumerate(table):
+        whole, own = wholes[c], signals[members[starts[c] : starts[c + 1]]]
+        whole.lone_receiver, whole.lone_witness = 1 / alive, 1 / len(own)
+        whole.share_heard, whole.spread = (
+            len(own) / min(alive, 12 + len(own)),
+            own.power_db.std() / 5,
+        )
+        nearest, covering = -1, 0
+        for k, other in enumerate(table):
+            away_hz = abs(other.freq_hz - candidate.freq_hz)
+            near = 1 / (
+                1 + (away_hz / (max(other.width_hz, candidate.width_hz) + bands.BLUR_HZ)) ** 2
+            )
+            if k != c and near > 0.05:
+                covering += other.witnesses * (
+                    2 * away_hz < other.width_hz + candidate.width_hz + bands.BLUR_HZ
+                )
+                if (
+                    other.weight > candidate.weight / 2
+                    and near * min(other.weight / candidate.weight, 1) > whole.rival_near
+                ):
+                    nearest, whole.rival_near = k, near * min(other.weight / candidate.weight, 1)
+        whole.share_covered = min(covering / alive, 1.5)
+        if nearest < 0:
+            continue
+        rival, theirs = table[nearest], signals[members[starts[nearest] : starts[nearest + 1]]]
+        width_hz, rival_hz = candidate.width_hz + bands.BLUR_HZ, rival.width_hz + bands.BLUR_HZ
+        whole.rival_overlap = bands.shared(
+            candidate.freq_hz, width_hz, rival.freq_hz, rival_hz
+        ) / min(width_hz, rival_hz)
+        whole.rival_wider, whole.rival_witnesses = (
+            math.log(rival_hz / width_hz),
+            math.log(len(theirs) / len(own)),
+        )
+        whole.rival_louder = (theirs.power_db.max() - own.power_db.max()) / 15
+        whole.rival_same_keying = bands.in_step(candidate.on, rival.on) * (
+            min(own[0].run, 5) == min(theirs[0].run, 5)
+        )
+        levels_db[theirs.receiver] = theirs.power_db
+        gaps_db = levels_db[own.receiver] - own.power_db
+        levels_db[theirs.receiver], gaps_db = np.nan, gaps_db[np.isfinite(gaps_db)]
+        if len(gaps_db) > 1:
+            whole.rival_same_pattern = (2 - 2 / len(gaps_db)) * (
+                2 / (1 + gaps_db.std() / 1.5) - 0.6
+            )

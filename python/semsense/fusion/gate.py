@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 class Gate:
     """A receiver with other settings than the site's stops a replay. Live, it is named and ignored."""
 
-    def __init__(self, site: Site, known: Knowledge, payload_bytes: int) -> None:
+    def __init__(self, site: Site, known: Knowledge) -> None:
         self._site, self._names, self._live, self._known = site, site.names, site.live, known
-        self._digest, self._payload_bytes = site.open_model().digest[:4], payload_bytes
+        self._digest = site.open_model().digest[:4]
         self._tag = frame.model_tag(self._digest)
         self._fresh_s = site.link.deadline_s + site.interval_s + 1
         self._unplaced = {r for r, placed in enumerate(known.layout.placed) if not placed}
@@ -37,17 +37,15 @@ class Gate:
         r = report.receiver
         if r >= len(self._names):
             raise BadFrame("unknown receiver")
-        if report.kind >= Kind.STATUS:
+        if not report.kind.is_report:
             self._control(report, now_s, behind_s if behind_s > self._site.link.deadline_s else 0)
         if r in self.refused or now_s < self._shared_until.get(r, -math.inf):
             raise BadFrame("mismatched settings")
         if report.model != self._tag:
             raise BadFrame("other model")
-        if report.kind < Kind.STATUS:
+        if report.kind.is_report:
             if self._live and not self.clocks.trusted(r, now_s):
                 raise BadFrame("wrong clock")
-            if report.kind == Kind.LATENTS and len(report.payload) != self._payload_bytes:
-                raise BadFrame("wrong length")
             if not self._known.sample_rate:
                 raise BadFrame("before any status")
             if r in self._unplaced and not self._known.layout.placed[r]:

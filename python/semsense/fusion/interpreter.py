@@ -1,23 +1,34 @@
-"""From the reports of closed intervals to output lines."""
+"""From the reports of closed intervals to results: decoded, tracked and located."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from fractions import Fraction
 
 import numpy as np
 
-from semsense.fusion.decoder import Decoder, Line, Separated, emitters_of, place
+from semsense.fusion.association import HOPPER, NO_ROW
+from semsense.fusion.detection_decoder import DetectionDecoder
+from semsense.fusion.found import NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
+from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.locator import LIMITED_DB, Readings
-from semsense.fusion.tracker import Tracker
-from semsense.receiver import signals
-from semsense.receiver.quantizer import Quantizer
+from semsense.fusion.placer import Placer, Shadowing
+from semsense.fusion.prior import Prior
+from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.recordings.recording import EPOCH
-from semsense.report.frame import Frame
 from semsense.site import Site
+from semsense.values import Emitter, Line, Place, Result, Track
 
-FORMAT = 1
-Closed = tuple[int, dict[int, Frame]]  # an interval, and its reports by receiver
+LISTED = 300  # intervals for which a silent track stays in the output
+NARROWEST_HZ = (
+    8e3  # an SNR counts the noise in at least this, so that a pause in speech does not move it
+)
+_TEACHES_AT = (
+    6  # a track's pattern says something of the shadowing once it rests on this many intervals
+)
+_VOUCHED_ODDS = 12.0  # by which a track multiplies those of a doubtful emitter
 
 
 def seconds_of(moment: str) -> float:
@@ -25,120 +36,172 @@ def seconds_of(moment: str) -> float:
     return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
 
 
+def in_band(readings: Readings, width_hz: np.ndarray, sample_rate: float) -> Readings:
+    """From powers over the noise in 1 Hz."""
+    band_hz = np.maximum(width_hz, min(NARROWEST_HZ, sample_rate / 8))
+    return readings._replace(snr_db=readings.snr_db - 10 * np.log10(band_hz)[:, None])
+
+
 class Interpreter:
     def __init__(self, site: Site) -> None:
-        model, self._site = site.open_model(), site
+        model, self._site, count = site.open_model(), site, len(site.names)
         self.known = Knowledge(site)
-        self.quantizer = Quantizer(model.manifest.quantizer)
-        self._decoder = Decoder(model, len(site.names))
-        self._tracker = Tracker(len(site.names), site.interval_s)
+        self.decoder = (DetectionDecoder if model.manifest.detects else LatentDecoder)(model, count)
+        self._tracker = Tracker(count, site.interval_s)
+        self._emitters, self._tracks = Placer(REMEMBERED, count), Placer(REMEMBERED, count)
+        self._shadowing = Shadowing() if site.propagation.shadowing_db is None else None
+        self._listed: dict[int, tuple[int, Track]] = {}  # by number, with its last interval
         self._step_us = Fraction(str(site.interval_s)) * 10**6
-        self._band: tuple | None = None
 
-    def separate(self, batch: Sequence[Closed]) -> tuple[Separated, np.ndarray]:
-        """The batch's emitters, and [batch, receivers] of which reports were crowded."""
-        known, prior = self.known, self.known.prior
-        if known.sample_rate and self._band != (known.sample_rate, known.center_hz):
-            self._band = known.sample_rate, known.center_hz
-            self._decoder.watch, self._decoder.ignore = self._site.band.channels(*self._band)
-        at = (
-            [row for row, (_, reports) in enumerate(batch) for _ in reports],
-            [r for _, reports in batch for r in reports],
-        )
-        frames = [report for _, reports in batch for report in reports.values()]
-        alive, clipped, crowded = np.zeros((3, len(batch), len(self._site.names)), bool)
-        latents = np.zeros((*alive.shape, self.quantizer.size), np.float32)
-        alive[at], clipped[at] = True, [report.clipped for report in frames]
-        latents[at] = self.quantizer.latents(
-            self.quantizer.fields.unpack([f.payload for f in frames])
-        )
-        if self._decoder.kind == "signals":
-            latents[..., signals.CENTER : signals.SURE : signals.COLUMNS] -= known.tuning[:, None]
-            crowded = latents[..., signals.CROWDED] > 0.5
-        found = self._decoder.separate(
-            latents, alive, known.layout.positions_m, prior, clipped if clipped.any() else None
-        )
-        return found, crowded
+    def results(self, batch: Sequence[Closed]) -> list[Result]:
+        heard = any(reports for _, reports in batch)
+        decoded = self.decoder.decode(batch, self.known) if heard else [NOTHING] * len(batch)
+        return [self._result(*closed, found) for closed, found in zip(batch, decoded, strict=True)]
 
-    def lines(self, batch: Sequence[Closed]) -> list[Line]:
-        names, known = self._site.names, self.known
-        lines = [self._line(*closed) for closed in batch]
-        if any(reports for _, reports in batch):
-            found, crowded = self.separate(batch)
-            band = known.sample_rate or 0, known.center_hz or 0
-            emitters = self._mapped(
-                emitters_of(found, known.prior, known.layout.positions_m, *band)
-            )
-            for row, emitter in zip(found.rows.tolist(), emitters, strict=True):
-                lines[row]["emitters"].append(emitter)
-            for row, r in zip(*np.nonzero(crowded), strict=True):
-                lines[row].setdefault("crowded", []).append(names[r])
-            if found.readings and found.bands is not None:
-                self._follow(batch, lines, found)
-                return lines
-        for line in lines:
-            line["tracks"] = self._tracker.listed(line["interval"], line["emitters"] is not None)
-        return lines
-
-    def warm_up(self) -> None:
-        """Loads every kernel now, since a live node that stalls later would miss deadlines."""
-        prior, count = self.known.prior, len(self._site.names)
-        latents = self.quantizer.latents(np.zeros((1, count, self.quantizer.size)))
-        self._decoder.separate(latents, np.ones((1, count), bool), np.zeros((count, 2)), prior)
-        place(prior, np.zeros((count, 2)), Readings(*np.ones((3, 1, count))))
-        Tracker(1, 1.0).follow(0, "", np.ones((1, 2)), np.ones((1, 3, 1)), self._describe)
-
-    def _line(self, interval: int, reports: dict[int, Frame]) -> Line:
-        step, names, known = self._step_us, self._site.names, self.known
+    def _result(self, interval: int, reports: dict, found: Found) -> Result:
+        step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
         start = EPOCH + timedelta(microseconds=interval * step.numerator // step.denominator)
-        line = {
-            "format": FORMAT,
-            "interval": interval,
-            "time": start.isoformat(timespec="microseconds")[:-6] + "Z",
-            "receivers": [names[r] for r in sorted(reports)],
-            "calibrated": known.prior.in_band,
-            "emitters": [] if reports else None,
-            "tracks": [],
-        }
-        if clipped := [names[r] for r in sorted(reports) if reports[r].clipped]:
-            line["clipped"] = clipped
-        if known.uncalibrated:
-            line["uncalibrated"] = list(known.uncalibrated)
-        return line
-
-    def _follow(self, batch: Sequence[Closed], lines: list[Line], found: Separated) -> None:
-        assert found.readings and found.bands is not None
-        in_band = found.in_band()
-        readings = np.stack(in_band if self.known.prior.in_band else found.readings, 1)
-        limited = in_band.below_db > in_band.above_db + LIMITED_DB
-        snr_db = np.ma.masked_array(in_band.snr_db.round(1), limited).tolist()
-        first = 0
-        for (interval, reports), line in zip(batch, lines, strict=True):
-            if emitters := line["emitters"]:
-                own, heard = slice(first, first + len(emitters)), sorted(reports)
-                tracks = self._tracker.follow(
-                    interval, line["time"], found.bands[own], readings[own], self._describe
+        time = start.isoformat(timespec="microseconds")[:-6] + "Z"
+        if found.places_m is not None:
+            emitters = [
+                Emitter(
+                    x_m,
+                    y_m,
+                    confidence=round(confidence, 3),
+                    **known.origin.degrees(x_m, y_m) if known.origin else {},
                 )
-                for emitter, track, levels in zip(emitters, tracks, snr_db[own], strict=True):
-                    emitter["track"], emitter["snr_db"] = track, [levels[r] for r in heard]
-                first = own.stop
-            line["tracks"] = self._tracker.listed(interval, emitters is not None)
+                for (x_m, y_m), confidence in zip(
+                    found.places_m.round(1).tolist(),
+                    found.table["confidence"].tolist(),
+                    strict=True,
+                )
+            ]
+        else:
+            emitters = self._follow(interval, time, heard, found) if len(found.table) else []
+        calibrated = known.prior.in_band
+        notes: Line = {
+            "clipped": [names[r] for r in heard if reports[r].clipped],
+            "crowded": [names[r] for r in found.crowded],
+            "uncalibrated": list(known.uncalibrated),
+        }
+        return Result(
+            interval,
+            time,
+            tuple(names[r] for r in heard),
+            tuple(reports[r].size for r in heard),
+            calibrated,
+            tuple(emitters) if reports else None,
+            self._list(interval, bool(reports)),
+            {key: value for key, value in notes.items() if value},
+        )
 
-    def _describe(self, bands: np.ndarray, pooled: Readings) -> list[Line]:
-        known = self.known
-        tracks = place(known.prior, known.layout.positions_m, pooled)
-        for track, band in zip(
-            tracks,
-            (bands * known.sample_rate + (known.center_hz or 0, 0)).round().tolist(),
+    def _follow(self, interval: int, time: str, heard: list[int], found: Found) -> list[Emitter]:
+        assert found.readings
+        rows, table = self._tracker.follow(interval, time, found.table, found.readings), found.table
+        # A hopper may have been on several frequencies. It is listed once, on the one that it had longest.
+        own: dict[int, list[int]] = defaultdict(list)
+        for e, row in enumerate(rows.tolist()):
+            if row != NO_ROW:
+                own[row].append(e)
+        if not own:
+            return []
+        ons = table["on"].tolist()
+        kept = sorted(max(es, key=lambda e: ons[e].bit_count()) for es in own.values())
+        freqs_hz, table, rows = (
+            (table["freq_hz"] - found.common_hz).round().tolist(),
+            table[kept],
+            rows[kept],
+        )
+        readings, heads = found.readings.rows(kept), self._tracker.heads[rows]
+        self._track(interval, time, rows[heads["number"] > 0], found.common_hz)
+
+        snr_db = (
+            in_band(readings, table["width_hz"], self.known.span.width_hz)
+            .snr_db.round(1)
+            .astype(object)
+        )
+        snr_db[~(readings.below_db <= readings.above_db + LIMITED_DB)] = None
+        odds = table["confidence"] * np.where(table["confidence"] > 0.5, 1, _VOUCHED_ODDS)
+        columns = (
+            self._place(self._emitters, rows, readings, table["width_hz"]),
+            table["width_hz"].round().tolist(),
+            (odds / (odds + 1 - table["confidence"])).round(3).tolist(),
+            heads["number"].tolist(),
+            snr_db[:, heard].tolist(),
+        )
+        return [
+            Emitter(
+                **vars(place),
+                freq_hz=freqs_hz[e],
+                bandwidth_hz=width_hz,
+                confidence=confidence,
+                track=number or None,
+                snr_db=tuple(levels),
+                hops_hz=tuple(freqs_hz[hop] for hop in own[row]) if len(own[row]) > 1 else None,
+            )
+            for e, row, place, width_hz, confidence, number, levels in zip(
+                kept, rows.tolist(), *columns, strict=True
+            )
+        ]
+
+    def _track(self, interval: int, time: str, rows: np.ndarray, common_hz: float) -> None:
+        if not len(rows):
+            return
+        heads, pooled, known = self._tracker.heads[rows], self._tracker.pooled(rows), self.known
+        if (
+            self._shadowing
+            and not known.prior.in_band
+            and (ripe := heads["hits"] == _TEACHES_AT).any()
+        ):
+            readings = self._for_prior(known.prior, pooled.rows(ripe), heads["widest_hz"][ripe])
+            self._shadowing.learn(known.prior, known.layout.positions_m, readings)
+            known.learn_shadowing(self._shadowing.db)
+        hopping = heads["hops"] >= HOPPER
+        freqs_hz = (
+            np.where(hopping, (heads["low_hz"] + heads["high_hz"]) / 2, heads["freq_hz"])
+            - common_hz
+        )
+        widths_hz = heads["widest_hz"] + hopping * (heads["high_hz"] - heads["low_hz"])
+        columns = rows, heads["number"], heads["hits"], freqs_hz.round(), widths_hz.round(), hopping
+        for place, row, number, hits, freq_hz, width_hz, hops in zip(
+            self._place(self._tracks, rows, pooled, heads["widest_hz"]),
+            *(c.tolist() for c in columns),
             strict=True,
         ):
-            track["freq_hz"], track["bandwidth_hz"] = band
-        return self._mapped(tracks)
+            track = Track(
+                **vars(place),
+                id=number,
+                freq_hz=freq_hz,
+                bandwidth_hz=width_hz,
+                first_seen=self._tracker.first_seen[row],
+                last_seen=time,
+                intervals=hits,
+                hopping=hops or None,
+            )
+            self._listed[number] = interval, track
 
-    def _mapped(self, places: list[Line]) -> list[Line]:
-        if origin := self.known.layout.origin or (
-            self.known.calibration and self.known.calibration.origin
-        ):
-            for where in places:
-                where |= origin.degrees(where["x_m"], where["y_m"])
-        return places
+    def _place(
+        self, placer: Placer, rows: np.ndarray, readings: Readings, width_hz: np.ndarray
+    ) -> list[Place]:
+        known = self.known
+        return placer.place(
+            known.prior,
+            known.layout.positions_m,
+            known.origin,
+            rows,
+            self._for_prior(known.prior, readings, width_hz),
+        )
+
+    def _for_prior(self, prior: Prior, readings: Readings, width_hz: np.ndarray) -> Readings:
+        rate = self.known.span.width_hz
+        return in_band(readings, width_hz if prior.in_band else np.full(len(width_hz), rate), rate)
+
+    def _list(self, interval: int, known: bool) -> tuple[Track, ...]:
+        """`active` is None in an interval of which nothing is `known`."""
+        for number, (last, track) in list(self._listed.items()):
+            active = last == interval if known else None
+            if abs(interval - last) > LISTED:
+                del self._listed[number]
+            elif track.active is not active:
+                self._listed[number] = last, replace(track, active=active)
+        return tuple(track for _, (_, track) in sorted(self._listed.items()))

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from semsense.errors import SemsenseError
+from semsense.fusion.placer import USUAL_SHADOWING_DB
 from semsense.fusion.prior import Prior
-from semsense.receiver.signals import BIN
+from semsense.geo import Origin
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
 from semsense.survey.calibration import MOVED_M, Calibration, FittedReceiver, Setup
+from semsense.values import Span
 
 log = logging.getLogger(__name__)
 _WANDER_M = 3.0
@@ -40,9 +42,9 @@ class Knowledge:
                 "state where those metres start, as origin = { lat = ..., lon = ... }"
             )
         self.uncalibrated: dict[str, str] = {}  # and why
-        self.tuning = np.zeros(
-            len(site.names), np.float32
-        )  # how much higher signals appear, in sample rates
+        stated_db = site.propagation.shadowing_db
+        self._shadowing_db = USUAL_SHADOWING_DB if stated_db is None else stated_db
+        self._detects = site.open_model().manifest.detects
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
         self._prior: Prior | None = None
 
@@ -78,14 +80,50 @@ class Knowledge:
         )
 
     @property
+    def span(self) -> Span:
+        return Span.around(self.center_hz, self.sample_rate or 1)
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.layout.origin or (self.calibration and self.calibration.origin)
+
+    @property
+    def ignored_hz(self) -> np.ndarray:
+        """Rows of edges."""
+        span = self.span
+        return (
+            self._site.band.channels(span.width_hz, self.center_hz)[1] * span.width_hz
+            + span.center_hz
+        )
+
+    @property
+    def tuning_hz(self) -> np.ndarray:
+        """How much higher each receiver hears signals, by its calibration or its `ppm`; else NaN."""
+        tuning_hz = np.full(len(self._ppms), np.nan)
+        for r, name in enumerate(self._site.names):
+            # An oscillator's error holds even where a gain or a place has changed.
+            fit = self.calibration and self.calibration.named(name)
+            if fit and fit.tuning_ppm is not None and self.center_hz:
+                tuning_hz[r] = (self._ppms[r] - fit.tuning_ppm) * 1e-6 * self.center_hz
+            elif self._ppms[r] and self._site.receivers[r].driver:
+                tuning_hz[r] = 0
+        return tuning_hz
+
+    def learn_shadowing(self, shadowing_db: float) -> None:
+        if shadowing_db != self._shadowing_db:
+            self._shadowing_db, self._prior = shadowing_db, None
+
+    @property
     def prior(self) -> Prior:
         if self._prior is None:
-            self._prior = self._calibrated(self.calibration) if self.calibration else self._plain()
+            prior = self._calibrated(self.calibration) if self.calibration else self._plain()
+            self._prior = prior.on_real_air() if self._detects else prior
         return self._prior
 
     def _plain(self) -> Prior:
+        stated = self._site.propagation
         return Prior(
-            *self.layout.bounds_m, **self._site.propagation.model_dump(exclude={"calibration"})
+            *self.layout.bounds_m, stated.exponent, self._shadowing_db, stated.snr_at_1km_db
         )
 
     def _calibrated(self, calibration: Calibration) -> Prior:
@@ -100,13 +138,6 @@ class Knowledge:
                 self.uncalibrated[name] = fit
                 if before.get(name) != fit:
                     log.warning("receiver '%s' %s, so it counts as uncalibrated", name, fit)
-            # An oscillator's error holds even where a gain or a place has changed.
-            known = calibration.named(name)
-            if known and known.tuning_ppm is not None and self.center_hz and self.sample_rate:
-                self.tuning[r] = (
-                    (setup.ppm - known.tuning_ppm) * 1e-6 * self.center_hz / self.sample_rate
-                )
-        self.tuning[np.abs(self.tuning) < BIN] = 0  # no finer than it was measured
         if not any(fits):
             return self._plain()
         x_m, y_m = self.layout.bounds_m

@@ -20,7 +20,10 @@ LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above c
 RADIUS_SHARE = 0.9
 NEAREST_M = 10.0
 USUAL_SHARE = 0.8
-_OUTSIDE_ODDS = 0.05  # before any reading, that an emitter is within one area's size beyond it
+CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
+INSIDE, OUTSIDE = 0.2, 0.7  # between these chances of being outside the area, it is not known
+_RING_CELLS = 12
+_POINTED = 0.8  # the mean resultant length of directions that make a bearing: within about 40°
 _FIRST_CELLS, _MOST_SPLITS = 100, 160
 _MAP_EFFORT = 8  # a map has many narrow peaks, and gets this many times the first cells
 _SETTLED = 0.004  # stop when no coarse cell holds this share of the posterior
@@ -30,8 +33,8 @@ _CLOSE_M = 150.0  # within this, a map misses up to twice as much
 
 # Columns of a receiver's row, of a cell's, and of the limits after the area's.
 _X, _Y, _SNR, _BELOW, _ABOVE, _SLOPE, _SHADOW, _LAYER = range(8)
-_WIDTH, _HEIGHT, _MASS, _ODDS = range(2, 6)
-_LOW, _HIGH, _USUAL, _RISE = range(4, 8)
+_WIDTH, _HEIGHT, _MASS, _ODDS, _BEYOND = range(2, 7)
+_LOW, _HIGH, _USUAL, _RISE, _FAR_ODDS, _RINGS = range(4, 10)
 
 
 class Places(NamedTuple):
@@ -40,7 +43,10 @@ class Places(NamedTuple):
     x_m: np.ndarray
     y_m: np.ndarray
     radius_m: np.ndarray
-    outside: np.ndarray  # 1 if it is more likely beyond the area than in it
+    outside: np.ndarray  # the chance that it is beyond the area
+    bearing_deg: (
+        np.ndarray
+    )  # from the area's middle; NaN if it is inside, or has no clear direction
     evidence: np.ndarray  # the log likelihood of the readings, less a constant for each
 
 
@@ -63,7 +69,7 @@ def locate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Places:
     tables[..., _BELOW], tables[..., _ABOVE] = readings.below_db**2, readings.above_db**2
     tables[..., _SLOPE], tables[..., _LAYER] = exponent * (10 / math.log(10)), layer
     tables[..., _SHADOW] = (GAUSSIAN_SCALE * shadowing_db) ** 2
-    habits = prior.usual_db, prior.rise_m
+    habits = prior.usual_db, prior.rise_m, prior.far_share / (1 - prior.far_share), prior.rings
     limits = np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
     found = _locate_all(tables, limits, prior.shadows)
     found[2] *= prior.radius_scale
@@ -72,15 +78,28 @@ def locate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Places:
 
 @numba.njit(cache=True, nogil=True)
 def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> np.ndarray:
-    out = np.empty((5, len(tables)))
+    out = np.empty((6, len(tables)))
+    middle_x, middle_y = limits[:2].mean(), limits[2:4].mean()
     for e, table in enumerate(tables):
-        cells, reference = _search(table[~np.isnan(table[:, _SNR])], limits, shadows)
-        beyond = cells[:, _ODDS] < 1
+        cells, reference = _search(table[np.isfinite(table[:, _SNR])], limits, shadows)
         total = cells[:, _MASS].sum()
-        outside = (cells[:, _MASS] * beyond).sum() > total / 2
-        cells = cells[(cells[:, _MASS] > 1e-5 * cells[:, _MASS].max()) & (outside | ~beyond)]
-        out[0, e], out[1, e], out[2, e] = _summarize(cells, len(shadows.values) > 0)
-        out[3, e], out[4, e] = outside, reference + math.log(total)
+        cells = cells[cells[:, _MASS] > 1e-5 * cells[:, _MASS].max()]
+        beyond = cells[:, _BEYOND] > 0
+        outside, bearing = cells[beyond, _MASS].sum() / total, np.nan
+        if outside < OUTSIDE:
+            x, y = _middle(cells[~beyond], len(shadows.values) > 0)
+        if outside > INSIDE:
+            turn, pointed, range_m = _direction(cells[beyond], middle_x, middle_y)
+            bearing = math.degrees(turn) % 360 if pointed > _POINTED else np.nan
+            if outside >= OUTSIDE:
+                x, y = middle_x + range_m * math.sin(turn), middle_y + range_m * math.cos(turn)
+        # One that is called inside gets a radius as if it were, made up for the chance that it is not.
+        held, share = (
+            (cells, RADIUS_SHARE)
+            if outside > INSIDE
+            else (cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95))
+        )
+        out[:, e] = x, y, _radius(held, x, y, share), outside, bearing, reference + math.log(total)
     return out
 
 
@@ -162,18 +181,24 @@ def _weigh(
 
 @numba.njit(cache=True, nogil=True)
 def _tile(limits: np.ndarray, first: int, room: int) -> tuple[np.ndarray, int]:
-    """About `first` cells that tile the area, a ring of large ones around it, and room for more."""
-    width, height = limits[1] - limits[0], limits[3] - limits[2]
+    """About `first` cells that tile the area, rings around it, and room for more.
+
+    Each ring reaches twice as far as the one before, and is as likely to hold an emitter.
+    """
+    width, height, rings = limits[1] - limits[0], limits[3] - limits[2], int(limits[_RINGS])
     columns = min(max(round(math.sqrt(first * width / height)), 1), first)
     rows = max(first // columns, 1)
-    cells, count = np.empty((rows * columns + 32 + room, 6)), 0
-    for across, down, ring in ((columns, rows, 0), (2, 2, 2)):
-        w, h = width / across, height / down
-        for i in range(-ring, down + ring):
-            for j in range(-ring, across + ring):
-                if not (ring and 0 <= i < down and 0 <= j < across):
-                    x, y = limits[0] + (j + 0.5) * w, limits[2] + (i + 0.5) * h
-                    cells[count] = x, y, w, h, 0.0, _OUTSIDE_ODDS / 8 if ring else 1.0
+    cells, count = np.empty((rows * columns + _RING_CELLS * rings + room, 7)), 0
+    for ring in range(rings + 1):
+        across, down = (4, 4) if ring else (columns, rows)
+        w, h = width * 2**ring / across, height * 2**ring / down
+        odds = limits[_FAR_ODDS] / rings / (0.75 * 4**ring) if ring else 1.0
+        for i in range(down):
+            for j in range(across):
+                if not (ring and 0 < i < 3 and 0 < j < 3):
+                    x = limits[:2].mean() + (j + 0.5 - across / 2) * w
+                    y = limits[2:4].mean() + (i + 0.5 - down / 2) * h
+                    cells[count] = x, y, w, h, 0.0, odds, float(ring)
                     count += 1
     return cells, count
 
@@ -210,21 +235,40 @@ def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[
         for corner in range(4):
             x = cells[parent, _X] + (corner % 2 - 0.5) * w
             y = cells[parent, _Y] + (corner // 2 - 0.5) * h
-            cells[count] = x, y, w, h, 0.0, cells[parent, _ODDS]
+            cells[count] = x, y, w, h, 0.0, cells[parent, _ODDS], cells[parent, _BEYOND]
             count += 1
     return cells[:count], reference
 
 
 @numba.njit(cache=True, nogil=True)
-def _summarize(cells: np.ndarray, median: bool) -> tuple[float, float, float]:
+def _middle(cells: np.ndarray, median: bool) -> tuple[float, float]:
     """The mean; or the geometric median, which a map's far second peaks do not pull into a gap."""
-    share, own = cells[:, _MASS] / cells[:, _MASS].sum(), cells[:, _WIDTH] * cells[:, _HEIGHT] / 6
-    weights = share
+    weights = share = cells[:, _MASS] / cells[:, _MASS].sum()
     for _ in range(12 if median else 1):
         x, y = (weights * cells[:, _X]).sum(), (weights * cells[:, _Y]).sum()
-        squared = (cells[:, _X] - x) ** 2 + (cells[:, _Y] - y) ** 2 + own
-        weights = share / np.sqrt(squared)
+        weights = share / _distances(cells, x, y)
         weights /= weights.sum()
-    order = np.argsort(squared)
-    last = np.searchsorted(np.cumsum(share[order]), RADIUS_SHARE)
-    return x, y, math.sqrt(squared[order[last]])
+    return x, y
+
+
+@numba.njit(cache=True, nogil=True)
+def _distances(cells: np.ndarray, x: float, y: float) -> np.ndarray:
+    own = cells[:, _WIDTH] * cells[:, _HEIGHT] / 6
+    return np.sqrt((cells[:, _X] - x) ** 2 + (cells[:, _Y] - y) ** 2 + own)
+
+
+@numba.njit(cache=True, nogil=True)
+def _radius(cells: np.ndarray, x: float, y: float, share: float) -> float:
+    """Of the circle that holds this share of the cells' mass."""
+    distances = _distances(cells, x, y)
+    order = np.argsort(distances)
+    held = np.cumsum(cells[:, _MASS][order])
+    return distances[order[np.searchsorted(held, share * held[-1])]]
+
+
+@numba.njit(cache=True, nogil=True)
+def _direction(cells: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
+    """Seen from a point: the cells' mean bearing in radians, how well they agree, and their range."""
+    weights = cells[:, _MASS] / cells[:, _MASS].sum() / np.hypot(cells[:, _X] - x, cells[:, _Y] - y)
+    east, north = (weights * (cells[:, _X] - x)).sum(), (weights * (cells[:, _Y] - y)).sum()
+    return math.atan2(east, north), math.hypot(east, north), _radius(cells, x, y, 0.5)

@@ -1,22 +1,25 @@
-"""The fusion node: frames in, a line for each interval out."""
+"""The fusion node: frames in, a result for each interval out."""
 
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from semsense.access.node import AccessNode
 from semsense.access.scheduler import Decision
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
-from semsense.fusion.decoder import Line
 from semsense.fusion.gate import Gate
-from semsense.fusion.interpreter import Closed, Interpreter
+from semsense.fusion.interpreter import Interpreter
+from semsense.fusion.parts import Arrived, Unpacker
+from semsense.fusion.rehearsal import rehearse
 from semsense.fusion.report_log import LogWriter
 from semsense.report.control import End
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.sensing.classes import CLASSES
 from semsense.sensing.occupancy import ChannelState
 from semsense.site import Site
+from semsense.values import Line, Result
 
 log = logging.getLogger(__name__)
 BATCH_REPORTS = 256
@@ -29,13 +32,14 @@ class FusionNode:
         self._site, self._names, self._log = site, site.names, reports
         self._interpreter = Interpreter(site)
         self.known = self._interpreter.known
-        self.gate = Gate(site, self.known, self._interpreter.quantizer.fields.bytes)
+        self.gate = Gate(site, self.known)
+        self._unpacker = Unpacker(site.open_model().manifest)
         count = len(self._names)
-        self._replay = None if site.live else ReplayCollector[Frame](count)
-        self._collector: Collector[Frame] = self._replay or LiveCollector(
+        self._replay = None if site.live else ReplayCollector[Arrived](count)
+        self._collector: Collector[Arrived] = self._replay or LiveCollector(
             count, site.interval_s, site.link.deadline_s
         )
-        self._batch: list[Closed] = []
+        self._batch: list[tuple[int, dict[int, Arrived]]] = []
         self._batch_size = max(1, BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = self._health_s = 0.0
@@ -43,7 +47,7 @@ class FusionNode:
         self._decided: dict[int, Line] = {}
         self.on_decision: Callable[[ChannelState, Decision], None] = lambda state, decision: None
         if site.live:
-            self._interpreter.warm_up()
+            rehearse(site)
         else:
             site.require_positions(site.names)
 
@@ -53,8 +57,8 @@ class FusionNode:
 
     def push(
         self, frames: Iterable[bytes], now_s: float, behind_s: float = 0
-    ) -> Iterator[list[Line]]:
-        """Batches of lines, in order. Call it with no frames too, so that deadlines pass.
+    ) -> Iterator[list[Result]]:
+        """Batches of results, in order. Call it with no frames too, so that deadlines pass.
 
         Frames that arrived in the last `behind_s` may not have been pushed yet.
         """
@@ -88,23 +92,37 @@ class FusionNode:
             )
             self._moved_s = now_s + 60
 
-    def flush(self, now_s: float) -> list[Line]:
-        """The lines of the intervals that are closed and not yet given out."""
+    def stop_waiting(self) -> None:
+        """In a replay, takes every receiver to have ended."""
+        assert self._replay
+        for arrived in self._unpacker.rest():
+            self._collect(arrived, 0.0)
+        for receiver in range(len(self._names)):
+            self._replay.end(receiver, 0)
+            if self.access:
+                self.access.end(receiver, 0)
+
+    def flush(self, now_s: float) -> list[Result]:
+        """The results of the intervals that are closed and not yet given out."""
         batch, self._batch = self._batch, []
         if not batch:
             return []
         if self._log:
             self._log.write(batch)
-        lines = self._interpreter.lines(batch)
-        if self._decided:
-            for line in lines:
-                line |= self._decided.pop(line["interval"], {})
-            self._decided = {
-                slot: keys for slot, keys in self._decided.items() if slot > batch[-1][0]
-            }
+        results = self._interpreter.results(
+            [
+                (interval, {r: own.report for r, own in arrived.items()})
+                for interval, arrived in batch
+            ]
+        )
+        notes = [self._decided.pop(interval, {}) for interval, _ in batch]
+        self._decided = {slot: keys for slot, keys in self._decided.items() if slot > batch[-1][0]}
         if self._replay is None and abs(now_s - self._health_s) >= _HEALTH_EVERY_S:
-            self._health_s, lines[-1]["health"] = now_s, self.health(now_s)
-        return lines
+            self._health_s, notes[-1]["health"] = now_s, self.health(now_s)
+        return [
+            replace(result, notes=result.notes | more) if more else result
+            for result, more in zip(results, notes, strict=True)
+        ]
 
     def health(self, now_s: float) -> dict[str, Line]:
         """By name, for each receiver that has said how it is or has been refused."""
@@ -127,11 +145,12 @@ class FusionNode:
         return found
 
     def _take(self, report: Frame, now_s: float) -> None:
-        self._arrived[report.receiver] += report.kind < Kind.STATUS
+        self._arrived[report.receiver] += report.kind.is_report
         if self.access:
             self.access.take(report, now_s)
-        if report.kind == Kind.LATENTS:
-            self._collector.add(report.receiver, report.interval, report, now_s)
+        if report.kind in (Kind.LATENTS, Kind.DETECTIONS):
+            for arrived in self._unpacker.take(report):
+                self._collect(arrived, now_s)
         elif report.kind == Kind.END:
             self._end(report.receiver, report.interval, End.unpack(report.payload))
         elif report.kind != Kind.CHANNELS:
@@ -140,6 +159,13 @@ class FusionNode:
                 self._log.note(report)
             if self._replay and report.kind == Kind.STATUS:
                 self._replay.reach(report.receiver, report.interval)
+
+    def _collect(self, arrived: Arrived, now_s: float) -> None:
+        first = arrived.frames[0]
+        try:
+            self._collector.add(first.receiver, first.interval, arrived, now_s)
+        except BadFrame as reason:
+            self.gate.count(str(reason), len(arrived.frames))
 
     def _end(self, receiver: int, interval: int, end: End) -> None:
         name = self._names[receiver]

@@ -11,9 +11,9 @@ from pydantic import BaseModel, FiniteFloat
 from semsense.errors import SemsenseError
 from semsense.files import LineFile, WhenExists
 from semsense.fusion import transmissions
-from semsense.fusion.decoder import Line
 from semsense.sheets import inert
 from semsense.site import Site
+from semsense.values import Line
 
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'
 

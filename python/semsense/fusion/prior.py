@@ -1,10 +1,11 @@
 """What is known of a site before any report."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+_FAR_SHARE, _HORIZON_M = 0.2, 30e3
 NO_LAYER = -1
 # The last layers of a shadow map, after one for each fixed receiver.
 ANY_RECEIVER, VARIANCE, LOG_PRIOR = -3, -2, -1
@@ -44,9 +45,17 @@ class Prior:
     usual_db: float = 0.0  # if not 0, most emitters have a power within about this of 0 dB
     rise_m: float = 0.0  # of the receivers' antennas over the emitter's, as it adds to distances
     radius_scale: float = 1.0
+    far_share: float = 0.05  # of emitters that are beyond the area
+    rings: int = 2  # how many times the area's size doubles before the farthest of them
     in_band: bool = (
         False  # whether powers are over the noise in the emitter's own band, as when calibrated
     )
+
+    def on_real_air(self) -> "Prior":
+        """A band holds distant stations too, which a table of one transmitter's powers does not."""
+        side_m = max(np.ptp(self.x_m), np.ptp(self.y_m))
+        rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / side_m)), 2, 6))
+        return replace(self, far_share=_FAR_SHARE, rings=rings)
 
     def paths(self, receivers: int) -> np.ndarray:
         """[receivers, 4] of gain, exponent, shadowing and layer."""

@@ -10,17 +10,20 @@ from pydantic import ValidationError
 
 from semsense.errors import SemsenseError, explain
 from semsense.files import LARGEST_SETTINGS_BYTES, LineFile, Table, WhenExists
-from semsense.fusion.interpreter import Closed, Interpreter
-from semsense.report import frame
+from semsense.fusion.found import Closed
+from semsense.fusion.knowledge import Knowledge
+from semsense.fusion.parts import Arrived, Unpacker
+from semsense.report import format1, frame
 from semsense.report.control import Health, Status
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.site import Site
+from semsense.values import Report
 
 log = logging.getLogger(__name__)
 
 
 class Header(Table):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # format 1 had no detections
     job: Literal["reports"]
     model: str  # the SHA-256 of its manifest
     site: dict[str, Any]
@@ -49,11 +52,14 @@ class LogWriter:
         key = report.receiver, report.kind
         self._notes[key] = self._standing[key] = frame.encode(*report).hex()
 
-    def write(self, batch: list[Closed]) -> None:
+    def write(self, batch: list[tuple[int, dict[int, Arrived]]]) -> None:
         """A file that log rotation has started afresh gets all that it needs to be read alone."""
         (number, *reports), *later = (
-            [str(interval), *(frame.encode(*f).hex() for f in frames.values())]
-            for interval, frames in batch
+            [
+                str(interval),
+                *(frame.encode(*f).hex() for own in arrived.values() for f in own.frames),
+            ]
+            for interval, arrived in batch
         )
         rest = "".join(" ".join(words) + "\n" for words in later)
         usual, alone = (
@@ -89,11 +95,12 @@ def _site_of(path: Path, settings: dict[str, Any]) -> Site:
         raise SemsenseError(f"{path}: its site: {explain(error)}") from None
 
 
-def read_log(path: Path, site: Site, interpreter: Interpreter, size: int) -> Iterator[list[Closed]]:
+def read_log(path: Path, site: Site, known: Knowledge, size: int) -> Iterator[list[Closed]]:
     """Batches of at most `size` intervals, with the receivers matched to the site's by name."""
     numbers: list[int | None] | None = None
     batch: list[Closed] = []
-    damaged, known = [], interpreter.known
+    damaged, manifest = [], site.open_model().manifest
+    unpacker = Unpacker(manifest)
     with path.open("rb") as file:
         for line, text in enumerate(iter(partial(file.readline, LARGEST_SETTINGS_BYTES), b""), 1):
             if numbers is None or (text.startswith(b"{") and text.endswith(b"}\n")):
@@ -106,23 +113,26 @@ def read_log(path: Path, site: Site, interpreter: Interpreter, size: int) -> Ite
                 known.recall(logged)
                 continue
             try:
-                interval, frames = _parse(text, numbers, interpreter.quantizer.fields.bytes)
+                interval, frames = _parse(text, numbers)
+                for note in (f for f in frames if not f.kind.is_report):
+                    known.hear(note)
+                usable = known.layout.placed & bool(known.sample_rate)
+                frames = [f for f in frames if f.kind.is_report and usable[f.receiver]]
+                if header.format == 1 and manifest.detects:
+                    batch.append(
+                        (
+                            interval,
+                            {
+                                f.receiver: format1.migrate(f.payload, known.span, f.clipped)
+                                for f in frames
+                            },
+                        )
+                    )
+                else:
+                    batch.append((interval, _reports(frames, unpacker)))
             except ValueError:
                 damaged += [line] * bool(text.strip())
                 continue
-            for note in (f for f in frames if f.kind != Kind.LATENTS):
-                known.hear(note)
-            usable = known.layout.placed & bool(known.sample_rate)
-            batch.append(
-                (
-                    interval,
-                    {
-                        f.receiver: f
-                        for f in frames
-                        if f.kind == Kind.LATENTS and usable[f.receiver]
-                    },
-                )
-            )
             if len(batch) == size:
                 yield batch
                 batch = []
@@ -142,14 +152,17 @@ def _header(path: Path, text: bytes) -> Header:
     except ValidationError as error:
         if b'"emitters"' in text:
             raise SemsenseError(f"{path} is from --out; a report log is from --log") from None
-        raise SemsenseError(f"{path} is not a report log of format 1: {explain(error)}") from None
+        raise SemsenseError(
+            f"{path} is not a report log of format 1 or 2: {explain(error)}"
+        ) from None
 
 
 def _match(path: Path, model: str, logged: Site, site: Site) -> list[int | None]:
-    if model != site.open_model().digest.hex():
+    ours = site.open_model()
+    if model != ours.digest.hex() and not (model == format1.FIELD_DIGEST and ours.manifest.detects):
         raise SemsenseError(
             f"{path} is from model '{logged.model}' ({model[:8]}), and the site has "
-            f"'{site.model}' ({site.open_model().digest.hex()[:8]})"
+            f"'{site.model}' ({ours.digest.hex()[:8]})"
         )
     if logged.interval_s != site.interval_s:
         raise SemsenseError(
@@ -165,7 +178,15 @@ def _match(path: Path, model: str, logged: Site, site: Site) -> list[int | None]
     return [numbers.get(name) for name in logged.names]
 
 
-def _parse(text: bytes, numbers: list[int | None], payload_bytes: int) -> tuple[int, list[Frame]]:
+def _reports(frames: list[Frame], unpacker: Unpacker) -> dict[int, Report | Frame]:
+    try:
+        arrived = [own for f in frames for own in unpacker.take(f)]
+    finally:
+        unfinished = unpacker.rest()
+    return {own.frames[0].receiver: own.report for own in arrived + unfinished}
+
+
+def _parse(text: bytes, numbers: list[int | None]) -> tuple[int, list[Frame]]:
     number, *codes = text.decode("ascii").split()
     interval, frames = int(number), []
     if not (text.endswith(b"\n") and 0 <= interval < 1 << 48):
@@ -173,11 +194,7 @@ def _parse(text: bytes, numbers: list[int | None], payload_bytes: int) -> tuple[
     for report in (frame.decode(bytes.fromhex(code)) for code in codes):
         if report.kind in (Kind.STATUS, Kind.HEALTH):
             (Status if report.kind == Kind.STATUS else Health).unpack(report.payload)
-        elif (report.kind, report.interval, len(report.payload)) != (
-            Kind.LATENTS,
-            interval,
-            payload_bytes,
-        ):
+        elif report.kind not in (Kind.LATENTS, Kind.DETECTIONS) or report.interval != interval:
             raise BadFrame("not a report of this interval")
         if report.receiver >= len(numbers):
             raise BadFrame("unknown receiver")

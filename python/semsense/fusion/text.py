@@ -1,6 +1,6 @@
 """Output lines as text for a terminal."""
 
-from semsense.fusion.decoder import Line
+from semsense.values import Line
 
 
 def describe(line: Line, receivers: int) -> str:
@@ -25,8 +25,12 @@ def describe_emitter(emitter: Line) -> str:
     text += " " * 9 if emitter.get("radius_m") is None else f"  ±{emitter['radius_m']:4.0f} m"
     if emitter["freq_hz"] is not None:
         text += (
-            f"  {emitter['freq_hz'] / 1e6:9.3f} MHz  {emitter['bandwidth_hz'] / 1e3:5.0f} kHz wide"
+            f"  {emitter['freq_hz'] / 1e6:9.4f} MHz  {emitter['bandwidth_hz'] / 1e3:5.0f} kHz wide"
         )
-    if "track" in emitter:
+    if emitter.get("track"):
         text += f"  track {emitter['track']}"
-    return text + "  outside the area" * bool(emitter.get("outside"))
+    if emitter.get("outside"):
+        text += "  outside the area"
+    elif emitter.get("radius_m") and emitter.get("outside", False) is None:
+        text += "  perhaps outside"
+    return text + (f", bearing {emitter['bearing_deg']:.0f}°" if "bearing_deg" in emitter else "")

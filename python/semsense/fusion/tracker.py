@@ -1,83 +1,83 @@
-"""Identities for emitters across intervals, and positions from all that was heard of each."""
+"""Identities for emitters across intervals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from semsense.fusion import patterns
-from semsense.fusion.decoder import Line
-from semsense.fusion.locator import Readings
+from semsense.fusion import association, patterns
+from semsense.fusion.association import HOPPER, NO_ROW
+from semsense.fusion.locator import LIMITED_DB, Readings
+from semsense.values import SLICES
 
-REMEMBERED = 512  # tracks
-_LISTED, _BRIEFLY = 300, 10  # intervals after it was last seen
-_SCATTERED = 4  # repeats that confirm a track that never lasts two intervals
+REMEMBERED = 1024  # tracks
+_SLICES_DB = np.array([10 * np.log10(SLICES / max(on.bit_count(), 1)) for on in range(1 << SLICES)])
+_SURE, _WITNESSES = 0.97, 3  # of a burst so short that it must be confirmed at once
+_SCATTERED = 4  # intervals that confirm a track that never lasts
 
 
 @dataclass
-class _Track:
-    number: int
+class _Young:
     first_seen: str
-    repeats: int = 0
-    lasted: bool = False
+    run: int = 0  # intervals in a row
+    last: int = 0
 
 
 class Tracker:
-    """A track is listed from its second interval in a row, or from its fifth in all."""
+    """A track is confirmed, and numbered, once it is heard in two intervals in a row.
+
+    On a channel that has another track it takes three, since a handover looks like a third station.
+    """
 
     def __init__(self, receivers: int, interval_s: float) -> None:
-        self._memory = patterns.Patterns.empty(REMEMBERED, receivers)
-        self._interval_s = interval_s
-        self._tracks: dict[int, _Track] = {}  # by row of the memory
-        # By number: when it was last seen, how long it stays, and as what.
-        self._listed: dict[int, tuple[int, int, Line]] = {}
-        self._count = 0
+        self.heads = np.zeros(REMEMBERED, association.HEAD)
+        self._levels = np.zeros((REMEMBERED, receivers), patterns.LEVEL)
+        self._interval_s, self._count = interval_s, 0
+        self._young: dict[int, _Young] = {}  # by row, as are the next
+        self.first_seen: dict[int, str] = {}
 
-    def follow(
-        self,
-        interval: int,
-        time: str,
-        bands: np.ndarray,
-        readings: np.ndarray,
-        describe: Callable[[np.ndarray, Readings], list[Line]],
-    ) -> list[int]:
-        """The track of each of an interval's emitters. `describe` places tracks from pooled readings."""
-        numbers, rows = [], []
-        for row, gap, handover in patterns.absorb(
-            self._memory, interval, self._interval_s, bands, readings
-        ).tolist():
-            if not gap:
-                self._count += 1
-                self._tracks[row] = _Track(self._count, time)
-            track = self._tracks[row]
-            # An interval in which one station takes over from another holds a blend of the two.
-            if gap and not handover:
-                track.repeats, track.lasted = track.repeats + 1, track.lasted or gap == 1
-            numbers.append(track.number)
-            if track.lasted or track.repeats >= _SCATTERED:
-                rows.append(row)
-        if rows:
-            heads, levels = self._memory.heads[rows], self._memory.levels[rows]
-            pooled_db = np.where(
-                levels[:, patterns.POOLED_WEIGHT] > 0, levels[:, patterns.POOLED], np.nan
+    def follow(self, interval: int, time: str, found: np.ndarray, readings: Readings) -> np.ndarray:
+        """The row in `heads` of each of an interval's emitters; NO_ROW for one that is none after all."""
+        while_on = np.stack(readings, 1)
+        while_on[:, 0] += _SLICES_DB[found["on"], None]
+        rows = association.associate(
+            self.heads, self._levels, interval, self._interval_s, found, while_on
+        )
+        for e in np.flatnonzero((rows != NO_ROW) & (self.heads["number"][rows] == 0)).tolist():
+            row, witnesses = (
+                int(rows[e]),
+                (readings.below_db[e] < readings.above_db[e] + LIMITED_DB).sum(),
             )
-            pooled = Readings(pooled_db, levels[:, patterns.BELOW], levels[:, patterns.ABOVE])
-            for row, hits, where in zip(
-                rows, heads[:, patterns.HITS], describe(heads[:, :2], pooled), strict=True
-            ):
-                track = self._tracks[row]
-                seen = {"first_seen": track.first_seen, "last_seen": time, "intervals": int(hits)}
-                stay = _LISTED if track.lasted else _BRIEFLY
-                self._listed[track.number] = interval, stay, {"id": track.number, **where, **seen}
-        return numbers
+            head = self.heads[row]
+            if row not in self._young or (head["hits"] == 1 and self._young[row].last != interval):
+                self._young[row] = _Young(time)
+            young = self._young[row]
+            if young.last != interval or not young.run:
+                young.run, young.last = young.run * (interval - young.last == 1) + 1, interval
+            if not head["number"] and self._is_confirmed(head, young.run, found[e], witnesses):
+                self._count += 1
+                head["number"], self.first_seen[row] = self._count, self._young.pop(row).first_seen
+        return rows
 
-    def listed(self, interval: int, known: bool) -> list[Line]:
-        """`active` is None in an interval of which nothing is `known`."""
-        for number in [
-            n for n, (last, stay, _) in self._listed.items() if abs(interval - last) > stay
-        ]:
-            del self._listed[number]
-        return [
-            line | {"active": last == interval if known else None}
-            for _, (last, _, line) in sorted(self._listed.items())
-        ]
+    def _is_confirmed(self, head: np.void, run: int, emitter: np.void, witnesses: int) -> bool:
+        heads = self.heads
+        reach_hz = (heads["widest_hz"] + emitter["width_hz"]) / 2 + 3e3
+        shared = (
+            (heads["number"] > 0)
+            & (heads["hops"] < HOPPER)
+            & (np.abs(heads["freq_hz"] - emitter["freq_hz"]) < reach_hz)
+        ).any()
+        over = (
+            not emitter["on"] >> SLICES - 1
+            and emitter["confidence"] > _SURE
+            and witnesses >= _WITNESSES
+        )
+        return run >= 2 + shared or head["hits"] >= _SCATTERED + 2 * shared or (over and not shared)
+
+    def pooled(self, rows: np.ndarray) -> Readings:
+        """All that was heard of these tracks, as one reading each."""
+        levels = self._levels[rows]
+        return Readings(
+            np.where(levels["pooled_weight"] > 0, levels["pooled_db"], np.nan),
+            levels["below_db"],
+            levels["above_db"],
+        )

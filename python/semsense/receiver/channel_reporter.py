@@ -28,6 +28,7 @@ class ChannelReporter:
             access.false_alarm,
             access.quiet * site.interval_s,
             access.passband,
+            fixed_gain=True,
         )
         self._detector.clock.rewinds = site.live
         self._classifier = (
@@ -46,6 +47,9 @@ class ChannelReporter:
         self.push(iq)
         if self._classifier:
             Classifier()([isolate(iq[:4096], -0.2, 0.2)])
+
+    def forget(self) -> None:
+        self._detector.forget()
 
     def set_time(self, time_s: Fraction) -> None:
         self._detector.set_time(time_s)

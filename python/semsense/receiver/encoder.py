@@ -1,70 +1,57 @@
-"""From features to report frames: encoder, quantizer and bit packing."""
+"""From an interval's features to the payloads of its report, for a model of either family."""
 
-import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from semsense.errors import SemsenseError
 from semsense.models import Model, MonitorManifest
-from semsense.receiver import signals
-from semsense.receiver.features import rehearse
+from semsense.receiver.detector import Detector
+from semsense.receiver.features import Framing
+from semsense.receiver.format1 import Format1Detector
 from semsense.receiver.quantizer import Quantizer
-from semsense.receiver.sources import open_source
-from semsense.report import frame
-from semsense.site import Site
-
-log = logging.getLogger(__name__)
+from semsense.receiver.rota import Rota
+from semsense.report.frame import Kind
+from semsense.values import Span
 
 
-def report_bytes(site: Site) -> int:
-    return frame.HEADER_BYTES + Quantizer(site.open_model().manifest.quantizer).fields.bytes
+class DetectionEncoder:
+    """Lists the signals that it finds, as `field` does."""
+
+    kind = Kind.DETECTIONS
+
+    def __init__(
+        self, model: Model[MonitorManifest], span: Span, framing: Framing, rota: Rota
+    ) -> None:
+        network, self._rota = model.network("encoder"), rota
+        migrated = model.manifest.decoder == "signals"
+        self._detector = (
+            Format1Detector(network, span) if migrated else Detector(network, span, framing)
+        )
+        self.forget = self._detector.forget
+
+    def payloads(self, features: np.ndarray) -> Iterator[list[bytes]]:
+        return map(self._rota.payloads, self._detector.reports(features))
 
 
-class Encoder:
-    def __init__(self, model: Model[MonitorManifest], receiver: int = 0) -> None:
-        self._network, self._lists = model.network("encoder"), model.manifest.decoder == "signals"
-        self._quantizer = Quantizer(model.manifest.quantizer)
-        self._receiver, self._tag = receiver, frame.model_tag(model.digest)
-        self._warned = False
-        self.watch = self.ignore = signals.NO_CHANNELS
+class LatentEncoder:
+    """Sends a fixed number of quantized latents, as `compact` and the paper's models do."""
 
-    @classmethod
-    def of(cls, site: Site, name: str) -> "Encoder":
-        encoder, source = cls(site.open_model(), site.number(name)), open_source(site, name)
-        if (site.band.watch or site.band.ignore) and not encoder._lists:
-            raise SemsenseError(
-                f"model '{site.model}' cannot watch or ignore channels; 'field' can"
-            )
-        encoder.watch, encoder.ignore = site.band.channels(source.sample_rate, source.center_hz)
-        # Loading the kernels now keeps a live receiver's first reports from being late.
-        encoder.reports(*rehearse(site.open_model().manifest.features))
-        return encoder
+    kind = Kind.LATENTS
+
+    def __init__(self, model: Model[MonitorManifest]) -> None:
+        assert model.manifest.quantizer
+        self._network, self.quantizer = (
+            model.network("encoder"),
+            Quantizer(model.manifest.quantizer),
+        )
+
+    def forget(self) -> None:
+        """It remembers nothing."""
 
     def latents(self, features: np.ndarray) -> np.ndarray:
         """[batch, latents], before the quantizer."""
-        out = self._network(features=features)[0]
-        return signals.choose(out, features, self.watch, self.ignore) if self._lists else out
+        return self._network(features=features)[0]
 
-    def reports(
-        self, intervals: Sequence[int], features: np.ndarray, clipped: Collection[int] = ()
-    ) -> list[bytes]:
-        """A frame for each interval. It is empty where features are NaN: unknown is not silence."""
-        if not intervals:
-            return []
-        usable = np.isfinite(features.reshape(len(features), -1).sum(1))
-        if not usable.all():
-            if not self._warned:
-                log.warning(
-                    "interval %d has constant samples, or values that are not numbers; "
-                    "such intervals are not reported",
-                    intervals[int(usable.argmin())],
-                )
-                self._warned = True
-            features = np.nan_to_num(features, posinf=0, neginf=0)
-        payloads = self._quantizer.fields.pack(self._quantizer.codes(self.latents(features)))
-        head = frame.Kind.LATENTS, self._receiver, self._tag
-        return [
-            frame.encode(*head, interval, payload, interval in clipped) if ok else b""
-            for interval, payload, ok in zip(intervals, payloads, usable.tolist(), strict=True)
-        ]
+    def payloads(self, features: np.ndarray) -> Iterator[list[bytes]]:
+        packed = self.quantizer.fields.pack(self.quantizer.codes(self.latents(features)))
+        return ([payload] for payload in packed)

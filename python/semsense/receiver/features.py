@@ -2,19 +2,20 @@
 
 import math
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.models import Features
 from semsense.receiver.clock import IntervalClock
 from semsense.receiver.meter import CLIPPED_SHARE, Meter
-from semsense.receiver.stft import ComplexFrames, MeanSpectrum, SlicedSpectrum
+from semsense.receiver.stft import ComplexFrames, MeanSpectrum, SlicedSpectrum, blackman_harris
 
 _FLOOR_QUANTILE = 0.1  # three emitters of the reference scenes leave at least this much free
 _DEEPEST_DB = -12.0
-_STRETCH_BINS, _FLOOR_RANK = 16, 2
+_FEWEST_BINS, _SAMPLES_A_BIN = 128, 19  # the second leaves about three frames in a slice
+_FAST_SIZES = [2**twos * odd for twos in range(2, 17) for odd in (1, 3, 5, 9, 15, 25, 75, 125)]
 _FEWEST_FRAMES = 60  # with fewer, noise alone looks like signals
 _MOST_FRAMES = 2_000_000  # with more, float32 sums lose their precision
 
@@ -34,21 +35,6 @@ def levels_db(spectra: np.ndarray, bins: int) -> np.ndarray:
         return 10 * np.log10(np.maximum(pooled / floor, np.float32(10 ** (_DEEPEST_DB / 10))))
 
 
-def sliced_db(slices: np.ndarray) -> np.ndarray:
-    """[batch, slices, size] powers to [batch, 1 + slices, size] dB: their mean, and then each.
-
-    Zero is near the quietest stretch of the band. The encoder finds the true floor from there.
-    """
-    rows = np.concatenate([slices.mean(1, keepdims=True), slices], 1)
-    stretches = rows[:, 0].reshape(len(rows), -1, _STRETCH_BINS).mean(2)
-    floor = np.partition(stretches, _FLOOR_RANK)[:, _FLOOR_RANK]
-    floor = np.maximum(floor, stretches.max(1) * np.float32(1e-10))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        rows /= floor[:, None, None]
-    rows = np.log(np.maximum(rows, np.float32(1e-5), out=rows), out=rows)
-    return np.multiply(rows, np.float32(10 / np.log(10)), out=rows)
-
-
 def complex_planes(frames: np.ndarray) -> np.ndarray:
     """[batch, frames, size] STFTs to [batch, 2, frames, size], in units of each one's noise."""
     planes = np.stack([frames.real, frames.imag], 1)
@@ -59,38 +45,52 @@ def complex_planes(frames: np.ndarray) -> np.ndarray:
     return planes
 
 
-def feature_shape(spec: Features) -> tuple[int, ...]:
-    if spec.kind == "slices":
-        return 1 + (spec.slices or 1), spec.size
-    return (spec.bins or spec.size,) if spec.kind == "levels" else (2, spec.frames or 0, spec.size)
+class Framing(NamedTuple):
+    size: int
+    hop: int
+    frames: int  # in an interval
+
+
+def framing(spec: Features, sample_rate: float, samples: int) -> Framing:
+    """The STFT of an interval. Bins are as near `bin_hz` as a short interval or a low rate allows."""
+    size = spec.size
+    if spec.bin_hz:
+        wanted = min(sample_rate / spec.bin_hz, samples / _SAMPLES_A_BIN, size)
+        size = max(fast for fast in _FAST_SIZES if fast <= max(1.03 * wanted, _FEWEST_BINS))
+    hop = size * spec.hop // spec.size
+    return Framing(size, hop, (samples - size) // hop + 1)
+
+
+def feature_shape(spec: Features, size: int) -> tuple[int, ...]:
+    """`size` is the framing's."""
+    if spec.slices:
+        return spec.slices, size
+    return (spec.bins or size,) if spec.kind == "levels" else (2, spec.frames or 0, size)
 
 
 class FeatureExtractor:
     """From a stream of IQ to the features of each whole interval in it."""
 
     def __init__(self, spec: Features, sample_rate: float, interval_s: float) -> None:
-        self.shape = feature_shape(spec)
         self.clock = IntervalClock(sample_rate, interval_s)
         self.clipped: set[int] = set()  # intervals; whoever reads it empties it
         self.clipping = math.nan  # the share of the last interval's samples
         self._kind, self._spectrum = spec.kind, np.empty(0)
+        size, hop, _ = self.framing = framing(spec, sample_rate, self.clock.samples)
         fewest = spec.frames or (2 * spec.slices if spec.slices else _FEWEST_FRAMES)
-        low, high = (
-            spec.size + (fewest - 1) * spec.hop,
-            spec.size + (spec.frames or _MOST_FRAMES) * spec.hop - 2,
-        )
+        low, high = size + (fewest - 1) * hop, size + (spec.frames or _MOST_FRAMES) * hop - 2
         if not low <= self.clock.samples <= high:
             raise SemsenseError(
                 f"interval_s = {interval_s:g} holds {self.clock.samples} samples, and the model takes "
                 f"{low} to {high}: {low / sample_rate:.4g} to {high / sample_rate:.4g} s at this rate"
             )
         self._stft: MeanSpectrum | SlicedSpectrum | ComplexFrames
-        if spec.kind == "slices":
-            self._stft = SlicedSpectrum(spec.size, spec.hop, spec.slices or 1, self.clock.samples)
+        self.shape = feature_shape(spec, size)
+        if spec.slices:
+            window = blackman_harris if spec.kind == "band" else np.hanning
+            self._stft = SlicedSpectrum(size, hop, spec.slices, self.clock.samples, window)
         else:
-            self._stft = (MeanSpectrum if spec.kind == "levels" else ComplexFrames)(
-                spec.size, spec.hop
-            )
+            self._stft = (MeanSpectrum if spec.kind == "levels" else ComplexFrames)(size, hop)
         self._meter = Meter(self.clock.samples)
 
     @property
@@ -126,10 +126,7 @@ class FeatureExtractor:
         batch = np.array(rows)
         if self._kind == "levels":
             return intervals, levels_db(batch, self.shape[0])
-        return intervals, sliced_db(batch) if self._kind == "slices" else complex_planes(batch)
-
-
-def rehearse(spec: Features) -> tuple[list[int], np.ndarray]:
-    """What `push` gives for one short interval of noise."""
-    samples = spec.size + ((spec.frames or _FEWEST_FRAMES) - 1) * spec.hop
-    return FeatureExtractor(spec, samples, 1).push(dsp.noise(np.random.default_rng(0), samples))
+        if self._kind == "stft":
+            return intervals, complex_planes(batch)
+        batch[batch.sum((1, 2)) == 0] = np.nan
+        return intervals, batch

@@ -10,6 +10,12 @@ _BLOCK_SAMPLES = 1 << 15  # frames are transformed in blocks that stay in the ca
 Window = Callable[[int], np.ndarray]
 
 
+def blackman_harris(size: int) -> np.ndarray:
+    """Its sidelobes are 92 dB down, so that a strong signal hides no neighbour."""
+    turns = np.linspace(0, 2 * np.pi, size)[:, None] * np.arange(4)
+    return np.cos(turns) @ (0.35875, -0.48829, 0.14128, -0.01168)
+
+
 class Stft:
     """Windowed frames. Results do not depend on how the stream was cut."""
 
@@ -106,8 +112,8 @@ class MeanSpectrum:
 class SlicedSpectrum:
     """The mean power in each bin, in each of `slices` equal parts of `samples`."""
 
-    def __init__(self, size: int, hop: int, slices: int, samples: int) -> None:
-        self._stft = Stft(size, hop)
+    def __init__(self, size: int, hop: int, slices: int, samples: int, window: Window) -> None:
+        self._stft = Stft(size, hop, window)
         self._frames = (samples - size) // hop + 1
         self._counts = np.diff(-(-np.arange(slices + 1) * self._frames // slices))
         self._sums = np.zeros((slices, 2 * size), np.float32)

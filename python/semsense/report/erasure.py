@@ -20,9 +20,7 @@ class ErasureLink:
         if data and self._limit:
             with contextlib.suppress(frame.BadFrame):
                 report = frame.decode(data)
-                if report.kind < frame.Kind.STATUS and self.erases(
-                    report.receiver, report.interval
-                ):
+                if report.kind.is_report and self.erases(report.receiver, report.interval):
                     return b""
         return data
 

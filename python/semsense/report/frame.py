@@ -16,6 +16,12 @@ class Kind(IntEnum):
     STATUS = 2
     END = 3
     HEALTH = 4
+    DETECTIONS = 5
+
+    @property
+    def is_report(self) -> bool:
+        """Whether it tells of an interval, rather than of the receiver."""
+        return self in (Kind.LATENTS, Kind.CHANNELS, Kind.DETECTIONS)
 
 
 _KINDS = tuple(Kind)
@@ -32,6 +38,10 @@ class Frame(NamedTuple):
     interval: int
     payload: bytes
     clipped: bool = False
+
+    @property
+    def size(self) -> int:
+        return HEADER_BYTES + len(self.payload)
 
 
 def model_tag(digest: bytes) -> int:

@@ -39,6 +39,11 @@ class FloorTracker:
         self._slots = self._fitted = 0
         self._stale = False
 
+    @property
+    def gain(self) -> float:
+        """Of the whole floor, since the first slot."""
+        return float(self._gain[0])
+
     def follow(self, power: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Take a slot's mean power in each group.
 

@@ -16,6 +16,7 @@ from semsense.receiver.clock import IntervalClock
 from semsense.receiver.stft import MeanSpectrum
 from semsense.sensing.floor_tracker import FloorTracker, Groups, span_means
 from semsense.sensing.plan import ChannelPlan
+from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
 
 log = logging.getLogger(__name__)
 BUSY, IDLE, UNKNOWN = 1, 0, -1
@@ -46,7 +47,8 @@ class OccupancyDetector:
     """An energy detector at a constant false-alarm rate.
 
     It listens for the first `sense_s` of each slot, by default all of it. `passband` is the share
-    of the sample rate that the receiver's filter passes.
+    of the sample rate that the receiver's filter passes. With a `fixed_gain`, noise that rises
+    across the whole band makes every channel busy; without, it is taken for a step in the gain.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class OccupancyDetector:
         false_alarm: float = 1e-3,
         sense_s: float | None = None,
         passband: float = 1.0,
+        fixed_gain: bool = False,
     ) -> None:
         if not (sample_rate > 0 and 0 < (sense_s or slot_s) <= slot_s < math.inf):
             raise SemsenseError(
@@ -90,7 +93,12 @@ class OccupancyDetector:
         degrees = 2 * self._groups.span_worth[:, None]
         self._thresholds = scipy.special.fdtri(degrees, degrees * _RESTING_SLOTS, 1 - false_alarm)
         self._neighbours = _neighbours(edges)
-        self._doubt = 0
+        self._doubt, self._fixed_gain = 0, fixed_gain
+        self.forget()
+
+    def forget(self) -> None:
+        """The gain has changed."""
+        self._usual = RememberedFloor() if self._fixed_gain else None
 
     def set_time(self, time_s: Fraction) -> None:
         self._spectrum.reset()
@@ -124,8 +132,15 @@ class OccupancyDetector:
         )
         if self._doubt:
             busy[busy == IDLE] = UNKNOWN
+        if self._usual and (rise_db := self._rise_db(self._usual, power)) > RISE_DB:
+            busy[known], noise = BUSY, noise / 10 ** (rise_db / 10)
+            snr_db = 10 * np.log10(np.maximum(span_means(power, groups) / noise - 1, 1e-3))
         snr_db[busy == UNKNOWN] = np.nan
         return ChannelState(slot, busy, snr_db, noise)
+
+    def _rise_db(self, usual: RememberedFloor, power: np.ndarray) -> float:
+        now_db = np.array([10 * math.log10(self._floor.gain)])
+        return float(usual.follow(now_db, np.zeros(1, bool), power.mean())[0])
 
 
 def _framing(samples: int, narrowest: float, sample_rate: float) -> tuple[int, int, int]:

@@ -9,8 +9,10 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.receiver.clock import IntervalClock
-from semsense.simulate import field, scenes, town
+from semsense.simulate import demo_town, scenes
+from semsense.simulate.air import Air, Town
 from semsense.site import Site
+from semsense.values import OUTPUT_FORMAT, Line
 
 _FULL_SCALE = np.float32(2**-14)  # keeps the strongest emitter within ±1, as a radio would
 _LONGEST_SCENE = 1 << 24
@@ -24,17 +26,12 @@ def reference_site(positions_m: np.ndarray, source: str, model: str = "compact")
         "shadowing_db": 0.0,
         "snr_at_1km_db": list(scenes.SNR_AT_1KM_DB),
     }
-    return _settings(scenes, propagation, positions_m, source, model)
+    return _settings(scenes, positions_m, source, model) | {"propagation": propagation}
 
 
 def field_site(positions_m: np.ndarray, source: str, model: str = "field") -> dict[str, Any]:
-    """Likewise, for the field scenes and the town."""
-    propagation = {
-        "exponent": scenes.EXPONENT,
-        "shadowing_db": field.SHADOWING_DB,
-        "snr_at_1km_db": list(field.SNR_AT_1KM_DB),
-    }
-    return _settings(field, propagation, positions_m, source, model)
+    """Likewise, for the demo's town. The fusion node is told nothing of its propagation."""
+    return _settings(demo_town, positions_m, source, model)
 
 
 def site_for(
@@ -45,22 +42,19 @@ def site_for(
         return reference_site(
             scenes.draw_receivers(seed, receivers or 4), source, model or "compact"
         )
-    positions_m = field.draw_receivers(seed, receivers or field.RECEIVERS)
+    positions_m = scenes.draw_receivers(seed, receivers or 8) * (demo_town.SIDE_M / scenes.SIDE_M)
     if kind == "town":
-        positions_m[: len(town.RECEIVERS)] = town.RECEIVERS[: len(positions_m)]
+        positions_m[: len(demo_town.RECEIVERS)] = demo_town.RECEIVERS[: len(positions_m)]
     return field_site(positions_m, source, model or "field")
 
 
-def _settings(
-    numbers: Any, propagation: dict, positions_m: np.ndarray, source: str, model: str
-) -> dict[str, Any]:
+def _settings(numbers: Any, positions_m: np.ndarray, source: str, model: str) -> dict[str, Any]:
     return {
         "format": 1,
         "model": model,
         "interval_s": numbers.INTERVAL_S,
         "band": {"center_hz": numbers.CENTER_HZ, "sample_rate": numbers.SAMPLE_RATE},
         "area": {"x_m": list(numbers.AREA[0]), "y_m": list(numbers.AREA[1])},
-        "propagation": propagation,
         "receiver": [
             {"name": f"rx{i}", "x_m": x, "y_m": y, "source": source.format(name=f"rx{i}")}
             for i, (x, y) in enumerate(positions_m.tolist(), 1)
@@ -75,53 +69,64 @@ class SimulatedSite:
         if not site.band.sample_rate:
             raise SemsenseError("a synthetic source needs sample_rate under [band]")
         site.require_positions([r.name for r in site.receivers if r.synthetic])
-        self._site, self._seed, self._rate = site, seed, site.band.sample_rate
-        self._kind = kind or (
-            "town" if site.open_model().manifest.decoder == "signals" else "reference"
+        self._seed, self._rate, self._center_hz = (
+            seed,
+            site.band.sample_rate,
+            site.band.center_hz or 0,
         )
+        self._kind = kind or ("town" if site.open_model().manifest.detects else "reference")
         self._bounds_m, self._positions_m = site.bounds_m, site.positions_m
         self.clock = IntervalClock(self._rate, site.interval_s)
         if self.clock.samples > _LONGEST_SCENE:
             raise SemsenseError(f"a synthetic interval holds at most {_LONGEST_SCENE} samples")
+        # A receiver that is not simulated may have no place yet.
+        places = tuple(map(tuple, np.nan_to_num(self._positions_m, nan=1e9).tolist()))
+        self._town = seed, places, self._bounds_m, self._rate, self._center_hz, site.interval_s
 
     def heard(self, receiver: int, interval: int) -> np.ndarray:
-        # Receivers in one process share a scene's waveforms, which cost more than their noise.
-        with _making:
-            scene = _shared_scene(*self._key(interval))
-            assert scene.signals is not None
-        iq = scene.heard(receiver, self._positions_m[receiver])
-        return iq * _FULL_SCALE if self._kind == "reference" else iq
-
-    def truth(self, intervals: Iterable[int]) -> Iterator[dict[str, Any]]:
-        for interval in intervals:
-            yield truth_line(
-                _scene(*self._key(interval)), interval, self._rate, self._site.band.center_hz or 0
-            )
-
-    def _key(self, interval: int) -> tuple:
         samples = self.clock.start(interval + 1) - self.clock.start(interval)
-        return self._kind, self._seed, interval, self._bounds_m, samples, self._site.interval_s
+        # Receivers in one process share a scene's waveforms, which cost more than their noise.
+        if self._kind == "reference":
+            with _making:
+                scene = _reference(self._seed, interval, self._bounds_m, samples)
+                assert scene.signals is not None
+            return scene.heard(receiver, self._positions_m[receiver]) * _FULL_SCALE
+        with _making:
+            air = self._air(interval)
+        iq = air.heard(receiver, interval).iq
+        return iq if len(iq) == samples else np.resize(iq, samples)
+
+    def truth(self, intervals: Iterable[int]) -> Iterator[Line]:
+        for interval in intervals:
+            if self._kind == "reference":
+                scene = scenes.Scene(self._seed, interval, self._bounds_m)
+                yield truth_line(scene, interval, self._rate, self._center_hz)
+            else:
+                yield self._air(interval).town.truth(interval)
+
+    def _air(self, interval: int) -> Air:
+        return _air(*self._town, interval if self._kind == "field" else None)
 
 
-def _scene(
-    kind: str, seed: int, interval: int, area: scenes.Area, samples: int, interval_s: float
-) -> scenes.Scene | field.FieldScene:
-    if kind == "town":
-        on = town.emitters(seed, (interval + 0.5) * interval_s, area)
-        return field.FieldScene(
-            seed, interval, area, samples, emitters=on, baseband=town.recorded, hurried=True
-        )
-    return (scenes.Scene if kind == "reference" else field.FieldScene)(
-        seed, interval, area, samples
-    )
+_reference = lru_cache(maxsize=8)(scenes.Scene)
 
 
-_shared_scene = lru_cache(maxsize=8)(_scene)
+@lru_cache(maxsize=8)
+def _air(
+    seed: int,
+    places: tuple,
+    area: scenes.Area,
+    rate: float,
+    center_hz: float,
+    interval_s: float,
+    only: int | None,
+) -> Air:
+    flaws = demo_town.cheap_radios(seed, len(places), rate)
+    town = Town(seed, np.array(places), [], flaws, rate, center_hz, interval_s, area=area)
+    return Air(demo_town.busy(town) if only is None else demo_town.fleeting(town, only))
 
 
-def truth_line(
-    scene: scenes.Scene | field.FieldScene, interval: int, sample_rate: float, center_hz: float
-) -> dict[str, Any]:
+def truth_line(scene: scenes.Scene, interval: int, sample_rate: float, center_hz: float) -> Line:
     emitters = [
         {
             "x_m": round(e.x_m, 1),
@@ -133,4 +138,4 @@ def truth_line(
         }
         for e in sorted(scene.emitters, key=lambda e: e.offset)
     ]
-    return {"format": 1, "interval": interval, "emitters": emitters}
+    return {"format": OUTPUT_FORMAT, "interval": interval, "emitters": emitters}

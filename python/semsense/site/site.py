@@ -14,6 +14,7 @@ from semsense.files import Table, read_settings
 from semsense.geo import Origin
 from semsense.models import Model, MonitorManifest
 from semsense.recordings.sigmf_files import DATA, META, read_lat_lon
+from semsense.report.detections import MOST_BYTES, THIN_BYTES
 from semsense.report.frame import MOST_RECEIVERS
 from semsense.site.band import Band
 from semsense.site.layout import Area, Bounds, Layout, Pair
@@ -32,7 +33,7 @@ Decibels = Annotated[float, Field(ge=-200, le=200)]
 
 class Propagation(Table):
     exponent: float = Field(default=3.0, ge=1, le=8)
-    shadowing_db: float = Field(default=4.0, ge=0, le=30)
+    shadowing_db: float | None = Field(default=None, ge=0, le=30)  # None is learned
     snr_at_1km_db: Annotated[tuple[Decibels, Decibels], AfterValidator(_rising)] = (-60.0, 80.0)
     calibration: str | None = None
 
@@ -42,6 +43,7 @@ class Site(Table):
     model: str = "field"
     mode: Literal["live", "replay"] | None = None
     interval_s: float = Field(default=0.1, ge=1e-5, le=3600)
+    report_bytes: int | None = Field(default=None, ge=THIN_BYTES, le=MOST_BYTES)
     origin: Origin | None = None
     calibration: str | None = None
     stated_band: Band = Field(default=Band(), alias="band")
@@ -148,6 +150,12 @@ class Site(Table):
         receivers = [r.model_copy(update={"datagrams": False}) for r in self.receivers]
         return self.model_copy(update={"link": link, "receivers": receivers})
 
+    def replayed(self) -> "Site":
+        """With no deadlines, whatever its sources."""
+        copy = self.model_copy(update={"mode": "replay"})
+        copy.__dict__["live"] = False
+        return copy
+
     def number(self, name: str) -> int:
         """A receiver's place in the file, from 0, which its reports carry."""
         if name not in self.names:
@@ -155,6 +163,12 @@ class Site(Table):
                 f"the site has no receiver '{name}'; it has {', '.join(self.names[:20])}"
             )
         return self.names.index(name)
+
+    def report_budget(self, name: str) -> int:
+        """The most bytes that this receiver's report of one interval may take."""
+        return self.report_bytes or (
+            THIN_BYTES if self.receivers[self.number(name)].datagrams else MOST_BYTES
+        )
 
     def radio_of(self, name: str) -> Radio:
         receiver = self.receivers[self.number(name)]

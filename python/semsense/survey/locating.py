@@ -7,8 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from semsense.fusion.decoder import Line, place
 from semsense.fusion.locator import Readings, locate
+from semsense.fusion.placer import places
 from semsense.fusion.prior import Prior
 from semsense.geo import around
 from semsense.survey import levels
@@ -16,6 +16,7 @@ from semsense.survey.calibration import Calibration
 from semsense.survey.cochannel import Splitter
 from semsense.survey.path_loss import RISE_M
 from semsense.survey.tables import PowerTable
+from semsense.values import Line
 
 log = logging.getLogger(__name__)
 _BATCH, _TRIED, _PROBED = 64, 150, 50
@@ -68,18 +69,11 @@ class TableLocator:
                     parts.append(self._split(row, readings))
                     owners += [row] * len(parts[-1].snr_db)
             if owners:
-                found = place(
-                    self.prior,
-                    table.receivers_m[owners],
-                    Readings(*map(np.concatenate, zip(*parts, strict=True))),
-                )
-                for row, emitter in zip(owners, found, strict=True):
-                    emitter |= (
-                        self.origin.degrees(emitter["x_m"], emitter["y_m"]) if self.origin else {}
-                    )
-                    lines[row - first]["emitters"].append(
-                        emitter | {"freq_hz": None, "bandwidth_hz": None}
-                    )
+                readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+                found = places(self.prior, table.receivers_m[owners], readings, self.origin)
+                for row, place in zip(owners, found, strict=True):
+                    unknown = {"freq_hz": None, "bandwidth_hz": None}
+                    lines[row - first]["emitters"].append(place.to_dict() | unknown)
             yield lines
 
     def _split(self, row: int, readings: Readings) -> Readings:

@@ -1,138 +1,131 @@
 """A survey from the fusion node's report log, and the frequency and places of the transmitter."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.fusion.interpreter import Closed, Interpreter
+from semsense.fusion.detection_decoder import DetectionDecoder
+from semsense.fusion.interpreter import in_band
+from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.locator import Readings
 from semsense.fusion.report_log import read_log
-from semsense.receiver import signals
+from semsense.fusion.tuning import WORST_PPM
 from semsense.site import Site
 from semsense.survey.fitting import Survey
 from semsense.survey.walk import Walk
 
 log = logging.getLogger(__name__)
-_WORST_PPM, _USUAL_PPM = 120.0, 15.0
+_USUAL_PPM = 15.0
 _SAMPLE_S = 0.5  # at a walk, closer samples say the same
-_BATCH = 64
-_NARROW = 16 * signals.BIN
+_BATCH = 256
+_NARROW_HZ, _ON_HZ = 40e3, 3e3
+_SEEN = np.dtype([("sample", "i8"), ("freq_hz", "f8"), ("width_hz", "f8")])
 
 
 def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.ndarray) -> Survey:
     """`where` is the walk, or the one place of a beacon."""
-    if site.open_model().manifest.decoder != "signals":
+    if not site.open_model().manifest.detects:
         raise SemsenseError(
             f"{path} is from model '{site.model}'; calibrating needs a log of 'field'"
         )
-    interpreter = Interpreter(site)
-    known, every = interpreter.known, max(1, round(_SAMPLE_S / site.interval_s))
-    span_s = [np.inf, -np.inf]
-
-    def batches() -> Iterator[tuple[list[Closed], np.ndarray]]:
-        for batch in read_log(path, site, interpreter, _BATCH * every):
-            kept = [closed for closed in batch if closed[1]][::every]
-            times_s = (np.array([interval for interval, _ in kept]) + 0.5) * site.interval_s
-            span_s[:] = min([span_s[0], *times_s]), max([span_s[1], *times_s])
-            places_m = (
-                where.at(times_s) if isinstance(where, Walk) else np.tile(where, (len(kept), 1))
-            )
-            if len(rows := np.flatnonzero(np.isfinite(places_m[:, 0]))):
-                yield [kept[row] for row in rows], places_m[rows]
-
-    centers: list[Counter[float]] = [Counter() for _ in site.names]
-    for batch, _ in batches():
-        _count_centers(interpreter, batch, centers)
-    if not (known.sample_rate and known.center_hz and np.isfinite(span_s[0])):
-        raise SemsenseError(f"{path} holds no report with a centre frequency")
-    if isinstance(where, Walk) and not any(centers):
-        raise SemsenseError(
-            f"the log ({_span(*span_s)}) has no signal while the track runs "
-            f"({_span(*where.times_s[[0, -1]])}); "
-            "times with no zone are taken as UTC"
-        )
-    center, ppm = (
-        (freq_hz - known.center_hz) / known.sample_rate,
-        1e-6 * known.center_hz / known.sample_rate,
+    known, decoder = Knowledge(site), DetectionDecoder(site.open_model(), len(site.names))
+    every, reach_hz = (
+        max(1, round(_SAMPLE_S / site.interval_s)),
+        WORST_PPM * 1e-6 * freq_hz + _ON_HZ,
     )
-    if abs(center) >= 0.5:
+    times_s: list[float] = []
+    seen, parts, receivers = [np.empty(0, _SEEN)], [], []
+    for batch in read_log(path, site, known, _BATCH * every):
+        if not (kept := [closed for closed in batch if closed[1]][::every]):
+            continue
+        for (interval, _), found in zip(kept, decoder.decode(kept, known), strict=True):
+            near = (found.table["confidence"] > 0.5) & (
+                np.abs(found.table["freq_hz"] - freq_hz) < reach_hz + found.table["width_hz"] / 6
+            )
+            if found.readings and near.any():
+                table = found.table[near]
+                seen.append(
+                    np.array(
+                        [(len(times_s), row["freq_hz"], row["width_hz"]) for row in table], _SEEN
+                    )
+                )
+                parts.append(found.readings.rows(near))
+            times_s.append((interval + 0.5) * site.interval_s)
+            receivers.append(known.layout.positions_m.copy())
+    if not (known.sample_rate and known.center_hz and times_s):
+        raise SemsenseError(f"{path} holds no report with a centre frequency")
+    places_m = (
+        where.at(np.array(times_s))
+        if isinstance(where, Walk)
+        else np.tile(where, (len(times_s), 1))
+    )
+    tried = np.isfinite(places_m[:, 0])
+    if isinstance(where, Walk) and not tried.any():
+        raise SemsenseError(
+            f"the log ({_span(times_s[0], times_s[-1])}) has no signal while the track runs "
+            f"({_span(*where.times_s[[0, -1]])}); times with no zone are taken as UTC"
+        )
+    if abs(freq_hz - known.center_hz) >= known.sample_rate / 2:
         raise SemsenseError(
             f"{freq_hz:.10g} Hz is outside the log's band around {known.center_hz:.10g} Hz"
         )
-    shifts = [_shift(counts, center, ppm) for counts in centers]
-    known.tuning[:] = [shift or 0 for shift in shifts]
 
-    places, receivers, parts, widths, tried = [], [], [], [], 0
-    for batch, places_m in batches():
-        found, tried = interpreter.separate(batch)[0], tried + len(batch)
-        assert found.bands is not None
-        on = np.abs(found.bands[:, 0] - center) < 2 * signals.BIN + found.bands[:, 1] / 6
+    signals, ppm_hz = np.concatenate(seen), 1e-6 * freq_hz
+    on = tried[signals["sample"]]
+    if on.any():
+        off_hz = (
+            _nearest_frequent(signals["freq_hz"][on] - decoder.tuning.common_hz - freq_hz, ppm_hz)
+            + decoder.tuning.common_hz
+        )
+        on &= np.abs(signals["freq_hz"] - freq_hz - off_hz) < _ON_HZ + signals["width_hz"] / 6
         # With two on the channel, it is not known which is the survey's.
-        on &= np.bincount(found.rows[on], minlength=len(batch))[found.rows] == 1
-        places.append(places_m[found.rows[on]])
-        receivers.append(np.tile(known.layout.positions_m, (on.sum(), 1, 1)))
-        parts.append(found.in_band().rows(on))
-        widths.append(found.bands[on, 1])
-    if not (heard := sum(map(len, places))):
+        on &= np.bincount(signals["sample"][on], minlength=len(times_s))[signals["sample"]] == 1
+    if not on.any():
         raise SemsenseError(f"{path} has no emitter at {freq_hz:.10g} Hz")
-    if heard < tried / 2:
-        log.warning("the transmitter was found in only %d of %d samples", heard, tried)
-    if (width := float(np.median(np.concatenate(widths)))) > _NARROW:
+    if on.sum() < tried.sum() / 2:
+        log.warning("the transmitter was found in only %d of %d samples", on.sum(), tried.sum())
+    # A pause in speech narrows a signal, but takes nothing from its power.
+    width_hz, samples = float(np.median(signals["width_hz"][on])), signals["sample"][on]
+    readings = Readings(*map(np.concatenate, zip(*parts, strict=True))).rows(on)
+    shifts_hz = decoder.tuning.shifts_hz + np.median(signals["freq_hz"][on]) - freq_hz
+    measured = (readings.below_db < 10).any(0)
+    if width_hz > _NARROW_HZ:
         # Echoes tilt a wide signal, and move its centre at each receiver.
         log.warning(
-            "the transmitter is too wide to show tuning errors under %.0f ppm", width / 4 / ppm
+            "the transmitter is too wide to show tuning errors under %.0f ppm",
+            width_hz / 4 / ppm_hz,
         )
-        shifts = [shift if shift and abs(shift) > width / 4 else None for shift in shifts]
+        measured &= np.abs(shifts_hz) > width_hz / 4
     setups = [known.setup(r) for r in range(len(site.names))]
     fields = [
         {
             "floor_db": None,
             "setup": setup,
-            "tuning_ppm": None if shift is None else round(setup.ppm - shift / ppm, 1),
+            "tuning_ppm": round(setup.ppm - shift_hz / ppm_hz, 1) if ok else None,
         }
-        for setup, shift in zip(setups, shifts, strict=True)
+        for setup, shift_hz, ok in zip(setups, shifts_hz.tolist(), measured, strict=True)
     ]
-    readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
     return Survey(
         site.names,
-        np.concatenate(places),
-        np.concatenate(receivers),
-        readings,
+        places_m[samples],
+        np.array(receivers)[samples],
+        in_band(readings, np.full(len(samples), width_hz), known.sample_rate),
         known.layout.origin,
         fields,
     )
 
 
-def _count_centers(
-    interpreter: Interpreter, batch: list[Closed], centers: list[Counter[float]]
-) -> None:
-    frames = [report for _, reports in batch for report in reports.values()]
-    latents = interpreter.quantizer.latents(
-        interpreter.quantizer.fields.unpack([f.payload for f in frames])
+def _nearest_frequent(offsets_hz: np.ndarray, ppm_hz: float) -> float:
+    """Where the transmitter appears, since all the receivers together may be off."""
+    steps, counts = np.unique(np.round(offsets_hz / _ON_HZ), return_counts=True)
+    peak_hz = (
+        _ON_HZ
+        * steps[(counts / (1 + (steps * _ON_HZ / (_USUAL_PPM * ppm_hz + _ON_HZ)) ** 2)).argmax()]
     )
-    for report, rows in zip(
-        frames, latents[:, : signals.SURE].reshape(len(frames), -1, signals.COLUMNS), strict=True
-    ):
-        centers[report.receiver].update(
-            rows[rows[:, signals.SNR] > signals.NONE_DB + 0.1, signals.CENTER].tolist()
-        )
-
-
-def _shift(counts: Counter[float], center: float, ppm: float) -> float | None:
-    """How much higher one receiver hears the transmitter: at the frequent signal that is nearest."""
-    shifts, weights = np.array(list(counts)) - center, np.array(list(counts.values()))
-    near = np.abs(shifts) < _WORST_PPM * ppm + signals.BIN
-    if not near.any():
-        return None
-    shifts, weights = shifts[near], weights[near]
-    peak = shifts[(weights / (1 + (shifts / (_USUAL_PPM * ppm + signals.BIN)) ** 2)).argmax()]
-    own = np.abs(shifts - peak) < 1.5 * signals.BIN
-    return float(np.average(shifts[own], weights=weights[own]))
+    return float(np.median(offsets_hz[np.abs(offsets_hz - peak_hz) <= _ON_HZ]))
 
 
 def _span(*times_s: float) -> str:

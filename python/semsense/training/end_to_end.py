@@ -54,7 +54,9 @@ class EndToEnd(Task):
         rng = np.random.default_rng(seed)
         self._bank = (StftBank if self._features.kind == "stft" else spectra.Bank)(rng, bank)
         with torch.no_grad():
-            size = self.encoder.eval()(torch.zeros(2, *feature_shape(self._features))).shape[1]
+            size = self.encoder.eval()(
+                torch.zeros(2, *feature_shape(self._features, self._features.size))
+            ).shape[1]
         if size * _SHIPPED_BITS > 8 * (LONGEST_BYTES - HEADER_BYTES):
             raise SemsenseError(f"{size} latents of {_SHIPPED_BITS} bits do not fit in a report")
         self.train()
@@ -70,7 +72,8 @@ class EndToEnd(Task):
         else:
             batch = vars(self._bank.draw(rng, size, self._receivers, varied=0)).copy()
             batch["features"] = levels_db(
-                batch.pop("spectra").reshape(-1, spectra.SIZE), feature_shape(self._features)[0]
+                batch.pop("spectra").reshape(-1, spectra.SIZE),
+                feature_shape(self._features, self._features.size)[0],
             )
         batch["alive"] = draw_erasures(rng, size, self._receivers, self._erasure)
         batch["bits"] = np.array(rng.choice(self._bits or [0]))

@@ -14,8 +14,10 @@ from semsense.errors import SemsenseError
 from semsense.models import MANIFEST, Manifest, Network
 
 
-def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor, int]]) -> None:
-    """`inputs` has a real example of each input, and how many of its leading axes may vary."""
+def write_network(
+    path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor, int | tuple[int, ...]]]
+) -> None:
+    """`inputs` has a real example of each input, and the axes that may vary, or how many leading."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -27,7 +29,8 @@ def write_network(path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor
             ),
             input_names=list(inputs),
             dynamic_shapes=[
-                dict.fromkeys(range(free), torch.export.Dim.AUTO) for _, free in inputs.values()
+                dict.fromkeys(range(free) if isinstance(free, int) else free, torch.export.Dim.AUTO)
+                for _, free in inputs.values()
             ],
             opset_version=18,
             verbose=False,

@@ -1,234 +1,190 @@
 """Training of the `field` decoder, on the reports that a trained encoder gives.
 
-It never sees a position, so one model serves every site. Its cost is linear in the receivers.
+It never sees a position, so one model serves every site.
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from tqdm import trange
 
+from semsense import bands
 from semsense.fusion import candidates
-from semsense.models import SHIPPED, Features, MonitorManifest, Network
-from semsense.receiver import signals
-from semsense.receiver.features import sliced_db
-from semsense.receiver.quantizer import Quantizer
-from semsense.training import field_spectra
+from semsense.fusion.ledger import Ledger
+from semsense.models import SHIPPED, MonitorManifest, load_network
+from semsense.receiver.detector import Detector
+from semsense.receiver.features import FeatureExtractor
+from semsense.report import detections as payload
+from semsense.simulate.air import Air
 from semsense.training.export import write_manifest, write_network
-from semsense.training.field_encoder import PAD
-from semsense.training.link import draw_erasures
-from semsense.training.power_decoder import Separated, assign, mlp, power_surprise
-from semsense.training.signal_code import likeness
 from semsense.training.task import Task
+from semsense.training.town_data import FEATURES, from_towns, training_town
+from semsense.values import ALWAYS, Report, Span
 
-_POOLS = {8: 0.9, 20: 0.06, 64: 0.04}  # by receivers in a scene, the share of all reports
-_CHUNK = 4000  # reports in each file of the cache
-_CANDIDATES = 24
+_INTERVALS, _SUBSETS = 6, 5  # of each town
+_WITHIN_DB = 6.0  # a signal is a station's if their powers agree as well as this
 
 
-class Round(nn.Module):
-    """One exchange between a candidate's receivers, and between candidates."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.pool = mlp(2 * width + 2, 2 * width, 2 * width)
-        self.other = nn.Linear(2 * width, 24)
-        self.own = nn.Linear(2 * width, 24)
-        self.pair = nn.Linear(candidates.PAIRED, 24)
-        self.think = mlp(2 * width + 24, 2 * width, 2 * width)
-        self.down = nn.Linear(2 * width, width)
-        self.local = nn.Linear(width, width)
-        self.update = nn.Linear(width, width)
-        self.norm = nn.LayerNorm(width)
-
-    def forward(
-        self, heard: Tensor, state: Tensor, alive: Tensor, used: Tensor, pairs: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        count = alive.sum(1).clamp(min=1)[:, None, None]
-        mean = (alive[:, None, None] @ heard)[:, :, 0] / count
-        most = (heard + 30 * (alive[:, None, :, None] - 1)).max(2).values
-        sizes = torch.cat([2 / count, count.clamp(max=64).log() / 2], -1).expand(
-            -1, used.shape[1], -1
-        )
-        state = state + self.pool(torch.cat([mean, most, sizes], -1))
-        other = self.other(state) + 30 * (used[..., None] - 1)
-        message = (other[:, None] + self.pair(pairs)).max(2).values + self.own(state)
-        state = state + self.think(torch.cat([state, F.relu(message)], -1))
-        heard = heard + self.update(F.relu(self.local(heard) + self.down(state)[:, :, None]))
-        return self.norm(heard), state
+def _layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, outputs))
 
 
 class FieldDecoder(nn.Module):
-    """Takes `candidates.Candidates`, and alive [batch, receivers], 0 where erased."""
+    """A deep set over each candidate's witnesses. Gives the logit that it is an emitter."""
 
     def __init__(self, width: int = 48) -> None:
         super().__init__()
-        self.embed = mlp(candidates.HEARD, 64, width)
-        self.rounds = nn.ModuleList(Round(width) for _ in range(3))
-        self.emitter = mlp(2 * width, width, 3)
-        self.power = mlp(width, 32, 3 + candidates.LEVELS)
+        self.alone = _layers(candidates.VIEW_SIZE + candidates.WHOLE_SIZE, 64, width)
+        self.context = nn.Linear(2 * width, width)
+        self.together = _layers(width, width, width)
+        self.verdict = _layers(2 * width + candidates.WHOLE_SIZE, 96, 1)
 
-    def forward(
-        self,
-        used: Tensor,
-        bands: Tensor,
-        heard: Tensor,
-        levels_db: Tensor,
-        pairs: Tensor,
-        alive: Tensor,
-    ) -> Separated:
-        heard, state = self.embed(heard), used.new_zeros(())
-        for exchange in self.rounds:
-            heard, state = exchange(heard, state, alive, used, pairs)
-        emitter, power = self.emitter(state), self.power(heard)
-        center, width = bands.unbind(-1)
-        return Separated(
-            existence=torch.where(used > 0, 2 * emitter[..., 0], -20.0),
-            center=center + 0.1 * width * emitter[..., 1],
-            width=width * torch.exp(0.2 * emitter[..., 2].clamp(-8, 8)),
-            snr_db=((2 * power[..., 3:]).softmax(-1) * levels_db).sum(-1) + 4 * power[..., 0],
-            below_db=0.3 + 3 * F.softplus(2 * power[..., 1]),
-            above_db=0.3 + 3 * F.softplus(2 * power[..., 2]),
+    def forward(self, views: Tensor, wholes: Tensor) -> Tensor:
+        present = views[..., :1]
+
+        def pooled(x: Tensor) -> Tensor:
+            x = F.relu(x) * present
+            return torch.cat([x.sum(1) / 3, x.amax(1)], 1)
+
+        x = self.alone(torch.cat([views, wholes[:, None].expand(-1, views.shape[1], -1)], 2))
+        x = x + self.together(F.relu(x + self.context(pooled(x))[:, None]))
+        return 2 * self.verdict(torch.cat([pooled(x), wholes], 1))[:, 0]
+
+
+def _examples(encoder: Path, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Views, wholes and truth of the candidates in a few intervals, for several sets of receivers."""
+    air, rng = Air(training_town(seed)), np.random.default_rng(seed)
+    town, first = air.town, int(rng.integers(round(6 / air.town.interval_s)))
+    span, count = Span.around(town.center_hz, town.sample_rate), len(town.flaws)
+    extractor = FeatureExtractor(FEATURES, town.sample_rate, town.interval_s)
+    detectors = [
+        Detector(load_network(encoder.read_bytes()), span, extractor.framing) for _ in range(count)
+    ]
+    heard = []
+    for interval in range(first, first + _INTERVALS):
+        arrived, reports = [air.heard(r, interval) for r in range(count)], []
+        for detector, own in zip(detectors, arrived, strict=True):
+            (report,) = detector.reports(extractor.push(own.iq)[1])
+            parts = [
+                payload.unpack(data, extractor.clipping > 0.004).report
+                for data in payload.pack(report)
+            ]
+            reports.append(_late(rng, payload.join(parts)))
+        truth = np.array(
+            [(town.center_hz + s.burst.center_hz, s.burst.width_hz) for s in air.sent(interval)]
+        ).reshape(-1, 2)
+        gains = np.array(
+            [
+                f.response((truth[:, 0] - town.center_hz) / town.sample_rate)
+                + 10 ** (f.stopband_db / 10)
+                for f in town.flaws
+            ]
         )
+        powers_db = 10 * np.log10(
+            np.array([a.powers for a in arrived]) / gains * town.sample_rate + 1e-9
+        )
+        heard.append((interval, reports, truth, powers_db))
+    shifts_hz = np.array([own.shift_hz for own in arrived])
+
+    made = []
+    for size in [count, *rng.integers(1, count + 1, _SUBSETS - 2), 1]:
+        kept, ledgers = rng.permutation(count)[:size], [Ledger(r) for r in range(count)]
+        learned_hz = shifts_hz + rng.normal(0, rng.choice([30, 100, 300]), count)
+        for interval, reports, truth, powers_db in heard:
+            alive = kept[: 1 + rng.binomial(size - 1, rng.choice([1, 1, 0.7]))]
+            now = candidates.hear(ledgers, interval, {r: reports[r] for r in alive.tolist()})
+            now.signals["tuned_hz"] = now.signals["freq_hz"] - learned_hz[now.signals["receiver"]]
+            found = candidates.gather(now)
+            made.append(
+                (
+                    found.views.astype(np.float16),
+                    found.wholes,
+                    _real(found, now.signals, truth, powers_db),
+                )
+            )
+    views, wholes, real = map(np.concatenate, zip(*made, strict=True))
+    return views, wholes, real
+
+
+def _late(rng: np.random.Generator, report: Report) -> Report:
+    """Now and then a slice is keyed otherwise, as when a receiver's clock is a few ms off."""
+    on = report.detections["on"]
+    on |= (
+        np.where(rng.random(len(on)) < 0.25, on << 1 if rng.random() < 0.5 else on >> 1, 0) & ALWAYS
+    )
+    return report
+
+
+def _real(
+    found: candidates.Candidates, signals: np.ndarray, truth: np.ndarray, powers_db: np.ndarray
+) -> np.ndarray:
+    """Each true burst makes one candidate real: the best heard of those that have its band and power."""
+    real = np.zeros(len(found.table), np.float32)
+    for k, (freq_hz, width_hz) in enumerate(truth):
+        agrees = np.abs(signals["power_db"] - powers_db[signals["receiver"], k]) < _WITHIN_DB
+        support = np.bincount(found.owners, agrees * (signals["confidence"] + 0.05), len(real))
+        fits = [
+            (fit * support[c], c)
+            for c in np.flatnonzero(
+                (np.abs(found.table["freq_hz"] - freq_hz) < width_hz + bands.BLUR_HZ)
+                & (support > 0)
+                & (real == 0)
+            )
+            if (
+                fit := bands.alike(
+                    found.table[c]["freq_hz"], found.table[c]["width_hz"], freq_hz, width_hz
+                )
+            )
+            > 0.3
+        ]
+        if fits:
+            real[max(fits)[1]] = 1
+    return real
 
 
 class Field(Task):
-    def __init__(
-        self,
-        seed: int,
-        bank: int,
-        varied: float,
-        masts: float,
-        reports: int,
-        erasure: float,
-        encoder: str = "",
-    ) -> None:
+    def __init__(self, seed: int, towns: int, encoder: str = "") -> None:
         """`encoder` is a folder that FieldEncoder wrote; by default the shipped model's."""
         super().__init__()
         self.decoder = FieldDecoder()
         self._encoder = (Path(encoder) if encoder else SHIPPED / "field") / "encoder.onnx"
-        self._seed, self._size, self._varied = seed, bank, varied
-        self._masts, self._reports, self._erasure = masts, reports, erasure
+        self._seed, self._towns = seed, towns
 
     def prepare(self, cache: Path) -> None:
-        """Encodes every scene once: a decoder needs many more steps than an encoder could feed."""
-        bank = field_spectra.Bank(self._seed, self._size, cache)
-        network = Network(self._encoder.read_bytes())
-        self._pools = {}
-        for receivers, share in _POOLS.items():
-            chunks = []
-            for chunk in trange(
-                -int(-share * self._reports // _CHUNK), desc="reports", disable=None, leave=False
-            ):
-                path = cache / f"reports-{receivers}-{chunk}.npz"
-                if not path.exists():
-                    rng = np.random.default_rng([self._seed, receivers, chunk])
-                    drawn = self._encode(bank, network, rng, receivers)
-                    np.savez(path.with_suffix(".part.npz"), **drawn)
-                    path.with_suffix(".part.npz").replace(path)
-                chunks.append(dict(np.load(path)))
-            self._pools[receivers] = {k: np.concatenate([c[k] for c in chunks]) for k in chunks[0]}
-
-    def _encode(
-        self, bank: field_spectra.Bank, network: Network, rng: np.random.Generator, receivers: int
-    ) -> dict[str, np.ndarray]:
-        quantizer, parts, count = Quantizer(signals.RANGES), [], max(32 // receivers, 1)
-        for _ in range(min(_CHUNK, self._reports) // (count * receivers) + 1):
-            drawn = vars(bank.draw(rng, count, receivers, self._varied, self._masts)).copy()
-            features = sliced_db(np.concatenate(drawn.pop("slices")))
-            latents = signals.choose(network(features=features)[0], features)
-            drawn["latents"] = quantizer.latents(quantizer.codes(latents)).reshape(
-                count, receivers, -1
+        made = from_towns(partial(_examples, self._encoder), self._seed, self._towns)
+        self._pool = dict(
+            zip(
+                ("views", "wholes", "real"),
+                map(np.concatenate, zip(*made, strict=True)),
+                strict=True,
             )
-            parts.append(drawn)
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        )
 
     def batches(
         self, rng: np.random.Generator, size: int, done: float
     ) -> list[dict[str, np.ndarray]]:
-        receivers = int(rng.choice(list(_POOLS), p=list(_POOLS.values())))
-        pool = self._pools[receivers]
-        kept = rng.permutation(receivers)[
-            : rng.choice([2, 3, 4, 5, 6]) if rng.random() < 0.2 else None
-        ]
-        rows = rng.integers(len(pool["exists"]), size=max(1, size // max(len(kept), 6)))
-        # Scenes of like size go together, since a batch is padded to its most candidates.
-        rows = rows[np.argsort((pool["latents"][rows][..., signals.SURE]).sum(1))]
-        alive = draw_erasures(rng, len(rows), len(kept), self._erasure) > 0
-        alive |= rng.random((len(rows), 1)) < 0.5
-        alive[:, 0] |= ~alive.any(1)
-        batch = {name: pool[name][rows] for name in ("exists", "center", "width")}
-        batch |= {name: pool[name][rows][:, kept] for name in ("latents", "mean_db", "visible")}
-        batch["alive"] = alive.astype(np.float32)
-        parts: dict[str, np.ndarray] = {}
-        for part, some in enumerate(np.array_split(np.arange(len(rows)), min(3, len(rows)))):
-            found = candidates.gather(batch["latents"][some], alive[some], most=_CANDIDATES)
-            own = found._asdict() | {name: values[some] for name, values in batch.items()}
-            parts |= {f"{part} {name}": values for name, values in own.items()}
-        return [parts]
+        rows = rng.integers(len(self._pool["real"]), size=size)
+        return [{name: values[rows] for name, values in self._pool.items()}]
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        parts = [self._losses(part) for part in _parts(batch)]
-        return {name: torch.stack([part[name] for part in parts]).mean() for name in parts[0]}
-
-    def _losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        alive, exists = batch["alive"], batch["exists"]
-        found = self.decoder(*(batch[name] for name in candidates.Candidates._fields), alive)
-        center, width, true_db = batch["center"], batch["width"], batch["mean_db"]
-        bands = batch["bands"][:, None]
-        alike = likeness(bands[..., 0], bands[..., 1], center[..., None], width[..., None], PAD)
-        # Emitters on one channel are told apart by their powers, where the candidate was heard.
-        weight = (batch["heard"][..., 0] ** 4 * alive[:, None])[:, None]
-        gap_db = batch["levels_db"][:, None, :, :, 0] - true_db.transpose(1, 2)[:, :, None]
-        agrees = (weight / (1 + (gap_db / 3) ** 2)).sum(-1) / (weight.sum(-1) + 0.3)
-        fit = alike + agrees + 0.5 * torch.sigmoid(found.existence.detach())[:, None]
-        usable = (
-            exists[..., None]
-            & (alike > 0.1)
-            & (alike + agrees > 0.45)
-            & (batch["used"] > 0)[:, None]
-        )
-        assigned = assign(fit * usable)  # [batch, emitter, candidate]
-        real = assigned.sum(1)
-        true_center, true_width = ((assigned * t[..., None]).sum(1) for t in (center, width))
-        edges = (found.center - true_center).abs() * 2 + (found.width - true_width).abs()
-        surprise = power_surprise(found, (true_db @ assigned).transpose(1, 2) - found.snr_db)
-        # A ghost in an empty band costs an operator more than one among real emitters.
-        quiet = 1 + 3 * ~exists.any(1, keepdim=True)
-        doubt = F.binary_cross_entropy_with_logits(found.existence, real, reduction="none")
+        logits, real = self.decoder(batch["views"].float(), batch["wholes"]), batch["real"]
+        listed = logits > 0
         return {
-            "existence": (doubt * quiet).sum(1).mean(),
-            "band": 0.2 * (real * edges / (PAD + true_width)).sum(1).mean(),
-            "power": 0.5 * (surprise * real[..., None] * alive[:, None]).sum() / alive.sum(),
-            "count_right": ((found.existence > 0).sum(1) == exists.sum(1)).float().mean(),
-            "reachable": (real.sum(1) == exists.sum(1)).float().mean(),
+            "existence": F.binary_cross_entropy_with_logits(logits, real),
+            "missed": (real * ~listed).sum() / real.sum().clamp(min=1),
+            "ghosts": ((1 - real) * listed).sum() / real.sum().clamp(min=1),
         }
 
     def export(self, folder: Path) -> None:
-        batch = _parts(self.example(960))[-1]
-        free = {"used": 2, "bands": 2, "heard": 3, "levels_db": 3, "pairs": 3, "alive": 2}
+        batch = self.example(64)
         write_network(
-            folder / "decoder.onnx", self.decoder, {k: (batch[k], n) for k, n in free.items()}
+            folder / "decoder.onnx",
+            self.decoder,
+            {"views": (batch["views"].float(), 1), "wholes": (batch["wholes"], 1)},
         )
         shutil.copyfile(self._encoder, folder / "encoder.onnx")
-        features = Features(
-            kind="slices",
-            size=field_spectra.SIZE,
-            hop=field_spectra.HOP,
-            slices=field_spectra.SLICES,
-        )
-        write_manifest(
-            folder, MonitorManifest(features=features, quantizer=signals.RANGES, decoder="signals")
-        )
-
-
-def _parts(batch: dict[str, Tensor]) -> list[dict[str, Tensor]]:
-    parts: dict[str, dict[str, Tensor]] = {}
-    for key, values in batch.items():
-        part, name = key.split()
-        parts.setdefault(part, {})[name] = values
-    return list(parts.values())
+        write_manifest(folder, MonitorManifest(format=2, features=FEATURES, decoder="detections"))

@@ -1,226 +1,191 @@
-"""The `field` encoder: proposes the signals in one receiver's sliced spectrum, at three scales."""
+"""Training of the `field` encoder: to find each signal that shows, and the floor under them."""
 
-import math
+from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from semsense.receiver.features import sliced_db
+from semsense.receiver import proposals
+from semsense.receiver.features import FeatureExtractor
+from semsense.receiver.proposals import (
+    CENTER,
+    FLOOR_STRIDE,
+    LOBE,
+    LOG_WIDTH,
+    LOGIT,
+    SHARE_DB,
+    STRIDES,
+)
+from semsense.simulate.air import Air, Arrived
 from semsense.training.export import write_network
-from semsense.training.field_spectra import SIZE, SLICES, Bank
-from semsense.training.signal_code import likeness
-from semsense.training.signal_encoder import Residual
+from semsense.training.field_network import FieldNetwork
 from semsense.training.task import Task
+from semsense.training.town_data import FEATURES, from_towns, training_town
 
-PAD = 4 / SIZE  # narrow bands this far apart are still alike
-_NEAR = 8  # pooled values around a cell that its level is read from
-_VIEWS = 2  # receivers of one scene, whose marks must agree
-_TO_DB = 10 / math.log(10)
-
-
-class Scale(NamedTuple):
-    cell: int  # bins
-    widths: tuple[float, float]  # in bins, of the signals that it answers for
-    channels: int
+_RECEIVERS, _INTERVALS = 3, 2  # of each town
+_MOST_LABELS = 160
+_PLAIN, _FAINT = 8.0, 4.0  # in standard deviations: a signal must be found, and may be
+_FILLS = 0.85  # a signal wider than this share of the band is a rise of the floor
+_CELLS_WIDE = 2.5, 10.0  # the widths that a level proposes, in strides
+# A label's first column, and a cell's target's: how it counts.
+NOTHING, EITHER, SIGNAL = 0, 1, 2
 
 
-_SCALES = (Scale(4, (0, 18), 32), Scale(16, (12, 72), 64), Scale(64, (48, 2 * SIZE), 96))
+def _examples(seed: int) -> list[dict[str, np.ndarray]]:
+    air, made = Air(training_town(seed, _RECEIVERS)), []
+    town = air.town
+    extractor = FeatureExtractor(FEATURES, town.sample_rate, town.interval_s)
+    size, _, frames = extractor.framing
+    for interval in (
+        np.random.default_rng(seed).integers(round(8 / town.interval_s), size=_INTERVALS).tolist()
+    ):
+        for r, flaws in enumerate(town.flaws):
+            arrived = air.heard(r, interval)
+            slices = extractor.push(arrived.iq)[1][0] / np.float32(10 ** (flaws.noise_dbfs / 10))
+            labels, floor = _label(air, r, interval, arrived, slices, frames)
+            floor_db = proposals.padded_db(floor).reshape(-1, FLOOR_STRIDE).mean(1)
+            made.append(
+                {
+                    "levels_db": proposals.padded_db(slices).astype(np.float16),
+                    "framing": proposals.framing_input(size, frames, town.sample_rate / size),
+                    "labels": labels,
+                    "floor_db": floor_db,
+                }
+            )
+    return made
 
 
-class Conv(nn.Conv1d):
-    """Trains with the channels innermost, which is faster on a CPU."""
+def _label(
+    air: Air, receiver: int, interval: int, arrived: Arrived, slices: np.ndarray, frames: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows as proposals have them, with the receiver's own lines as signals; and the floor by bin."""
+    town, radio, size = air.town, air.radio(receiver), slices.shape[1]
+    across = (np.arange(size) - size // 2) / size
+    floor = radio.floor(interval * town.interval_s)[np.rint(across * air.samples).astype(int)]
+    rows = [
+        (frequency * size, 0.0, 10 ** (level_db / 10), 1.0)
+        for frequency, level_db in radio.flaws.lines
+    ]
+    for (_, burst, _), power in zip(air.sent(interval), arrived.powers, strict=True):
+        center, width = (
+            np.array([burst.center_hz + arrived.shift_hz, burst.width_hz]) / town.sample_rate
+        )
+        if width > _FILLS:
+            passed = radio.flaws.response(across)
+            floor = floor + power * passed / passed.mean()
+        else:
+            rows.append((center * size, width * size, power, burst.duty))
+    centers, widths, powers, duties = np.array(rows).reshape(-1, 4).T.copy()
+    centers, widths, powers = (
+        (centers + size / 2) % size - size / 2,
+        np.hypot(widths, 1),
+        powers * size,
+    )
+    shows = np.ones(len(rows), bool)
+    totals = np.ones(len(rows))
+    for _ in range(2):  # only those that show are left out of a wider one's power
+        totals[shows] = proposals.band_powers(slices, centers[shows], widths[shows]).mean(1)
+        shows = powers > 0.1 * totals
+    ratio = (
+        powers
+        / np.maximum(totals - powers, 0.01 * powers + 1e-9)
+        / np.sqrt(np.maximum(duties, 1 / 8))
+    )
+    # However long it is averaged, a faint wide signal looks like ripple.
+    deviations = np.minimum(ratio * np.sqrt(frames * (widths + 2 * LOBE) / 2), _PLAIN * ratio / 0.5)
+    kinds = (deviations > _FAINT).astype(int) + (deviations > _PLAIN)
+    shares_db = 10 * np.log10(np.maximum(powers / totals, 1e-3))
+    found = np.stack([kinds, centers, np.log(widths), shares_db], 1)[np.argsort(-deviations)]
+    labels = np.zeros((_MOST_LABELS, 4), np.float32)
+    labels[: len(found)] = found[:_MOST_LABELS]
+    # A receiver that compresses lowers its own noise too.
+    squeezed = np.quantile(np.convolve(slices.mean(0) / floor, np.ones(16) / 16, "valid"), 0.2)
+    return labels, floor * min(1.1 * squeezed, 1)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return super().forward(x)
-        x = x.unsqueeze(2).contiguous(memory_format=torch.channels_last)
-        layout = (1, self.stride[0]), (0, int(self.padding[0])), (1, self.dilation[0])
-        return F.conv2d(x, self.weight.unsqueeze(2), self.bias, *layout).squeeze(2)
 
-
-def _stretched(x: Tensor) -> Tensor:
-    return F.interpolate(x.unsqueeze(2), scale_factor=(1.0, 4.0)).squeeze(2)
-
-
-class Head(nn.Module):
-    """Two proposals from each cell, so that two signals may share a centre."""
-
-    centers: Tensor
-    near: Tensor
-
-    def __init__(self, scale: Scale) -> None:
-        super().__init__()
-        self.scale, cells = scale, torch.arange(SIZE // scale.cell)
-        self.out = Conv(scale.channels, 2 * (6 + 2 * _NEAR), 1)
-        centers = ((cells + 0.5) * scale.cell - 0.5) / SIZE - 0.5
-        self.register_buffer("centers", centers, persistent=False)
-        near = (2 * cells + torch.arange(_NEAR)[:, None] - 3).clamp(0, 2 * len(cells) - 1)
-        self.register_buffer("near", near, persistent=False)
-
-    def forward(self, cells: Tensor, powers: Tensor) -> Tensor:
-        """[batch, 2, 6, cells]. `powers` is [batch, 2, SIZE]: the mean slice and the quietest."""
-        out = self.out(F.relu(cells)).unflatten(1, (2, -1))
-        levels_db = _TO_DB * F.avg_pool1d(powers, self.scale.cell // 2).log()
-        # Reading the level off the spectrum keeps it exact over a range of 100 dB.
-        near_db = levels_db[:, :, self.near].flatten(1, 2)[:, None]
-        center, width, level, sure, marks, weights = out.split([1, 1, 1, 1, 2, 2 * _NEAR], 2)
-        read_db = (weights.softmax(2) * near_db).sum(2, keepdim=True)
-        log_width = (width / 2 + math.log(2 * self.scale.cell / SIZE)).clamp(max=0)
-        snr_db = read_db + 3 * level + _TO_DB * log_width.detach()
-        center = self.centers + center * (self.scale.cell / SIZE / 2)
-        return torch.cat([center, log_width, snr_db, torch.sigmoid(marks), 2 * sure - 4], 2)
-
-
-class SignalFinder(nn.Module):
-    """[batch, 9, 1024] dB to [batch, proposals, 6].
-
-    A proposal is a centre, the log of a width, an SNR, two marks and the logit of a confidence.
-    Marks are learned so that receivers agree on one emitter, and differ on two in one channel.
-    """
-
-    place: Tensor
-
-    def __init__(self, brief: bool = False) -> None:
-        """With `brief` floats of 16 bits, training is faster on a processor that has them."""
-        super().__init__()
-        self.brief = brief
-        a, b, c = (scale.channels for scale in _SCALES)
-        self.fine = nn.Sequential(Conv(SLICES + 8, a, 6, 4, 1), Residual(a, 1, Conv))
-        self.middle = nn.Sequential(Conv(a, b, 4, 4), Residual(b, 1, Conv), Residual(b, 2, Conv))
-        self.coarse = nn.Sequential(Conv(b, c, 4, 4), Residual(c, 1, Conv), Residual(c, 2, Conv))
-        self.whole = nn.Sequential(nn.Linear(2 * c, c), nn.ReLU(), nn.Linear(c, c))
-        self.coarse_again = Residual(c, 1, Conv)
-        self.to_middle, self.to_fine = Conv(c, b, 1), Conv(b, a, 1)
-        self.middle_again = nn.Sequential(Residual(b, 1, Conv), Residual(b, 2, Conv))
-        self.fine_again = nn.Sequential(Residual(a, 1, Conv), Residual(a, 2, Conv))
-        self.heads = nn.ModuleList(Head(scale) for scale in _SCALES)
-        across = (torch.arange(SIZE) - SIZE // 2).abs() / (SIZE // 2)
-        self.register_buffer("place", torch.stack([across**4 * 2, 2 / (1 + 200 * across)]), False)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return torch.cat([out.transpose(2, 3).flatten(1, 2) for out in self.propose(features)], 1)
-
-    def propose(self, features: Tensor) -> list[Tensor]:
-        mean, slices = features[:, :1], features[:, 1:]
-        quietest = slices.amin(1, keepdim=True)
-        mirror = mean.flip(2).roll(1, 2)
-        inputs = [
-            mean / 20 - 0.5,
-            mean.clamp(-3, 12) / 4 - 1.5,
-            2 * F.softsign((mean - mean.roll(1, 2)) / 2),
-            (mean - quietest) / 12,
-            (mirror - mean).clamp(min=0) / 20,
-            2 * F.softsign((mirror - mean - mirror.roll(1, 2) + mean.roll(1, 2)) / 2),
-            2 * F.softsign((slices - mean) / 3),
-            self.place.expand(features.shape[0], -1, -1),
-        ]
-        with torch.autocast(features.device.type, torch.bfloat16, self.training and self.brief):
-            cells = self._cells(torch.cat(inputs, 1))
-        powers = torch.exp(torch.cat([mean, quietest], 1) / _TO_DB)
-        return [head(x.float(), powers) for head, x in zip(self.heads, cells, strict=True)]
-
-    def _cells(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        fine = self.fine(inputs)
-        middle = self.middle(fine)
-        coarse = self.coarse(middle)
-        whole = self.whole(torch.cat([coarse.mean(2), coarse.amax(2)], 1))
-        coarse = self.coarse_again(coarse + whole[..., None])
-        middle = self.middle_again(middle + _stretched(self.to_middle(coarse)))
-        fine = self.fine_again(fine + _stretched(self.to_fine(middle)))
-        return fine, middle, coarse
+@numba.njit(cache=True, nogil=True)
+def _targets(labels: np.ndarray, bins: int) -> np.ndarray:
+    """[batch, cells, 5]: the label that each cell should propose, and the cell's weight."""
+    out = np.zeros((len(labels), sum([bins // stride for stride in STRIDES]), 5), np.float32)
+    for b in range(len(labels)):
+        for label in labels[b, ::-1]:  # the plainest is written last
+            if label[LOGIT] == NOTHING:
+                continue
+            width, first = np.exp(label[LOG_WIDTH]), 0
+            for stride in STRIDES:
+                low = _CELLS_WIDE[0] * stride * (stride > STRIDES[0])
+                high = _CELLS_WIDE[1] * stride if stride < STRIDES[-1] else np.inf
+                if low / 1.6 <= width < high * 1.6:
+                    at = (label[CENTER] + bins / 2 + 0.5) / stride - 0.5
+                    core, rim = max(0.55, 0.12 * width / stride), max(1.2, 0.3 * width / stride)
+                    for cell in range(
+                        max(int(at - rim + 1), 0), min(int(at + rim) + 1, bins // stride)
+                    ):
+                        sure = abs(cell - at) <= core and low <= width < high
+                        kind, target = label[LOGIT] if sure else EITHER, out[b, first + cell]
+                        if kind >= target[LOGIT]:
+                            target[:4] = label
+                            target[LOGIT], target[4] = kind, 0.5 / core * (1 if sure else 0.2)
+                first += bins // stride
+    return out
 
 
 class FieldEncoder(Task):
-    def __init__(self, seed: int, bank: int, varied: float, bfloat16: bool = False) -> None:
+    def __init__(self, seed: int, towns: int) -> None:
         super().__init__()
-        self.finder = SignalFinder(bfloat16)
-        self._seed, self._size, self._varied = seed, bank, varied
+        self.network = FieldNetwork()
+        self._seed, self._towns = seed, towns
 
     def prepare(self, cache: Path) -> None:
-        self._bank = Bank(self._seed, self._size, cache)
+        self._pools: dict[int, list[dict[str, np.ndarray]]] = defaultdict(list)
+        for examples in from_towns(_examples, self._seed, self._towns):
+            self._pools[examples[0]["levels_db"].shape[1]] += examples
+        shares = np.array([len(pool) * bins**0.5 for bins, pool in self._pools.items()])
+        self._shares = shares / shares.sum()
 
     def batches(
         self, rng: np.random.Generator, size: int, done: float
     ) -> list[dict[str, np.ndarray]]:
-        scenes = self._bank.draw(rng, max(1, size // _VIEWS), _VIEWS, self._varied)
-        center = scenes.center[:, None] + scenes.tuning[..., None]
-        log_width = np.broadcast_to(np.log(scenes.width)[:, None], center.shape)
-        batch = {
-            "truth": np.stack([center, log_width, scenes.snr_db], -1),
-            "visible": scenes.visible,
-            "features": scenes.slices,
-        }
-        batch = {name: values.reshape(-1, *values.shape[2:]) for name, values in batch.items()}
-        return [batch | {"features": sliced_db(batch["features"])}]
+        """`size` is in thousands of bins, from bands of one width."""
+        bins = int(rng.choice(list(self._pools), p=self._shares))
+        pool = self._pools[bins]
+        rows = [
+            pool[i] for i in rng.integers(len(pool), size=max(1000 * size // max(bins, 1024), 2))
+        ]
+        batch = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+        return [batch | {"targets": _targets(batch["labels"], bins)}]
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        truth, visible = batch["truth"], batch["visible"]
-        proposed = self.finder.propose(batch["features"])
-        parts = [
-            _match(out, head, truth, visible)
-            for out, head in zip(proposed, self.finder.heads, strict=True)
-        ]
-        doubt, band, level, marks = (
-            torch.stack(terms).sum(0) / len(truth) for terms in zip(*parts, strict=True)
+        found, floor_db = self.network(batch["levels_db"].float(), batch["framing"])
+        targets, true_db = batch["targets"], batch["floor_db"]
+        kinds, weight = targets[..., LOGIT], targets[..., 4]
+        real = kinds == SIGNAL
+        doubt = F.binary_cross_entropy_with_logits(
+            found[..., LOGIT], real.float(), reduction="none"
         )
+        count = (real * weight).sum() + 1
+        error = (found - targets[..., :4]).abs()
+        width = targets[..., LOG_WIDTH].exp()
+        band = 4 * error[..., CENTER] / (width + LOBE) + error[..., LOG_WIDTH]
         return {
-            "doubt": doubt,
-            "band": band,
-            "level": level,
-            "marks": 2 * _agreement(marks, truth[..., 1]),
+            "existence": 3 * (doubt * torch.where(real, weight, kinds == NOTHING)).sum() / count,
+            "band": (band * weight).sum() / count,
+            "power": 0.4 * (error[..., SHARE_DB] * weight).sum() / count,
+            "floor": 0.3 * F.smooth_l1_loss(floor_db, true_db, beta=0.3),
         }
 
     def export(self, folder: Path) -> None:
-        features = self.example(16)["features"]
-        write_network(folder / "encoder.onnx", self.finder, {"features": (features, 1)})
-
-
-def _match(out: Tensor, head: Any, truth: Tensor, visible: Tensor) -> tuple[Tensor, ...]:
-    """Three losses, and [batch, emitters, 3] sums of each emitter's marks and of their weight.
-
-    Each cell answers for the two visible signals of its scale that are nearest to it.
-    """
-    low, high = head.scale.widths
-    bins = truth[..., 1].exp() * SIZE
-    distance = (truth[:, None, :, 0] - head.centers[:, None]).abs() * (SIZE / head.scale.cell)
-    distance = distance.masked_fill(~(visible & (bins > low) & (bins < high))[:, None], 9)
-    row, cell = (distance.amin(2) < 0.85).nonzero(as_tuple=True)
-    distance, which = distance[row, cell].topk(2, largest=False)
-    # The first proposal takes the stronger signal.
-    strength = truth[row[:, None], which, 2].masked_fill(distance >= 0.85, -999)
-    order = strength.argsort(1, descending=True)
-    which, claimed = which.gather(1, order), (distance.gather(1, order) < 0.85).float()
-    guess, true = out[row, :, :, cell], truth[row[:, None], which]
-    width = true[..., 1].exp()
-    band = (guess[..., 0] - true[..., 0]).abs() * 2 / (width + PAD / 2) + (
-        guess[..., 1] - true[..., 1]
-    ).abs()
-    quality = likeness(guess[..., 0], guess[..., 1].exp(), true[..., 0], width, PAD).detach()
-    quality = (quality * 1.25).clamp(max=1) * claimed
-    weighted = (
-        torch.cat([guess[..., 3:5], torch.ones_like(guess[..., :1])], -1) * (quality**2)[..., None]
-    )
-    marks = truth.new_zeros(truth.shape).index_put((row[:, None], which), weighted, accumulate=True)
-    return (
-        F.softplus(out[:, :, 5]).sum() - (guess[..., 5] * quality).sum(),
-        0.5 * (torch.log1p(band * 8) * claimed).sum(),
-        0.4 * (torch.log1p((guess[..., 2] - true[..., 2]).abs()) * claimed).sum(),
-        marks,
-    )
-
-
-def _agreement(marks: Tensor, log_width: Tensor) -> Tensor:
-    """How badly one receiver's quantized marks pick out the other's, among signals of like width."""
-    first, second = marks[0::_VIEWS].flatten(0, 1), marks[1::_VIEWS].flatten(0, 1)
-    both = torch.minimum(first[:, 2], second[:, 2]) > 0.2 / len(marks)
-    a, b = (m[both, :2] / m[both, 2:] * 7 + torch.rand_like(m[both, :2]) for m in (first, second))
-    log_width = log_width[0::_VIEWS].flatten()[both]
-    logits = (
-        -2.5 * torch.log1p(((a[:, None] - b) ** 2).sum(-1))
-        - (log_width[:, None] - log_width) ** 2 / 0.18
-    )
-    return (logits.logsumexp(1) - logits.diagonal()).sum() / max(len(a), 1)
+        pool = self._pools[max(self._pools)]
+        levels_db, framing = (
+            torch.as_tensor(np.stack([row[k] for row in pool[:2]])).float()
+            for k in ("levels_db", "framing")
+        )
+        write_network(
+            folder / "encoder.onnx",
+            self.network,
+            {"levels_db": (levels_db, (0, 2)), "framing": (framing, 1)},
+        )

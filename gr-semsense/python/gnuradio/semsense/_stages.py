@@ -1,23 +1,21 @@
-"""The receiver's first and last stages, which the separate blocks and the bundled one share."""
+"""What the separate receiver blocks and the bundled one share: their health, timing and sending."""
 
-import logging
 import math
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 
-import numpy as np
 from gnuradio.semsense._streams import Timing
 
 from semsense.errors import SemsenseError
-from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.features import FeatureExtractor
+from semsense.receiver.receiver import status_of
 from semsense.receiver.sources import open_source
-from semsense.report.control import Status, name_tag
 from semsense.report.publisher import Publisher, Vitals
 from semsense.site import Site
 
-log = logging.getLogger("semsense.blocks")
+_READ_EVERY_S = 0.5
+_IN_BUFFERS_S = 1.5  # samples from before a change of gain may come for this long
 _vitals: dict[tuple[str, str], Vitals] = {}
 
 
@@ -26,68 +24,47 @@ def vitals_of(site: Site, name: str) -> Vitals:
     return _vitals.setdefault((site.key, name), Vitals())
 
 
-class Heard(NamedTuple):
-    intervals: list[int]
-    features: np.ndarray
-    clipped: set[int]
-    sensed: list[tuple[int, bytes]]  # channel-state reports
+def timing_of(site: Site, name: str, set_time: Callable[[Fraction], None]) -> Timing:
+    return Timing(
+        open_source(site, name).sample_rate, site.interval_s, site.live, set_time, name=name
+    )
 
 
-class Listening:
-    """IQ with time tags in, features out; and channel-state reports, given a `reporter`."""
+class Gauge:
+    """Copies the noise level and the clipping into a receiver's health, now and then."""
 
-    def __init__(self, site: Site, name: str, reporter: ChannelReporter | None = None) -> None:
-        rate = open_source(site, name).sample_rate
-        self._extractor = FeatureExtractor(
-            site.open_model().manifest.features, rate, site.interval_s
-        )
-        self._extractor.clock.rewinds = site.live
-        self._name, self._reporter, self._vitals = name, reporter, vitals_of(site, name)
-        clocks = (stage.set_time for stage in (self._extractor, reporter) if stage)
-        self._timing = Timing(rate, site.interval_s, site.live, *clocks)
-        self.shape, self.samples = self._extractor.shape, self._extractor.clock.samples
-        self._measured_s = self._warned_s = -math.inf
+    def __init__(self, site: Site, name: str, extractor: FeatureExtractor) -> None:
+        self._vitals, self._extractor, self._read_s = vitals_of(site, name), extractor, -math.inf
 
-    def take(self, block: Any, iq: np.ndarray) -> Heard:
-        """What `iq`, the start of the block's input, completes."""
-        intervals, features, sensed = [], [], []
-        for _, piece in self._timing.pieces(block, iq):
-            numbers, rows = self._extractor.push(piece)
-            intervals += numbers
-            features.append(rows)
-            sensed += self._reporter.push(piece) if self._reporter else []
-        clipped, self._extractor.clipped = self._extractor.clipped, set()
-        now_s = time.monotonic()
-        if intervals and now_s - self._measured_s > 0.5:
-            self._measured_s = now_s
+    def read(self) -> None:
+        if (now_s := time.monotonic()) - self._read_s > _READ_EVERY_S:
+            self._read_s = now_s
             self._vitals.noise_db, self._vitals.clipping = (
                 self._extractor.noise_db,
                 self._extractor.clipping,
             )
-        if clipped and now_s - self._warned_s > 600:
-            self._warned_s = now_s
-            log.warning(
-                "receiver '%s' is clipping, and counts for less; lower its gain", self._name
-            )
-        return Heard(
-            intervals,
-            features[0] if len(features) == 1 else np.concatenate(features),
-            clipped,
-            sensed,
-        )
+
+
+class GainWatch:
+    def __init__(self, site: Site, name: str) -> None:
+        self._vitals, self._gain_db, self._until_s = vitals_of(site, name), math.nan, -math.inf
+
+    def changing(self) -> bool:
+        """Whether the samples that come now may have another gain than those before."""
+        if abs(self._vitals.gain_db - self._gain_db) > 0:
+            self._until_s = time.monotonic() + _IN_BUFFERS_S
+        self._gain_db = self._vitals.gain_db
+        return time.monotonic() < self._until_s
 
 
 class Sending:
     """Frames out, with the receiver's status before them and its end after."""
 
     def __init__(self, site: Site, name: str, address: str) -> None:
-        source, digest = open_source(site, name), site.open_model().digest
-        place = site.lat_lons.get(site.number(name))
-        status = Status(
-            name_tag(name), source.sample_rate, source.center_hz, site.interval_s, digest[:4], place
-        )
         self._name, self._live, self._open = name, site.live, False
-        self.publisher = Publisher(site, name, status, vitals_of(site, name), address)
+        self.publisher = Publisher(
+            site, name, status_of(site, name), vitals_of(site, name), address
+        )
         self.intervals = 0
 
     def open(self) -> None:

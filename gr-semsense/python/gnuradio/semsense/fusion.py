@@ -13,7 +13,6 @@ from gnuradio.semsense._granting import Granting
 from gnuradio.semsense._streams import REPORT, read_frames
 
 from semsense.files import check_apart, when_exists
-from semsense.fusion.decoder import Line
 from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.node import FusionNode
 from semsense.fusion.output import Outputs
@@ -21,6 +20,7 @@ from semsense.fusion.report_log import LogWriter
 from semsense.fusion.stalls import Stalls
 from semsense.fusion.text import describe
 from semsense.site import Site
+from semsense.values import Line, Result
 
 if TYPE_CHECKING:
     from semsense.dashboard.server import Dashboard
@@ -90,8 +90,8 @@ class fusion(Block):
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
         behind_s = self._stalls.behind_s(caught_up_s, time.monotonic())
-        for lines in self.node.push(frames, now_s, behind_s):
-            self._emit(lines)
+        for results in self.node.push(frames, now_s, behind_s):
+            self._emit(results)
         self.consume(0, len(inputs[0]))
         return DONE if self.node.finished else 0
 
@@ -106,8 +106,8 @@ class fusion(Block):
                 "dropped frames: %s", ", ".join(f"{n} {why}" for why, n in self.dropped.items())
             )
 
-    def _emit(self, lines: list[Line]) -> None:
-        if not lines:
+    def _emit(self, results: list[Result]) -> None:
+        if not (lines := [result.to_dict() for result in results]):
             return
         self._outputs.add(lines)
         if self._show:

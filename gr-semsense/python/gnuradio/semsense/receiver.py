@@ -3,13 +3,11 @@
 import math
 from pathlib import Path
 
-import numpy as np
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._stages import Listening, Sending
+from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timing_of
 from gnuradio.semsense._streams import IQ, IQ_BATCH, iq_batch
 
-from semsense.receiver.channel_reporter import ChannelReporter
-from semsense.receiver.encoder import Encoder
+from semsense.receiver.receiver import Receiver
 from semsense.receiver.sources import open_source
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
@@ -33,21 +31,16 @@ class receiver(Block):
         seed: int = 0,
     ) -> None:
         site = Site.load(site)
-        self._listening = Listening(
-            site, name, ChannelReporter(site, name) if site.access else None
-        )
-        if site.access and site.live:
-            ChannelReporter(site, name).rehearse()
+        self._receiver = Receiver(site, name)
+        extractor = self._receiver.listener.extractor
+        self._timing = timing_of(site, name, self._receiver.set_time)
+        self._gauge, self._gain = Gauge(site, name, extractor), GainWatch(site, name)
         self._sending = Sending(site, name, address)
-        self._encoder = Encoder.of(site, name)
         self._seed = seed
         self.set_erasure(erasure)
-        self._live = site.live
-        self._enough = min(_REPLAY_VALUES / math.prod(self._listening.shape), _REPLAY_INTERVALS)
-        self._heard: list[int] = []  # waiting to be encoded
-        self._features: list[np.ndarray] = []
-        self._sensed: list[tuple[int, bytes]] = []
-        self._clipped: set[int] = set()
+        self._enough = (
+            1 if site.live else min(_REPLAY_VALUES / math.prod(extractor.shape), _REPLAY_INTERVALS)
+        )
         self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
         self._frames: list[bytes] = []
         self._owed = 0  # the samples that they came from
@@ -66,16 +59,14 @@ class receiver(Block):
     def process(self, inputs: Streams, outputs: Streams) -> int:
         if not self._frames:
             iq = inputs[0][:IQ_BATCH]
-            intervals, features, clipped, sensed = self._listening.take(self, iq)
-            self._heard += intervals
-            self._features.append(features)
-            self._sensed += sensed
-            self._clipped |= clipped
+            if self._gain.changing():
+                self._receiver.gain_changed()
+            for _, piece in self._timing.pieces(self, iq):
+                self._receiver.hear(piece)
             self._owed = len(iq)
             # The first reports go at once, so that `finish` never waits for fusion to appear.
-            if not (self._heard or self._sensed):
-                self._features.clear()
-            elif self._live or not self._sending.intervals or len(self._heard) >= self._enough:
+            if self._receiver.waiting >= (self._enough if self._sending.intervals else 1):
+                self._gauge.read()
                 self._encode()
         # Holding the samples until their reports are out keeps the stream from ending first.
         if self._send():
@@ -84,7 +75,7 @@ class receiver(Block):
 
     def finish(self) -> None:
         try:
-            if self._features and not self._frames:
+            if self._receiver.waiting and not self._frames:
                 self._encode()
                 while not (self.halted or self._send()):
                     pass
@@ -92,13 +83,9 @@ class receiver(Block):
             self._sending.close(self.halted)
 
     def _encode(self) -> None:
-        frames = self._encoder.reports(self._heard, np.concatenate(self._features), self._clipped)
-        reports = sorted(
-            [*self._sensed, *zip(self._heard, frames, strict=True)], key=lambda report: report[0]
-        )
+        reports = self._receiver.report()
         self._intervals = [interval for interval, _ in reports]
         self._frames = [self._link.carry(data) for _, data in reports]
-        self._heard, self._features, self._sensed, self._clipped = [], [], [], set()
 
     def _send(self) -> bool:
         """Whether all that was encoded is out. It waits only a moment."""

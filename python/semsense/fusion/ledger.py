@@ -1,0 +1,88 @@
+"""What the fusion node remembers of one receiver's signals.
+
+It fills in those that a crowded report left out, and knows which have always been there.
+"""
+
+import numba
+import numpy as np
+
+from semsense import bands
+from semsense.values import DETECTION, Report
+
+SIGNAL = np.dtype(
+    [
+        *DETECTION.descr,
+        ("receiver", "i8"),
+        ("tuned_hz", "f8"),  # its frequency with the receiver's tuning error taken off
+        ("run", "i8"),  # intervals for which it has been on; 0 if it is off
+        ("stale", "i8"),  # reports since one listed it
+        ("absent", "f8"),  # the share of the time that it has not been there
+        ("widest_hz", "f8"),  # lately
+        ("change_db", "f8"),  # since it was last listed
+    ]
+)
+_REMEMBERED, _MOST = 600, 2000  # reports, and signals
+_LONGEST_MEMORY = 3000  # reports
+_ROUNDS = 3  # of a crowded receiver's turns, for which a signal that is not listed again is held
+_NARROWING = 0.99
+
+
+class Ledger:
+    def __init__(self, receiver: int) -> None:
+        self._receiver, self.known = receiver, np.empty(0, SIGNAL)
+        self.reports = 0
+        self.unknown = 0  # signals that the receiver hears, and has not listed yet
+        self._interval = 0
+
+    def take(self, interval: int, report: Report) -> np.ndarray:
+        """The signals that are on."""
+        elapsed = min(max(interval - self._interval, 1), 1000)
+        self._interval, self.reports = interval, self.reports + 1
+        room = np.concatenate([self.known, np.zeros(len(report.detections), SIGNAL)])
+        self.known = _update(
+            room, report.detections, report.heard, report.rise_db, self.reports, elapsed
+        )
+        self.known["receiver"] = self._receiver
+        on = self.known[self.known["run"] > 0]
+        self.unknown = max(report.heard - len(on), 0)
+        return on
+
+
+@numba.njit(cache=True, nogil=True)
+def _update(
+    known: np.ndarray, listed: np.ndarray, heard: int, rise_db: float, reports: int, elapsed: int
+) -> np.ndarray:
+    """`known` ends in room for each of `listed`."""
+    count, left_out = len(known) - len(listed), heard
+    pairs = bands.pair_up(known[:count], listed)
+    known.stale[:count] += 1
+    for detection, row in zip(listed, pairs):  # noqa: B905
+        if detection.power_db == -np.inf:
+            if row >= 0:
+                known[row].run = 0
+            continue
+        if row < 0:
+            row, count = count, count + 1
+            # One that had to wait for its turn may have been there all along.
+            waited = len(listed) < heard and reports <= _ROUNDS * heard / len(listed)
+            known[row].absent = 0.0 if waited else 1.0 * (reports > 1)
+        signal, left_out = known[row], left_out - 1
+        signal.change_db = detection.power_db - signal.power_db if signal.run else 0.0
+        signal.widest_hz = max(signal.widest_hz * _NARROWING, detection.width_hz)
+        signal.freq_hz, signal.width_hz = detection.freq_hz, detection.width_hz
+        signal.power_db, signal.confidence = detection.power_db, detection.confidence
+        signal.on, signal.rest_db = detection.on, detection.rest_db
+        signal.run, signal.stale = signal.run + elapsed if signal.run else 1, 0
+
+    longest = _ROUNDS * heard / max(len(listed), 1) + 10
+    for row in np.argsort(known.stale[:count], kind="mergesort"):
+        signal = known[row]
+        if signal.stale and signal.run:
+            held = left_out > 0 and signal.stale < longest
+            signal.run, left_out = (signal.run + elapsed) * held, left_out - held
+        if signal.run or rise_db < 1:  # noise hides a spur, which has not gone for that
+            signal.absent += ((signal.run == 0) - signal.absent) / min(reports, _LONGEST_MEMORY)
+    kept = np.nonzero(known.stale[:count] < _REMEMBERED)[0]
+    if len(kept) > _MOST:
+        kept = np.argsort(known.stale[:count], kind="mergesort")[:_MOST]
+    return known[kept]

@@ -1,0 +1,96 @@
+"""From an emitter's powers at the receivers to its place, at a site whose shadowing may be unknown."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from semsense.fusion.locator import INSIDE, OUTSIDE, Readings, locate
+from semsense.fusion.prior import Prior
+from semsense.geo import Origin
+from semsense.values import Place
+
+USUAL_SHADOWING_DB = 8.0  # a town's
+_SHADOWINGS_DB = np.array([2.5, 4.0, 5.5, 8.0, 11.0, 15.0])
+_SPREAD = 0.4  # of the logarithm of the shadowing, before any track is heard
+_TRUST, _KEEP = (
+    0.6,
+    0.99,
+)  # of a track's evidence, since several may share a mast; of older evidence
+_CAUTION = 0.6  # the quantile of the posterior that is used
+_UNCHANGED = 0.15  # of the shadowing: a reading that moves less gives the same place
+
+
+def places(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings, origin: Origin | None = None
+) -> list[Place]:
+    found = locate(prior, receivers_m, readings)
+    rows = np.array([found.x_m, found.y_m, found.radius_m, found.bearing_deg]).T.round(1).tolist()
+    return [
+        Place(
+            x_m,
+            y_m,
+            radius_m,
+            None if INSIDE < outside < OUTSIDE else outside >= OUTSIDE,
+            None if bearing_deg != bearing_deg else bearing_deg,
+            **origin.degrees(x_m, y_m) if origin else {},
+        )
+        for (x_m, y_m, radius_m, bearing_deg), outside in zip(
+            rows, found.outside.tolist(), strict=True
+        )
+    ]
+
+
+class Shadowing:
+    """Learns a site's shadowing from how well its tracks' patterns fit any place."""
+
+    def __init__(self) -> None:
+        self._evidence = np.zeros(len(_SHADOWINGS_DB))
+        self.db = self._estimate()
+
+    def learn(self, prior: Prior, receivers_m: np.ndarray, readings: Readings) -> None:
+        fits = [
+            locate(replace(prior, shadowing_db=db), receivers_m, readings).evidence.sum()
+            for db in _SHADOWINGS_DB
+        ]
+        self._evidence = _KEEP * self._evidence + _TRUST * (fits - np.max(fits))
+        # Small changes would only make every place be worked out again.
+        if abs(np.log((db := self._estimate()) / self.db)) > 0.08:
+            self.db = db
+
+    def _estimate(self) -> float:
+        log_odds = self._evidence - (np.log(_SHADOWINGS_DB / USUAL_SHADOWING_DB) / _SPREAD) ** 2 / 2
+        odds = np.exp(log_odds - log_odds.max())
+        return round(
+            float(np.interp(_CAUTION * odds.sum(), odds.cumsum() - odds / 2, _SHADOWINGS_DB)), 1
+        )
+
+
+class Placer:
+    """Remembers the place of each of its rows, for as long as the row's readings stay the same."""
+
+    def __init__(self, rows: int, receivers: int) -> None:
+        self._powers_db = np.full((rows, receivers), np.inf)
+        self._places: dict[int, Place] = {}
+        self._prior: Prior | None = None
+
+    def place(
+        self,
+        prior: Prior,
+        receivers_m: np.ndarray,
+        origin: Origin | None,
+        rows: np.ndarray,
+        readings: Readings,
+    ) -> list[Place]:
+        """Each of `rows` appears once."""
+        if prior is not self._prior:
+            self._prior, self._tolerance_db = prior, _UNCHANGED * np.min(prior.shadowing_db)
+            self._powers_db.fill(np.inf)
+        powers_db = np.nan_to_num(readings.snr_db, nan=1e3) + 1e4 * (readings.below_db > 30)
+        stale = np.flatnonzero(
+            np.abs(powers_db - self._powers_db[rows]).max(1) >= self._tolerance_db
+        )
+        if len(stale):
+            self._powers_db[rows[stale]] = powers_db[stale]
+            found = places(prior, receivers_m, readings.rows(stale), origin)
+            self._places.update(zip(rows[stale].tolist(), found, strict=True))
+        return [self._places[row] for row in rows.tolist()]

@@ -1,0 +1,135 @@
+"""Each emitter's power at every receiver, or a limit on it where a receiver does not list it."""
+
+import math
+
+import numba
+import numpy as np
+
+from semsense import bands
+from semsense.fusion.locator import CLIPPED_DOUBT_DB, LIMIT_DB
+from semsense.values import ALWAYS, SLICES
+
+POWER, BELOW, ABOVE = range(3)  # as in Readings
+_CLEAR_DB, _FAINT_DB = 0.5, 1.5  # the doubt of a plain reading, and what a faint one adds
+_UNHEARD_DB, _UNHEARD_ABOVE_DB = -2.0, 2.0  # what a receiver may miss, over the noise in its band
+_CLEAR_SNR_DB, _SPLIT_DB = 8.0, 9.0
+
+
+@numba.njit(cache=True, nogil=True)
+def read(
+    rows: np.ndarray,
+    kept: np.ndarray,
+    owners: np.ndarray,
+    signals: np.ndarray,
+    states: np.ndarray,
+    shifts_hz: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` are the candidates `kept`. Gives [rows, receivers] of their signals or -1, and readings."""
+    members, readings = (
+        np.full((len(rows), len(states)), -1),
+        np.full((3, len(rows), len(states)), np.nan),
+    )
+    starts = np.searchsorted(signals.receiver, np.arange(len(states) + 1))
+    for e, row in enumerate(rows):
+        width_hz = row.width_hz + bands.BLUR_HZ
+        for r, state in enumerate(states):
+            noise_db = 10 * math.log10(width_hz) + state.rise_db
+            power_db, below_db, above_db = noise_db + _UNHEARD_DB, LIMIT_DB, _UNHEARD_ABOVE_DB
+            cover_db = -np.inf
+            for i in range(starts[r], starts[r + 1]):
+                other = signals[i]
+                if owners[i] == kept[e]:
+                    members[e, r] = i
+                elif abs(other.tuned_hz - row.freq_hz) < width_hz + other.width_hz:
+                    # What it puts into this band, which is at least its skirt.
+                    other_hz = other.width_hz + bands.BLUR_HZ
+                    share = bands.shared(other.tuned_hz, other_hz, row.freq_hz, width_hz) / other_hz
+                    cover_db = max(cover_db, other.power_db + 10 * math.log10(max(share, 1e-3)))
+            if members[e, r] >= 0:
+                own = signals[members[e, r]]
+                power_db, noise_db = (
+                    own.power_db,
+                    max(noise_db - state.rise_db * (own.confidence == 0), cover_db),
+                )
+                doubt_db = _CLEAR_DB + _FAINT_DB * math.exp(min(noise_db - power_db, 5) / 6)
+                below_db = above_db = doubt_db + 2 * (own.stale > 0 and own.on != ALWAYS)
+            elif (
+                state.unknown
+                or not state.reports
+                or 2 * abs(row.freq_hz + shifts_hz[r] - state.center_hz) > state.span_hz
+            ):
+                continue
+            power_db = power_db if members[e, r] >= 0 else max(power_db, cover_db)
+            readings[POWER, e, r] = power_db
+            readings[BELOW, e, r] = below_db + state.clipped * CLIPPED_DOUBT_DB[0]
+            readings[ABOVE, e, r] = above_db + state.clipped * CLIPPED_DOUBT_DB[1]
+    return members, readings
+
+
+def split_in_time(
+    rows: np.ndarray, members: np.ndarray, readings: np.ndarray, signals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two emitters that take turns within the interval become two rows.
+
+    They show as parts of the interval whose levels differ by other amounts at different receivers.
+    """
+    keyed = np.append((signals["on"] != ALWAYS) & (signals["stale"] == 0), False)[members].sum(1)
+    for e in np.flatnonzero(keyed > 1)[::-1]:
+        heard = np.flatnonzero(members[e] >= 0)
+        parts = np.empty((2, len(heard)))
+        if on := _parts(signals[members[e, heard]], parts):
+            rows, readings = np.insert(rows, e, rows[e]), np.insert(readings, e, readings[:, e], 1)
+            rows["on"][e : e + 2] = on, ALWAYS & ~on
+            for row, power_db in enumerate(parts, e):
+                # Where a part is drowned by the other, that one's level limits it.
+                limit = np.isinf(power_db)
+                readings[POWER, row, heard] = np.where(
+                    limit, readings[POWER, row, heard] - 3, power_db
+                )
+                readings[BELOW, row, heard] = np.where(
+                    limit, LIMIT_DB, readings[BELOW, row, heard] + 1
+                )
+                readings[ABOVE, row, heard] += 1
+    return rows, readings
+
+
+@numba.njit(cache=True, nogil=True)
+def _parts(own: np.ndarray, parts: np.ndarray) -> int:
+    """The slices of the first part, or 0 if there is one emitter. Fills in each part's powers."""
+    levels_db, clear = np.empty((len(own), SLICES)), np.empty(len(own), np.bool_)
+    bits, first = 1 << np.arange(SLICES), -1
+    for i, signal in enumerate(own):
+        count = bands.slices_on(signal.on)
+        on_db = signal.power_db - 10 * math.log10(
+            (count + (SLICES - count) * 10 ** (signal.rest_db / 10)) / SLICES
+        )
+        levels_db[i] = on_db + np.where(bits & signal.on, 0, max(signal.rest_db, -200))
+        clear[i] = (
+            on_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ) > _CLEAR_SNR_DB
+            and not signal.stale
+        )
+        if (
+            clear[i]
+            and 2 <= count <= SLICES - 2
+            and (first < 0 or signal.power_db > own[first].power_db)
+        ):
+            first = i
+    if first < 0:
+        return 0
+    inside = (bits & own[first].on) > 0
+    for i in range(len(own)):
+        for part, slices in enumerate((inside, ~inside)):
+            # The middle level, since a slice at a boundary holds some of each.
+            level_db = np.sort(levels_db[i][slices])[(slices.sum() - 1) // 2]
+            parts[part, i] = (
+                level_db + 10 * math.log10(slices.mean()) if level_db > -50 else -np.inf
+            )
+    both = clear & np.isfinite(parts[1])
+    contrast_db = (np.maximum(parts[0], -50) - np.maximum(parts[1], -50))[
+        both | (clear & np.isfinite(parts[0]))
+    ]
+    finite_db = (parts[0] - parts[1])[both & np.isfinite(parts[0])]
+    differs = (len(finite_db) > 1 and np.ptp(finite_db) > _SPLIT_DB) or (
+        contrast_db.max() > 0 > contrast_db.min() + _SPLIT_DB
+    )
+    return own[first].on if both.sum() > 1 and differs else 0

@@ -1,0 +1,38 @@
+"""Loads every kernel of the fusion node, since a live node that stalls later would miss deadlines."""
+
+import numpy as np
+
+from semsense.fusion.found import FOUND
+from semsense.fusion.interpreter import Interpreter
+from semsense.fusion.latent_decoder import LatentDecoder
+from semsense.fusion.locator import Readings
+from semsense.fusion.placer import places
+from semsense.fusion.tracker import Tracker
+from semsense.report import detections as payload
+from semsense.report.frame import Frame, Kind
+from semsense.site import Site
+from semsense.values import DETECTION, Report, Span
+
+_SPAN = Span.around(450e6, 2.4e6)
+
+
+def rehearse(site: Site) -> None:
+    """On a small site of its own, with the same model."""
+    receivers = [{"name": name, "x_m": 100 * r, "y_m": 0} for r, name in enumerate(site.names)]
+    model, band = site.open_model(), {"center_hz": _SPAN.center_hz, "sample_rate": _SPAN.width_hz}
+    interpreter = Interpreter(
+        Site.model_validate(
+            {"model": str(model.folder.resolve()), "band": band, "receiver": receivers}
+        )
+    )
+    report: Report | Frame
+    if isinstance(interpreter.decoder, LatentDecoder):
+        report = Frame(Kind.LATENTS, 0, 0, 0, bytes(interpreter.decoder.quantizer.fields.bytes))
+    else:
+        burst = np.array([(450.3e6, 9e3, 70, 0.97, 0x0F, -12)], DETECTION)
+        report = payload.unpack(payload.pack(Report(_SPAN, burst, 1))[0]).report
+    interpreter.results([(0, dict.fromkeys(range(min(len(receivers), 4)), report))])
+    # Whatever the model made of that, the later stages get an emitter.
+    readings = Readings(*np.ones((3, 1, 1)))
+    Tracker(1, 1.0).follow(0, "", np.ones(1, FOUND), readings)
+    places(interpreter.known.prior, np.zeros((1, 2)), readings)

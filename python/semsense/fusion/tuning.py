@@ -1,0 +1,159 @@
+"""Each receiver's tuning error, learned from the signals that it shares with others.
+
+Every pair of like signals at two receivers votes for the shift between them. Shared signals show
+only how receivers differ; the true frequency is taken from those that are known or that agree.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from semsense import bands
+from semsense.values import Span
+
+WORST_PPM = 120.0  # between two receivers
+TONE_HZ = 1.6e3  # a signal that is never wider may be a spur
+_UNKNOWN_CENTER_HZ = 450e6
+_STEPS = 400  # on each side of no error
+_REFERENCES = 4
+_SETTLED, _MARGIN = 0.4, 0.3  # votes that place a receiver, and by which another shift must win
+_STATED = 3.0  # votes for a tuning error that the site or its calibration gives
+_KEEP = 0.9995  # of the votes, in each interval that has any
+_AGREEING_PPM = 3.0
+
+
+class Tuning:
+    def __init__(self, span: Span, stated_hz: np.ndarray) -> None:
+        """`stated_hz` is how much higher each receiver hears signals, or NaN if that is unknown."""
+        center_hz = span.center_hz or _UNKNOWN_CENTER_HZ
+        self._center_hz, self._ppm_hz = span.center_hz, center_hz * 1e-6
+        self._reach_hz = max(min(WORST_PPM * self._ppm_hz, span.width_hz / 3), 100.0)
+        self._stated_hz, self.shifts_hz = stated_hz, np.nan_to_num(stated_hz)
+        self.settled = np.isfinite(stated_hz)
+        self._step_hz = 2 * self._reach_hz / _STEPS
+        self._votes = np.zeros((len(stated_hz), 2 * _STEPS + 1))
+        for r in np.flatnonzero(self.settled):
+            self._votes[r, np.clip(round(_STEPS + stated_hz[r] / self._step_hz), 0, 2 * _STEPS)] = (
+                _STATED
+            )
+        self.common_hz = 0.0  # what is left in all frequencies once the shifts are taken off
+
+    def correct(self, signals: np.ndarray, reports: np.ndarray) -> None:
+        """Sets `tuned_hz` of an interval's signals, which are in order of receiver.
+
+        `reports` counts those of each receiver so far, or is 0 where this interval has none.
+        """
+        weights = _weights(signals, self._center_hz, self._reach_hz, (reports > 0).sum())
+        if weights.any():
+            before = self.shifts_hz.copy(), self.settled.copy()
+            _learn(
+                signals, weights, reports, self._votes, self.shifts_hz, self.settled, self._step_hz
+            )
+            if np.abs(self.shifts_hz - before[0]).max() > 50 or (self.settled != before[1]).any():
+                self.common_hz = self._common()
+        signals["tuned_hz"] = signals["freq_hz"] - self.shifts_hz[signals["receiver"]]
+
+    def _common(self) -> float:
+        if (stated := np.isfinite(self._stated_hz)).any():
+            return float(np.median(self._stated_hz[stated] - self.shifts_hz[stated]))
+        shifts_hz = self.shifts_hz[self.settled]
+        if not len(shifts_hz):
+            return 0.0
+        middle_hz = np.median(shifts_hz)
+        agree = np.abs(shifts_hz - middle_hz) < _AGREEING_PPM * self._ppm_hz
+        return -float(middle_hz if agree.mean() >= 0.5 else shifts_hz.mean())
+
+
+@numba.njit(cache=True, nogil=True)
+def _weights(signals: np.ndarray, center_hz: float, reach_hz: float, receivers: int) -> np.ndarray:
+    """How much each signal's vote counts. One that has been on for long says nothing new."""
+    weights, steady = np.zeros(len(signals)), np.zeros(len(signals), np.bool_)
+    for i, signal in enumerate(signals):
+        snr_db = signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ)
+        tone = signal.widest_hz < TONE_HZ
+        if signal.confidence > 0.5 and not (
+            tone and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
+        ):
+            weights[i] = (
+                signal.confidence * min(max(snr_db / 10, 0.1), 1) * max(1 / signal.run, 0.02)
+            )
+            steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
+    # Any two spurs could be lined up. A steady tone votes only if nearly every receiver has one
+    # there, and no other.
+    tones = signals[steady]
+    for i in np.nonzero(steady)[0]:
+        near = tones.receiver[np.abs(tones.freq_hz - signals[i].freq_hz) < reach_hz]
+        alone = (near == signals[i].receiver).sum() == 1
+        weights[i] *= 0.6 * (alone and len(np.unique(near)) >= max(0.8 * receivers, 4))
+    return weights
+
+
+@numba.njit(cache=True, nogil=True)
+def _agreement(a: np.ndarray, b: np.ndarray, new: bool) -> float:
+    """From 1 for two views of one signal, to -1 for two signals. `new`: their ages can be compared."""
+    misfit = (math.log((a.width_hz + 700) / (b.width_hz + 700)) / 0.2) ** 2
+    if not (a.stale or b.stale):
+        misfit += (max(0.7 - bands.in_step(a.on, b.on), 0) / 0.2) ** 2
+        misfit += 2 * (new and min(a.run, b.run) == 1 and max(a.run, b.run) > 3)
+    return max(1 - misfit / 3, -0.5)
+
+
+@numba.njit(cache=True, nogil=True)
+def _learn(
+    signals: np.ndarray,
+    weights: np.ndarray,
+    reports: np.ndarray,
+    votes: np.ndarray,
+    shifts_hz: np.ndarray,
+    settled: np.ndarray,
+    step_hz: float,
+) -> None:
+    starts = np.searchsorted(signals.receiver, np.arange(len(votes) + 1))
+    says = np.array([weights[starts[r] : starts[r + 1]].sum() for r in range(len(votes))])
+    order = np.argsort(-says, kind="mergesort")[: (says > 0).sum()]
+    for r in order:
+        references = [other for other in order if other != r and settled[other]][:_REFERENCES]
+        if not references and not settled.any() and r != order[0]:
+            references = [order[0]]
+        if not references:
+            continue
+        own, pull, held = votes[r], 0.0, 0.0
+        own *= _KEEP
+        for other in references:
+            new = min(reports[r], reports[other]) > 3
+            for i in range(starts[r], starts[r + 1]):
+                for k in range(starts[other], starts[other + 1]):
+                    shift_hz = signals[i].freq_hz - signals[k].freq_hz + shifts_hz[other]
+                    if (
+                        abs(shift_hz) < _STEPS * step_hz / 2 + abs(shifts_hz[other])
+                        and weights[i] * weights[k]
+                    ):
+                        weight = min(weights[i], weights[k]) * _agreement(
+                            signals[i], signals[k], new
+                        )
+                        # Echoes tilt a wide signal, and move its centre.
+                        doubt_hz = max(300 + 0.06 * signals[i].width_hz, step_hz)
+                        _vote(
+                            own,
+                            _STEPS + shift_hz / step_hz,
+                            doubt_hz / step_hz,
+                            weight / len(references) ** 0.5,
+                        )
+                        if weight > 0 and abs(shift_hz - shifts_hz[r]) < 2.5 * doubt_hz:
+                            weight *= (300 / doubt_hz) ** 2
+                            pull, held = pull + weight * (shift_hz - shifts_hz[r]), held + weight
+        at, best = min(max(round(_STEPS + shifts_hz[r] / step_hz), 0), 2 * _STEPS), own.argmax()
+        # The best shift must beat the present one, and a twin one channel along must not tie with it.
+        if own[best] > own[at] + _MARGIN + 0.01 * own[best] and abs(best - at) * step_hz > 600:
+            shifts_hz[r], at = (best - _STEPS) * step_hz, best
+        elif held:
+            shifts_hz[r] += pull / (held + 0.3 * max(own[at], 0) + 0.1)
+        if own[at] > _SETTLED:
+            settled[r] = settled[references[0]] = True
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _vote(votes: np.ndarray, at: float, doubt: float, weight: float) -> None:
+    for step in range(max(int(at - 3 * doubt), 0), min(int(at + 3 * doubt) + 2, len(votes))):
+        votes[step] += weight * math.exp(-(((step - at) / doubt) ** 2) / 2)

@@ -1,0 +1,98 @@
+"""From the spectrum of each interval to the signals in it."""
+
+from collections.abc import Iterator
+
+import numba
+import numpy as np
+
+from semsense.models import Network
+from semsense.receiver import proposals
+from semsense.receiver.features import Framing
+from semsense.receiver.proposals import CENTER, FLOOR_STRIDE, LOG_WIDTH, LOGIT, SHARE_DB
+from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
+from semsense.values import ALWAYS, DETECTION, RISEN, Report, Span
+
+_ON = 0.25  # of a signal's strongest slice
+_WIDE_CELLS = 8  # under a signal this wide, the floor is a guess
+_LEAST_RISEN, _WHOLE_BAND = 0.25, 0.45  # shares of the band; a filter may pass only half of it
+
+
+class Detector:
+    """It remembers its noise floor, so it serves one receiver, in order of time."""
+
+    def __init__(self, network: Network, span: Span, framing: Framing) -> None:
+        self._network, self._span, self._framing = network, span, framing
+        self._bin_hz = span.width_hz / framing.size
+        self._inputs = proposals.framing_input(framing.size, framing.frames, self._bin_hz)
+        margin = -framing.size % proposals.STRIDES[-1] // 2
+        self._cells = slice(margin // FLOOR_STRIDE, -(-(margin + framing.size) // FLOOR_STRIDE))
+        middles = (np.arange(self._cells.start, self._cells.stop) + 0.5) * FLOOR_STRIDE
+        self._cell_bins = middles - margin - framing.size // 2  # from DC
+        self.forget()
+
+    def forget(self) -> None:
+        """The gain has changed."""
+        self._floor = RememberedFloor()
+
+    def reports(self, features: np.ndarray) -> Iterator[Report]:
+        """`features` is [intervals, slices, bins] of power."""
+        for slices in features:
+            proposed, floor_db = self._network(
+                levels_db=proposals.padded_db(slices)[None], framing=self._inputs[None]
+            )
+            found = proposals.distinct(proposed[0], self._framing.size)
+            yield self._report(slices, found, floor_db[0, self._cells])
+
+    def _report(self, slices: np.ndarray, found: np.ndarray, now_db: np.ndarray) -> Report:
+        centers, widths = found[:, CENTER].copy(), np.exp(found[:, LOG_WIDTH])
+        wide = (widths > _WIDE_CELLS * FLOOR_STRIDE) & (found[:, LOGIT] > 0.5)
+        covered = (np.abs(self._cell_bins - centers[wide, None]) < 0.65 * widths[wide, None]).any(0)
+        above_db = self._floor.follow(now_db, covered, float(slices.mean()))
+        usual_db, noise_db = (
+            np.interp(centers, self._cell_bins, db) for db in (self._floor.floor_db, now_db)
+        )
+
+        powers = proposals.band_powers(slices, centers, widths)
+        detections = np.empty(len(found), DETECTION)
+        detections["freq_hz"] = self._span.center_hz + centers * self._bin_hz
+        detections["width_hz"], detections["confidence"] = widths * self._bin_hz, found[:, LOGIT]
+        detections["power_db"] = (
+            10 * np.log10(powers.mean(1) * self._bin_hz + 1e-30) + found[:, SHARE_DB] - usual_db
+        )
+        bins = widths + 2 * proposals.LOBE + 1
+        noise = bins * 10 ** (noise_db / 10)
+        # The window spreads each independent value over two bins.
+        deviation = noise / np.sqrt(self._framing.frames / len(slices) * bins / 2)
+        _time_patterns(powers - noise[:, None], deviation, detections)
+        if not self._floor.overloaded:
+            detections = np.concatenate([detections, self._risen(above_db, covered)])
+        rise_db = max(float(np.median(above_db)), 0)
+        return Report(self._span, detections, len(detections), rise_db)
+
+    def _risen(self, above_db: np.ndarray, covered: np.ndarray) -> np.ndarray:
+        """A signal so wide that it can only be told from the floor by memory, if there is one."""
+        risen = above_db > RISE_DB
+        if (risen & ~covered).mean() < _LEAST_RISEN:
+            return np.empty(0, DETECTION)
+        low, high = np.quantile(self._cell_bins[risen], (0.02, 0.98)) * self._bin_hz
+        span = Span(self._span.center_hz + low, self._span.center_hz + high)
+        if span.width_hz > _WHOLE_BAND * self._span.width_hz > 6 * abs(low + high) / 2:
+            span = self._span
+        density_db = 10 * np.log10(10 ** (np.median(above_db[risen]) / 10) - 1)
+        power_db = density_db + 10 * np.log10(span.width_hz)
+        return np.array(
+            [(span.center_hz, span.width_hz, power_db, RISEN, ALWAYS, -np.inf)], DETECTION
+        )
+
+
+@numba.njit(cache=True, nogil=True)
+def _time_patterns(excess: np.ndarray, deviation: np.ndarray, detections: np.ndarray) -> None:
+    """`excess` is [signals, slices] over the noise, whose standard deviation in a slice is given."""
+    for i, detection in enumerate(detections):
+        most = excess[i].max()
+        on = (excess[i] > _ON * most) | (excess[i] > most - 6 * deviation[i])
+        detection.on, detection.rest_db = (on * (1 << np.arange(len(on)))).sum(), -np.inf
+        if len(on) - on.sum() > 1:
+            rest = np.median(excess[i][~on])
+            if rest > 10 * deviation[i]:
+                detection.rest_db = 10 * np.log10(rest / excess[i][on].mean())

@@ -1,0 +1,141 @@
+"""A whole receiver: samples in, the frames of its reports out."""
+
+import logging
+import math
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from semsense.errors import SemsenseError
+from semsense.receiver.channel_reporter import ChannelReporter
+from semsense.receiver.features import FeatureExtractor
+from semsense.receiver.reporter import Reporter
+from semsense.receiver.sources import open_source
+from semsense.recordings.recording import seconds
+from semsense.report import frame
+from semsense.report.control import End, Status, name_tag
+from semsense.site import Site
+
+log = logging.getLogger(__name__)
+_WARN_EVERY_S = 600
+_PIECE = 1 << 20  # samples; a long array is taken in pieces, so that memory does not grow with it
+
+
+def status_of(site: Site, name: str) -> Status:
+    source, digest = open_source(site, name), site.open_model().digest
+    place = site.lat_lons.get(site.number(name))
+    return Status(
+        name_tag(name), source.sample_rate, source.center_hz, site.interval_s, digest[:4], place
+    )
+
+
+class Listener:
+    """The receiver's first stage: samples in, each interval's features out."""
+
+    def __init__(self, site: Site, name: str) -> None:
+        rate = open_source(site, name).sample_rate
+        self.extractor = FeatureExtractor(
+            site.open_model().manifest.features, rate, site.interval_s
+        )
+        self.extractor.clock.rewinds = site.live
+        self._name, self._warned_s = name, -math.inf
+
+    def push(self, iq: np.ndarray) -> tuple[list[int], np.ndarray, set[int]]:
+        """The intervals that `iq` completes, their features, and those of them that clipped."""
+        intervals, features = self.extractor.push(iq)
+        clipped, self.extractor.clipped = self.extractor.clipped, set()
+        if clipped and time.monotonic() - self._warned_s > _WARN_EVERY_S:
+            self._warned_s = time.monotonic()
+            log.warning(
+                "receiver '%s' is clipping, and counts for less; lower its gain", self._name
+            )
+        return intervals, features, clipped
+
+
+class Receiver:
+    """One of a site's receivers. It needs no GNU Radio, file or socket.
+
+    The first sample is at the receiver's `start`, or else at 1970, unless `set_time` says otherwise.
+    """
+
+    def __init__(self, site: Site | str | Path, name: str) -> None:
+        site = Site.load(site)
+        source = open_source(site, name)
+        self.listener = Listener(site, name)
+        self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
+        self._channels = ChannelReporter(site, name) if site.access else None
+        if site.access and site.live:
+            ChannelReporter(site, name).rehearse()
+        self._status, self._number = status_of(site, name), site.number(name)
+        self._introduced, self._sent = False, 0
+        self._intervals: list[int] = []  # heard, and not yet reported, as are the next
+        self._features: list[np.ndarray] = []
+        self._clipped: set[int] = set()
+        self._sensed: list[tuple[int, bytes]] = []
+        if start := site.receivers[self._number].start:
+            self.set_time(seconds(start))
+
+    def push(self, samples: np.ndarray) -> list[bytes]:
+        """The frames of the intervals that these complex samples complete. Any length will do."""
+        samples = np.asarray(samples)
+        if samples.ndim != 1 or not np.iscomplexobj(samples):
+            raise SemsenseError(
+                f"samples are a 1-D array of complex numbers, not {samples.dtype} {samples.shape}"
+            )
+        frames = self._introduce()
+        for first in range(0, len(samples), _PIECE):
+            self.hear(np.ascontiguousarray(samples[first : first + _PIECE], np.complex64))
+            reports = [data for _, data in self.report() if data]
+            frames += reports
+            self._sent += len(reports)
+        return frames
+
+    def finish(self) -> list[bytes]:
+        """The frames that tell a fusion node not to wait for this receiver any more."""
+        return [*self._introduce(), self._frame(frame.Kind.END, End(self._sent).pack())]
+
+    def set_time(self, time_s: float | Fraction) -> None:
+        """The next sample is at this many seconds after 1970. An interval under way is dropped."""
+        for stage in filter(None, (self.listener.extractor, self._channels)):
+            stage.set_time(time_s if isinstance(time_s, Fraction) else Fraction(str(time_s)))
+
+    def gain_changed(self) -> None:
+        """Without this, a higher gain looks like noise that has risen."""
+        for stage in filter(None, (self._reporter, self._channels)):
+            stage.forget()
+
+    def hear(self, iq: np.ndarray) -> None:
+        """The first half of `push`, for a caller that reports many short intervals at once."""
+        intervals, features, clipped = self.listener.push(iq)
+        if intervals:
+            self._intervals += intervals
+            self._features.append(features)
+            self._clipped |= clipped
+        self._sensed += self._channels.push(iq) if self._channels else []
+
+    @property
+    def waiting(self) -> int:
+        """How many intervals and slots have been heard and not reported."""
+        return max(len(self._intervals), len(self._sensed))
+
+    def report(self) -> list[tuple[int, bytes]]:
+        """The second half: frames with their intervals. An empty frame marks one that is unknown."""
+        frames = self._sensed
+        if self._intervals:
+            frames += self._reporter.frames(
+                self._intervals, np.concatenate(self._features), self._clipped
+            )
+        self._intervals, self._features, self._clipped, self._sensed = [], [], set(), []
+        return sorted(frames, key=lambda report: report[0])
+
+    def _introduce(self) -> list[bytes]:
+        first, self._introduced = not self._introduced, True
+        return [self._frame(frame.Kind.STATUS, self._status.pack())] * first
+
+    def _frame(self, kind: frame.Kind, payload: bytes) -> bytes:
+        interval = self.listener.extractor.clock.interval
+        return frame.encode(
+            kind, self._number, frame.model_tag(self._status.model), interval, payload
+        )

@@ -1,0 +1,195 @@
+"""The payload of a report of detections. docs/formats.md gives it to the bit.
+
+A report that does not fit one frame goes in several, each of which can be read alone.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, BadFrame
+from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Report, Span
+
+MOST_PARTS = 16
+TAG_BYTES = 8  # that a datagram adds; a budget counts them on any link
+THIN_BYTES = 51  # the smallest budget, which the slowest LoRaWAN frame holds
+MOST_BYTES = MOST_PARTS * (LONGEST_BYTES + TAG_BYTES)
+_HEAD = {"part": 4, "last": 1, "heard": 10, "rise": 5, "center": 28, "span": 20}  # bits
+_HEAD_BITS = sum(_HEAD.values())
+_WIDTH_BITS, _POWER_BITS, _SURE_BITS, _REST_BITS = 7, 8, 2, 4
+_STEP_HZ, _FEWEST_STEPS = 80.0, 4096  # a centre is at least this fine
+_NARROWEST = 2.0**-15  # of the span
+_LEAST_DB, _STEP_DB, _REST_STEP_DB = 10.0, 0.5, 3.0
+_CONFIDENCES = np.array([RISEN, 0.3, 0.7, 0.97])
+_CONFIDENCE_EDGES = np.array([0.01, 0.5, 0.9])
+
+
+class Part(NamedTuple):
+    number: int
+    last: bool
+    report: Report
+
+
+def _center_bits(span_khz: int) -> int:
+    return math.ceil(math.log2(max(span_khz * 1e3 / _STEP_HZ, _FEWEST_STEPS)))
+
+
+def _rounded(span: Span) -> tuple[int, int]:
+    """Its centre and width, in kHz."""
+    return round(span.center_hz / 1e3), min(
+        max(math.ceil(span.width_hz / 1e3), 1), (1 << _HEAD["span"]) - 1
+    )
+
+
+def _sizes(detections: np.ndarray, center_bits: int) -> np.ndarray:
+    steady_bits = center_bits + _WIDTH_BITS + _POWER_BITS + _SURE_BITS + 1
+    return steady_bits + (detections["on"] != ALWAYS) * (SLICES + _REST_BITS)
+
+
+def cuts(span: Span, detections: np.ndarray, budget_bytes: int) -> list[int]:
+    """Where in `detections` each frame ends. The last is how many fit the budget."""
+    ends = _sizes(detections, _center_bits(_rounded(span)[1])).cumsum()
+    found: list[int] = []
+    used = 0
+    while len(found) < MOST_PARTS:
+        room = min(budget_bytes - TAG_BYTES, LONGEST_BYTES) - HEADER_BYTES
+        end = int(np.searchsorted(ends, used + 8 * room - _HEAD_BITS, "right"))
+        if found and end <= found[-1]:
+            break
+        found.append(end)
+        bits = (ends[end - 1] if end else 0) - used
+        used += bits
+        budget_bytes -= TAG_BYTES + HEADER_BYTES + (_HEAD_BITS + bits + 7) // 8
+    return found
+
+
+def pack(report: Report, budget_bytes: int = MOST_BYTES) -> list[bytes]:
+    """A payload for each frame, with as many of the detections as fit, from the first."""
+    center_khz, span_khz = _rounded(report.span)
+    ends, payloads = cuts(report.span, report.detections, budget_bytes), []
+    for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        values = (
+            number,
+            end == ends[-1],
+            min(report.heard, 1023),
+            min(round(report.rise_db), 31),
+            center_khz,
+            span_khz,
+        )
+        head = np.array([values, list(_HEAD.values())]).T
+        payloads.append(
+            _pack(
+                head,
+                report.detections[first:end],
+                center_khz * 1e3,
+                span_khz * 1e3,
+                _center_bits(span_khz),
+            ).tobytes()
+        )
+    return payloads
+
+
+def unpack(payload: bytes, clipped: bool = False) -> Part:
+    """Raises BadFrame."""
+    if 8 * len(payload) < _HEAD_BITS:
+        raise BadFrame("wrong length")
+    bits, head = int.from_bytes(payload[:9], "big") >> (72 - _HEAD_BITS), {}
+    for name, size in reversed(_HEAD.items()):
+        head[name], bits = bits & (1 << size) - 1, bits >> size
+    if not head["span"]:
+        raise BadFrame("impossible report")
+    span = Span.around(head["center"] * 1e3, head["span"] * 1e3)
+    detections = np.empty(len(payload) // 3, DETECTION)
+    count = _unpack(
+        np.frombuffer(payload, np.uint8),
+        detections,
+        span.low_hz,
+        span.width_hz,
+        _center_bits(head["span"]),
+    )
+    report = Report(
+        span, detections[:count], head["heard"], head["rise"], clipped, HEADER_BYTES + len(payload)
+    )
+    return Part(head["part"], bool(head["last"]), report)
+
+
+def join(parts: list[Report]) -> Report:
+    if len(parts) == 1:
+        return parts[0]
+    detections = np.concatenate([part.detections for part in parts])
+    return replace(parts[0], detections=detections, size=sum(part.size for part in parts))
+
+
+@numba.njit(cache=True, nogil=True)
+def _put(out: np.ndarray, at: int, value: float, size: int) -> int:
+    code = min(max(round(value), 0), (1 << size) - 1)
+    for bit in range(at, at + size):
+        out[bit >> 3] |= (code >> (at + size - 1 - bit) & 1) << (7 - bit % 8)
+    return at + size
+
+
+@numba.njit(cache=True, nogil=True)
+def _get(data: np.ndarray, at: int, size: int) -> tuple[int, int]:
+    """Bits past the end read as zeros."""
+    code = 0
+    for bit in range(at, at + size):
+        code = code << 1 | (data[bit >> 3] >> (7 - bit % 8) & 1 if bit < 8 * len(data) else 0)
+    return code, at + size
+
+
+@numba.njit(cache=True, nogil=True)
+def _pack(
+    head: np.ndarray, detections: np.ndarray, center_hz: float, span_hz: float, center_bits: int
+) -> np.ndarray:
+    out, at = np.zeros(LONGEST_BYTES, np.uint8), 0
+    for value, size in head:
+        at = _put(out, at, value, size)
+    for d in detections:
+        at = _put(
+            out, at, ((d.freq_hz - center_hz) / span_hz + 0.5) * (1 << center_bits), center_bits
+        )
+        octaves = math.log2(d.width_hz / span_hz / _NARROWEST)
+        at = _put(out, at, octaves / -math.log2(_NARROWEST) * ((1 << _WIDTH_BITS) - 1), _WIDTH_BITS)
+        at = _put(
+            out,
+            at,
+            max((d.power_db - _LEAST_DB) / _STEP_DB, 1) if d.power_db > -np.inf else 0,
+            _POWER_BITS,
+        )
+        at = _put(out, at, np.searchsorted(_CONFIDENCE_EDGES, d.confidence), _SURE_BITS)
+        at = _put(out, at, d.on != ALWAYS, 1)
+        if d.on != ALWAYS:
+            at = _put(out, at, d.on, SLICES)
+            at = _put(
+                out,
+                at,
+                max(-d.rest_db / _REST_STEP_DB, 1) if d.rest_db > -np.inf else 0,
+                _REST_BITS,
+            )
+    return out[: (at + 7) // 8]
+
+
+@numba.njit(cache=True, nogil=True)
+def _unpack(
+    data: np.ndarray, out: np.ndarray, low_hz: float, span_hz: float, center_bits: int
+) -> int:
+    at, count = _HEAD_BITS, 0
+    while 8 * len(data) - at > center_bits + _WIDTH_BITS + _POWER_BITS + _SURE_BITS:
+        d, count = out[count], count + 1
+        center, at = _get(data, at, center_bits)
+        width, at = _get(data, at, _WIDTH_BITS)
+        power, at = _get(data, at, _POWER_BITS)
+        sure, at = _get(data, at, _SURE_BITS)
+        keyed, at = _get(data, at, 1)
+        d.freq_hz = low_hz + span_hz * center / (1 << center_bits)
+        d.width_hz = span_hz * _NARROWEST ** (1 - width / ((1 << _WIDTH_BITS) - 1))
+        d.power_db = _LEAST_DB + _STEP_DB * power if power else -np.inf
+        d.confidence, d.on, d.rest_db = _CONFIDENCES[sure], ALWAYS, -np.inf
+        if keyed:
+            on, at = _get(data, at, SLICES)
+            rest, at = _get(data, at, _REST_BITS)
+            d.on, d.rest_db = on or ALWAYS, -_REST_STEP_DB * rest if rest else -np.inf
+    return count

@@ -1,0 +1,137 @@
+"""The values that cross from one stage to the next."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+OUTPUT_FORMAT = 1
+SLICES = 8  # an interval's parts, for which a detection says whether it was on
+ALWAYS = (1 << SLICES) - 1
+RISEN = 0.0  # the confidence of a detection that is a rise of the noise floor
+
+# One signal at one receiver. Lists of them are arrays of this type.
+DETECTION = np.dtype(
+    [
+        ("freq_hz", "f8"),  # by the receiver's own oscillator
+        ("width_hz", "f8"),  # of the middle 90 % of its power
+        ("power_db", "f8"),  # averaged over the interval, over the remembered noise in 1 Hz
+        ("confidence", "f8"),  # that it is a signal
+        ("on", "i8"),  # a bit for each slice in which it is near its strongest, the first lowest
+        (
+            "rest_db",
+            "f8",
+        ),  # the other slices' level, below those; minus infinity if they are silent
+    ]
+)
+
+
+class Span(NamedTuple):
+    low_hz: float
+    high_hz: float
+
+    @classmethod
+    def around(cls, center_hz: float | None, width_hz: float) -> "Span":
+        return cls((center_hz or 0) - width_hz / 2, (center_hz or 0) + width_hz / 2)
+
+    @property
+    def center_hz(self) -> float:
+        return (self.low_hz + self.high_hz) / 2
+
+    @property
+    def width_hz(self) -> float:
+        return self.high_hz - self.low_hz
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one receiver says of one interval."""
+
+    span: Span  # the band that it listened to
+    detections: np.ndarray  # of DETECTION. A power of minus infinity says that one has ended
+    heard: int  # how many signals it found; more than it lists, if they did not all fit
+    rise_db: float = 0.0  # how far its noise is above the floor that it remembers
+    clipped: bool = False
+    size: int = 0  # in bytes, of the frames that brought it
+
+
+Line = dict[str, Any]  # a value as JSON holds it
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an emitter is, in metres east and north, and in degrees if the site has them."""
+
+    x_m: float
+    y_m: float
+    radius_m: float | None = None  # holds the truth nine times in ten
+    outside: bool | None = None  # of the site's area; None where the readings cannot tell
+    bearing_deg: float | None = None  # from the area's middle, for one that may be outside
+    lat: float | None = None
+    lon: float | None = None
+
+    def to_dict(self) -> Line:
+        """Without the keys that do not apply."""
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in vars(self).items()
+            if value is not None or key not in _OPTIONAL
+        }
+
+
+_OPTIONAL = {"bearing_deg", "lat", "lon", "hops_hz", "hopping"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Emitter(Place):
+    """A transmitter that is on in one interval."""
+
+    freq_hz: float | None = None
+    bandwidth_hz: float | None = None
+    confidence: float = 1.0
+    track: int | None = None  # None until its track is confirmed
+    snr_db: tuple[
+        float | None, ...
+    ] = ()  # at each of the result's receivers; None if not heard there
+    hops_hz: tuple[float, ...] | None = None  # all its frequencies, if it had several
+
+
+@dataclass(frozen=True, kw_only=True)
+class Track(Place):
+    """A transmitter over time, placed from all that was heard of it."""
+
+    id: int
+    freq_hz: float
+    bandwidth_hz: float
+    first_seen: str
+    last_seen: str
+    intervals: int
+    active: bool | None = True  # None if no receiver was heard
+    hopping: bool | None = None  # if so, its band is all that it has used
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the fusion node makes of one interval."""
+
+    interval: int
+    time: str
+    receivers: tuple[str, ...]  # those whose report arrived
+    report_bytes: tuple[int, ...]  # of each of those
+    calibrated: bool
+    emitters: tuple[Emitter, ...] | None  # None if no receiver was heard
+    tracks: tuple[Track, ...]
+    notes: Line = field(default_factory=dict)  # the output's keys that only some lines have
+
+    def to_dict(self) -> Line:
+        """The output line."""
+        return {
+            "format": OUTPUT_FORMAT,
+            "interval": self.interval,
+            "time": self.time,
+            "receivers": list(self.receivers),
+            "report_bytes": list(self.report_bytes),
+            "calibrated": self.calibrated,
+            "emitters": None if self.emitters is None else [e.to_dict() for e in self.emitters],
+            "tracks": [track.to_dict() for track in self.tracks],
+        } | self.notes
