@@ -101,3 +101,56 @@ def test_a_provider_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setenv("SEMSENSE_PROVIDER", "Abacus")
     with pytest.raises(SemsenseError, match=r"Abacus.*CPUExecutionProvider"):
         Network((SHIPPED / "compact/encoder.onnx").read_bytes())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_numbers_may_be_typed_with_their_units(tmp_path, encoding):
+    text = """interval_s = "100 ms"
+[band]
+center_hz = "446 MHz"
+sample_rate = "2,4 MS/s"
+watch = ["446.25 MHz", "446 300 kHz", ["446.4M", 446.5e6]]
+ignore = "445.0-445.2 MHz"
+[radio]
+gain_db = "30 dB"
+[access]
+channels = ["446.1MHz"]
+width_hz = "12,500 Hz"
+[[receiver]]
+name = "Süd"
+lat = "33°52.5'S"
+lon = "70.625 W"
+"""
+    (tmp_path / "site.toml").write_bytes(text.encode(encoding))
+    site = Site.load(tmp_path / "site.toml")
+    assert dict(site.band) == {
+        "center_hz": 446e6,
+        "sample_rate": 2.4e6,
+        "watch": [446.25e6, 446.3e6, (446.4e6, 446.5e6)],
+        "ignore": [(445e6, 445.2e6)],
+    }
+    assert (site.interval_s, site.radio.gain_db, site.names) == (0.1, 30, ["Süd"])
+    assert (site.access.channels, site.access.width_hz) == ([446.1e6], 12_500)
+    assert site.lat_lons == {0: (-33.875, -70.625)}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (
+            'center_hz = "446,250 MHz"',
+            "'band.center_hz': is the comma in '446,250 MHz' a decimal mark? Use a point",
+        ),
+        (
+            'watch = ["channel 8"]',
+            "'band.watch': 'channel 8' is not a number such as 446.25e6 or 446.25 MHz",
+        ),
+        ("watch = [{}]", "'band.watch[1]': Input should be a valid number"),
+        ("sample_rate = true", "'band.sample_rate': it takes a number, not true or false"),
+    ],
+)
+def test_a_bad_number_is_named_without_a_validators_internals(tmp_path, line, message):
+    (path := tmp_path / "site.toml").write_text(f"[band]\n{line}\n{ONE}")
+    with pytest.raises(SemsenseError) as raised:
+        Site.load(path)
+    assert str(raised.value) == f"{path}: {message}"

@@ -8,25 +8,55 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, ValidationError
+from bs4 import UnicodeDammit
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
 
-from semsense.errors import SemsenseError, explain
+from semsense.errors import BadValue, SemsenseError, explain
+from semsense.units import typed
 
 LARGEST_SETTINGS_BYTES = 4 << 20
+# Endings by which other programs decide how to open a file.
+_FORMATS = frozenset(
+    f".{end}"
+    for ends in (
+        "csv tsv xls xlsx ods parquet feather json jsonl ndjson xml yaml yml toml html htm pdf",
+        "geojson kml kmz gpx shp gpkg sqlite sqlite3 db npy npz mat h5 hdf5 pkl",
+        "png jpg jpeg svg gif tif tiff webp eps wav gz bz2 xz zst zip",
+    )
+    for end in ends.split()
+)
 WhenExists = Literal["refuse", "overwrite", "append"]
 
 
 class Table(BaseModel):
-    """A table of settings, which refuses unknown keys."""
+    """A table of settings, which refuses unknown keys. A number may be typed with its unit."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_units(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        values = dict(values)
+        for key in values.keys() & cls.model_fields.keys():
+            try:
+                values[key] = typed(key, values[key])
+            except ValueError as error:
+                raise BadValue(key, error) from None
+        return values
+
 
 T = TypeVar("T", bound=BaseModel)
+
+
+def decode(data: bytes) -> str:
+    """Text as editors and spreadsheets save it: Unicode, or else Windows' Western code page."""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def read_settings(
@@ -38,7 +68,7 @@ def read_settings(
             raise SemsenseError(
                 f"{path}: larger than {largest_bytes >> 20} MB, the limit for its kind"
             )
-        text = path.read_text(encoding="utf-8-sig")
+        text = decode(path.read_bytes())
         as_json = as_json or path.suffix == ".json"
         data = json.loads(text) if as_json else tomlkit.parse(text).unwrap()
         return schema.model_validate(data)
@@ -46,8 +76,6 @@ def read_settings(
         raise SemsenseError(f"{path}: {error.strerror}") from None
     except ValidationError as error:
         raise SemsenseError(f"{path}: {explain(error)}") from None
-    except UnicodeDecodeError:
-        raise SemsenseError(f"{path}: not UTF-8 text") from None
     except json.JSONDecodeError as error:
         raise SemsenseError(f"{path}: not JSON ({error})") from None
     except (ValueError, TOMLKitError, RecursionError) as error:
@@ -68,6 +96,14 @@ def check_target(path: Path, overwrite: bool) -> None:
     if path.is_dir() or not path.parent.is_dir():
         raise SemsenseError(f"cannot write {path}: it must name a file in a folder that exists")
     refuse_existing(path, overwrite)
+
+
+def check_format(path: Path, *suffixes: str) -> None:
+    """Stop if the name promises another format than those that `suffixes` stand for."""
+    if (suffix := path.suffix.lower()) in _FORMATS and suffix not in suffixes:
+        raise SemsenseError(
+            f"{path}: this result cannot be written as {suffix}; end its name in {' or '.join(suffixes)}"
+        )
 
 
 def check_room(folder: Path, needed_bytes: float) -> None:
@@ -98,12 +134,15 @@ class LineFile:
     One process at a time may write it. If log rotation moves or empties it, it starts afresh.
     """
 
+    suffixes: tuple[str, ...] = (".log", ".jsonl")  # the names of formats that it may end in
+
     def __init__(self, path: Path, exists: WhenExists = "refuse") -> None:
         self._path, self._exists, self._place = path, exists, path.absolute()
         self._descriptor: int | None = None
         self._regular = self._begun = False
         self._ending = ""
         if str(path) != "-":
+            check_format(path, *self.suffixes)
             check_target(path, exists != "refuse")
             if path.is_file():
                 with self._explained(), path.open("rb") as file:

@@ -1,15 +1,32 @@
 """CSV files as spreadsheets and loggers save them."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import IO
+from pathlib import Path
+
+from semsense.files import decode
 
 LOOK_AHEAD = 60  # rows in which the separator and the table's start are found
+LARGEST_TABLE_BYTES = 1 << 30
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|.+")
 Rows = Iterator[tuple[int, list[str]]]
 
 
-def read_rows(file: IO[str]) -> Rows:
+def read_table(path: Path) -> Rows:
+    """The rows of a file. Raises ValueError or OSError."""
+    with path.open("rb") as file:
+        data = file.read(LARGEST_TABLE_BYTES + 1)
+    if len(data) > LARGEST_TABLE_BYTES:
+        raise ValueError(f"it is larger than {LARGEST_TABLE_BYTES >> 20} MB; split it")
+    if data.startswith(_WORKBOOKS):
+        raise ValueError("it is a workbook or an archive; save the table as CSV")
+    return read_rows(line[0] for line in _LINE.finditer(decode(data)))
+
+
+def read_rows(file: Iterator[str]) -> Rows:
     """Each row that is neither empty nor a comment, with its line number."""
     head = list(islice(file, LOOK_AHEAD))
     body = [line for line in head if line.strip(" \r\n,;\t")][-20:]

@@ -3,11 +3,12 @@
 import zlib
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from semsense.errors import SemsenseError
 from semsense.files import Table
 from semsense.sensing.plan import ChannelPlan
+from semsense.units import typed
 
 MOST_CHANNELS = 256  # what one report holds
 
@@ -26,6 +27,11 @@ class Access(Table):
     amc_every: int = Field(default=0, ge=0)  # slots; 0 is no classification
     # Receivers that must find a channel idle; default all.
     quorum: int | None = Field(default=None, ge=1)
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _typed(cls, channels: object) -> object:
+        return typed("hz", channels) if isinstance(channels, list) else channels
 
     @property
     def count(self) -> int:

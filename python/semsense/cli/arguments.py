@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from semsense.units import degrees, hertz
+
 Parser = argparse.ArgumentParser
 Maker = Callable[[str, str, str, str], Parser]
 
@@ -45,7 +47,9 @@ def build_parser() -> Parser:
         "list the signals in a recording",
         "capture.cu8 --rate 2.4M --freq 433.92M",
     )
-    sub.add_argument("file", type=Path, metavar="FILE", help="SigMF, IQ WAV or raw samples")
+    sub.add_argument(
+        "file", type=Path, metavar="FILE", help="SigMF, IQ WAV, .sdriq or raw samples; - is a pipe"
+    )
     sub.add_argument(
         "--format", type=str.lower, choices=["cf32", "cs16", "cs8", "cu8"], help="of raw samples"
     )
@@ -404,7 +408,7 @@ def _results(sub: Parser) -> None:
         "--transmissions",
         type=Path,
         metavar="F.csv",
-        help="log each transmission, as CSV or else JSON Lines",
+        help="log each transmission, as .csv, .jsonl or .geojson",
     )
     sub.add_argument(
         "--geojson", type=Path, metavar="F.geojson", help="write a point for each transmission"
@@ -459,17 +463,28 @@ def _json(sub: Parser) -> None:
 
 
 def _hertz(text: str) -> float:
-    match = re.fullmatch(r"([\d_.]+(?:e[+-]?\d+)?) ?([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
-    if not match or not math.isfinite(float(match[1])):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number such as 2400000, 2.4e6 or 2.4M")
-    return round(float(match[1]) * 1000 ** " kmg".index(match[2] or " "), 6)
+    try:
+        value = hertz(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if value < 0:
+        raise argparse.ArgumentTypeError("it cannot be negative")
+    return value
 
 
 def _pair(text: str) -> tuple[float, float]:
-    numbers = [float(part) for part in text.split(",")]
-    if len(numbers) != 2 or not all(map(math.isfinite, numbers)):
+    parts = re.split(";" if ";" in text else ", " if ", " in text else ",", text)
+    if len(parts) == 1:
+        parts = re.split(r"(?<=[NSns])\s+" if re.search("[NSns]", text) else r"\s+", text.strip())
+    if len(parts) != 2:
         raise argparse.ArgumentTypeError(f"'{text}' is not two numbers with a comma between")
-    return numbers[0], numbers[1]
+    try:
+        first, second = degrees(parts[0], "lat"), degrees(parts[1], "lon")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if not math.isfinite(first + second):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a place")
+    return first, second
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:

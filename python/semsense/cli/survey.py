@@ -11,7 +11,7 @@ from tqdm import tqdm
 from semsense.errors import SemsenseError
 from semsense.evaluation.findings import Table
 from semsense.evaluation.tables import score_table
-from semsense.files import check_apart, check_target, replace_text, when_exists
+from semsense.files import check_apart, check_format, check_target, replace_text, when_exists
 from semsense.fusion.output import GeoJson, JsonLines
 from semsense.fusion.report_log import is_log, logged_site
 from semsense.geo import Origin
@@ -21,7 +21,7 @@ from semsense.survey.columns import reading
 from semsense.survey.fitting import Survey
 from semsense.survey.locating import TableLocator
 from semsense.survey.logged import survey_from_log
-from semsense.survey.tables import read_powers, read_transmitters
+from semsense.survey.tables import read_powers, read_transmitters, without_false_silence
 from semsense.survey.walk import read_walk
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,19 @@ log = logging.getLogger(__name__)
 def calibrate(args: argparse.Namespace) -> None:
     plot = args.plot or args.out.with_name(f"{args.out.stem}-coverage.png")
     check_apart((args.out, plot), (args.readings, args.transmitters))
+    check_format(args.out, ".cal", ".json")
+    check_format(plot, ".png")
     for path in (args.out, plot):
         check_target(path, args.overwrite)
     survey = _read_survey(args)
     log.info("fitting %d samples of %d receivers", len(survey.places_m), len(survey.receivers))
     result = calibrating.calibrate(survey)
+    flags = [r.flag or "" for r in result.calibration.receivers]
+    if not survey.follows_distance() or 2 * sum("misplaced" in flag for flag in flags) > len(flags):
+        log.warning(
+            "most receivers' readings do not fit the transmitter's places, so this calibration is "
+            "likely wrong; check the track's time zone, or the sample numbers, and the positions"
+        )
     replace_text(args.out, result.calibration.model_dump_json(indent=1) + "\n")
 
     rows = [
@@ -87,7 +95,8 @@ def _read_survey(args: argparse.Namespace) -> Survey:
             return Survey.from_tables(
                 table, [_beacon(args.beacon, table.origin)] * len(table.samples)
             )
-        return Survey.from_tables(table, read_transmitters(args.transmitters, table))
+        listed = read_transmitters(args.transmitters, table)
+        return Survey.from_tables(table, without_false_silence(args.transmitters, table, listed))
     if not args.freq:
         raise SemsenseError(
             "a report log holds every signal in the band; name the transmitter's with --freq"
@@ -111,15 +120,15 @@ def locate(args: argparse.Namespace) -> None:
     exists = when_exists(args.overwrite)
     check_apart((args.out, args.geojson), (args.readings, args.calibration, args.truth))
     out = args.out or (None if args.truth or args.geojson else Path("-"))
-    lines_file, geojson = (
-        out and JsonLines(out, exists),
-        args.geojson and GeoJson(args.geojson, exists),
-    )
+    lines_file = JsonLines(out, exists) if out else None
+    geojson = GeoJson(args.geojson, exists) if args.geojson else None
     calibration = Calibration.load(args.calibration) if args.calibration else None
     table = read_powers(args.readings, calibration.origin if calibration else None)
     if calibration and table.origin and not calibration.origin:
         raise SemsenseError(f"{args.readings} is in degrees, and the calibration in metres")
     truth = read_transmitters(args.truth, table) if args.truth else None
+    if truth:  # only for its warning: a score takes its truth as given
+        without_false_silence(args.truth, table, truth)
     locator = TableLocator(table, calibration)
     if calibration and not locator.calibrated:
         name, why = next(iter(locator.uncalibrated.items()))
@@ -147,6 +156,8 @@ def locate(args: argparse.Namespace) -> None:
                 )
             found += [line["emitters"] for line in lines] if truth else []
             bar.update(len(lines))
+    for file in filter(None, (lines_file, geojson)):
+        file.close()
     if truth and (rows := score_table(found, truth, (locator.prior.x_m, locator.prior.y_m))):
         print(
             Table("score", "", rows).markdown(), file=sys.stderr if str(out) == "-" else sys.stdout

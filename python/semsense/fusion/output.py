@@ -3,27 +3,38 @@
 import csv
 import io
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, FiniteFloat
 
 from semsense.errors import SemsenseError
-from semsense.files import LineFile, WhenExists
+from semsense.files import LineFile, WhenExists, check_format
 from semsense.fusion import transmissions
 from semsense.fusion.decoder import Line
 from semsense.sheets import inert
 from semsense.site import Site
 
+log = logging.getLogger(__name__)
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'
 
 
 class JsonLines(LineFile):
+    suffixes = (".jsonl", ".ndjson", ".json")
+
+    def __init__(self, path: Path, exists: WhenExists = "refuse") -> None:
+        super().__init__(path, exists)
+        if path.suffix.lower() == ".json":
+            log.warning("%s gets a JSON value on each line, not one in all; .jsonl says so", path)
+
     def add(self, lines: Iterable[Line]) -> None:
         self.write("".join(json.dumps(line) + "\n" for line in lines))
 
 
 class TransmissionCsv(LineFile):
+    suffixes = (".csv",)
+
     def __init__(self, path: Path, exists: WhenExists, receivers: Sequence[str]) -> None:
         super().__init__(path, exists)
         self._columns = [*transmissions.COLUMNS, "lat", "lon"]
@@ -44,6 +55,8 @@ class TransmissionCsv(LineFile):
 
 class GeoJson(LineFile):
     """A point for each record that has `lat` and `lon`. The file is whole after every write."""
+
+    suffixes = (".geojson", ".json")
 
     def __init__(self, path: Path, exists: WhenExists) -> None:
         super().__init__(path, "refuse" if exists == "append" else exists)
@@ -76,18 +89,19 @@ class Outputs:
         self._lines = JsonLines(Path(out), exists) if out else None
         self._records: list[JsonLines | TransmissionCsv | GeoJson] = []
         if log_file:
-            as_csv = Path(log_file).suffix.lower() == ".csv"
-            path = Path(log_file)
-            self._records.append(
-                TransmissionCsv(path, exists, site.names) if as_csv else JsonLines(path, exists)
-            )
-        if geojson:
-            layout = site.lay_out()
-            if layout.placed.any() and not layout.origin:
-                raise SemsenseError(
-                    "GeoJSON needs a site in latitude and longitude, or with an origin"
-                )
-            self._records.append(GeoJson(Path(geojson), exists))
+            check_format(Path(log_file), ".csv", ".jsonl", ".ndjson", ".geojson")
+        for path in (Path(name) for name in (log_file, geojson) if name):
+            if path.suffix.lower() == ".geojson" or (geojson and path == Path(geojson)):
+                layout = site.lay_out()
+                if layout.placed.any() and not layout.origin:
+                    raise SemsenseError(
+                        "GeoJSON needs a site in latitude and longitude, or with an origin"
+                    )
+                self._records.append(GeoJson(path, exists))
+            elif path.suffix.lower() == ".csv":
+                self._records.append(TransmissionCsv(path, exists, site.names))
+            else:
+                self._records.append(JsonLines(path, exists))
         if self._records and site.open_model().manifest.decoder == "coordinates":
             raise SemsenseError(
                 f"model '{site.model}' gives no frequencies, so it has no transmissions"

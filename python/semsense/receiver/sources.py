@@ -6,14 +6,17 @@ from fractions import Fraction
 
 from semsense.errors import SemsenseError
 from semsense.recordings import Recording, open_recording
-from semsense.recordings.opening import Remedies, UnknownRate
+from semsense.recordings.opening import Remedies
+from semsense.recordings.pipes import STANDARD_INPUT
 from semsense.recordings.recording import seconds
 from semsense.site import Site
 from semsense.site.band import band_mismatch
 from semsense.site.receiver import Receiver, Synthetic, profiles
 
 log = logging.getLogger(__name__)
-_REMEDIES = Remedies("set the receiver's format", "set sample_rate under [band]")
+_REMEDIES = Remedies(
+    "set the receiver's format", "set sample_rate under [band]", "set center_hz under [band]"
+)
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,16 @@ def check_together(sources: dict[str, Source], interval_s: float) -> None:
                 f"the recording of receiver '{name}' lasts {length_s:g} s, "
                 f"less than interval_s = {interval_s:g}"
             )
-    heard_until = 0.0
+    _warn_of_rough_starts(recordings, interval_s)
+    heard_until: float | Fraction = 0
     for start_s, length_s, name in spans:
         if heard_until and start_s >= heard_until:
-            log.warning("the recording of '%s' starts after all earlier ones have ended", name)
+            log.warning(
+                "the recording of '%s' starts %.6g s after all earlier ones have ended, so they "
+                "are not fused with it; if they were made together, set each receiver's start",
+                name,
+                start_s - heard_until,
+            )
         heard_until = max(heard_until, start_s + length_s)
     if len({r.path.resolve() for r in recordings.values()}) < len(recordings):
         log.warning("two receivers name the same recording")
@@ -88,16 +97,28 @@ def check_together(sources: dict[str, Source], interval_s: float) -> None:
         log.warning("no centre frequency is stated, so freq_hz counts from the centre of the band")
 
 
+def _warn_of_rough_starts(recordings: dict[str, Recording], interval_s: float) -> None:
+    starts = {name: r.start for name, r in recordings.items() if r.start}
+    if rough := [f"'{name}'" for name, start in starts.items() if start.whole_seconds]:
+        log.warning(
+            "the start of %s is known only to a second%s; set a receiver's start to say it better",
+            ", ".join(rough[:10]),
+            f", so they may be {1 / interval_s:.0f} intervals apart"
+            * (len(recordings) > 1 > interval_s),
+        )
+    if local := [f"'{name}'" for name, start in starts.items() if not start.utc]:
+        log.warning(
+            "the start of %s names no time zone, and is taken as UTC", ", ".join(local[:10])
+        )
+
+
 def _recorded(site: Site, receiver: Receiver) -> Source:
     assert receiver.source
-    path, band = site.path(receiver.source), site.band
+    path, band = STANDARD_INPUT if receiver.source == "-" else site.path(receiver.source), site.band
     start_s: Fraction | None = seconds(receiver.start) if receiver.start else None
-    try:
-        recording = open_recording(path, receiver.format, None, None, start_s, _REMEDIES)
-    except UnknownRate:
-        recording = open_recording(
-            path, receiver.format, band.sample_rate, None, start_s, _REMEDIES
-        )
+    recording = open_recording(
+        path, receiver.format, None, None, start_s, _REMEDIES, band.sample_rate
+    )
     rate = recording.sample_rate
     center_hz = recording.captures[0].center_hz if band.center_hz is None else band.center_hz
     problems = [

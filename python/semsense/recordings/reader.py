@@ -1,5 +1,6 @@
 """A recording's samples as complex64, in pieces, in constant memory."""
 
+import contextlib
 import logging
 import os
 
@@ -12,6 +13,9 @@ from semsense.recordings.recording import Recording, component
 log = logging.getLogger(__name__)
 _LARGEST_VALUE = 1e12  # beyond this a float is garbage, and its power would overflow
 _MOST_BAD_SHARE = 0.1
+_LOOKS, _LOOK_SAMPLES = 16, 4096
+_CLIPPED_SHARE = 0.02
+_FEWEST_LEVELS = 64  # with fewer, a weak or made-up signal piles up at its peak too
 
 
 class Reader:
@@ -24,7 +28,12 @@ class Reader:
         lengths = recording.extents[:, 1] // (2 * self._width)
         self._firsts = np.concatenate([[0], lengths.cumsum()])
         self._read = 0
-        self._file = recording.path.open("rb", buffering=0)
+        self._clipped: list[str] = []
+        self._file = (
+            os.fdopen(os.dup(recording.spooled.fileno()), "rb", buffering=0)
+            if recording.spooled
+            else recording.path.open("rb", buffering=0)
+        )
 
     def __enter__(self) -> "Reader":
         return self
@@ -33,12 +42,15 @@ class Reader:
         self.close()
 
     def close(self) -> None:
+        if self._read and not self._file.closed:
+            with contextlib.suppress(SemsenseError):  # reading has named a file that shrank
+                self._clipped = self._find_clipping()
         self._file.close()
         for problem in self.problems():
             log.warning("%s: %s", self.recording.path, problem)
 
     def problems(self) -> list[str]:
-        found = []
+        found = [*self.recording.faults, *self._clipped]
         if self.recording.stray_bytes:
             found.append(
                 f"the last sample is cut off; {self.recording.stray_bytes} bytes were left out"
@@ -70,6 +82,25 @@ class Reader:
                 f"is it really {self.recording.datatype}?"
             )
 
+    def _find_clipping(self) -> list[str]:
+        """At a converter's limit that is not the datatype's, as with 12 bits in 16, or in floats."""
+        total = int(self._firsts[-1])
+        count = min(total // _LOOKS, _LOOK_SAMPLES)
+        looks = [
+            self.peek(first, count) for first in np.linspace(0, total - count, _LOOKS, dtype=int)
+        ]
+        levels, counts = np.unique(
+            np.abs(np.concatenate(looks).view(np.float32)), return_counts=True
+        )
+        if len(levels) < _FEWEST_LEVELS or (self._kind != "f" and levels[-1] > 0.98):
+            return []
+        # The limits above and below zero may differ by a step.
+        railed, below = counts[-2:].sum(), counts[-12:-2].max()
+        at_limit = abs(np.log2(levels[-1]) - round(np.log2(levels[-1]))) < 0.03
+        if at_limit and railed > max(_CLIPPED_SHARE * counts.sum(), 10 * below):
+            return [f"{railed / counts.sum():.0%} of its values are at one limit: it is clipped"]
+        return []
+
     def _load(self, first: int, values: np.ndarray) -> int:
         """Gives the number of bad values."""
         if (self._order, self._kind, self._width) == ("<", "f", 4):
@@ -99,7 +130,7 @@ class Reader:
             if self._kind == "f":
                 values[:] = numbers
                 return
-        half = 2.0 ** (8 * width - 1)
+        half = 2.0 ** ((self.recording.bits or 8 * width) - 1)
         zero = half - 0.5 if self._kind == "u" else 0.0
         real = np.float32 if width < 4 else np.float64  # the narrowest that is exact
         numbers = numbers.astype(numbers.dtype.newbyteorder("="), copy=False)

@@ -5,12 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from fractions import Fraction
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 RAW_FORMATS = {"cf32": "cf32_le", "cs16": "ci16_le", "cs8": "ci8", "cu8": "cu8"}
 _DATATYPE = re.compile(r"c(f16|f32|f64|i8|i16|i24|i32|u8|u16|u32)(?:_(le|be))?")
+
+
+@dataclass(frozen=True)
+class Start:
+    """When a recording began, as its name or header says."""
+
+    time_s: Fraction  # since 1970
+    whole_seconds: bool  # whether that is all that is known of it
+    utc: bool  # if not, no zone is stated, and UTC is assumed
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,10 @@ class Recording:
     sample_rate: float  # 0 until known
     captures: tuple[Capture, ...]
     extents: np.ndarray  # [n, 2]: byte offset and byte count of each stretch of samples
+    start: Start | None = None  # how well the first capture's time is known, if not exactly
+    bits: int | None = None  # that a value uses, if its datatype has more
+    faults: tuple[str, ...] = ()  # what is wrong with the file, though it can be read
+    spooled: IO[bytes] | None = None  # the copy of a pipe, which is read in place of `path`
 
     @property
     def samples(self) -> int:
@@ -65,14 +79,28 @@ def sample_bytes(datatype: str) -> int:
     return 2 * component(datatype)[2]
 
 
-def whole_file(path: Path, datatype: str, rate: float, extents: list[tuple[int, int]]) -> Recording:
+def whole_file(
+    path: Path,
+    datatype: str,
+    rate: float,
+    extents: list[tuple[int, int]],
+    center_hz: float | None = None,
+    start: Start | None = None,
+) -> Recording:
     """A recording of one capture."""
     table = np.array(extents, np.int64).reshape(-1, 2)
     samples = int((table[:, 1] // sample_bytes(datatype)).sum())
-    return Recording(path, datatype, rate, (Capture(0, samples),), table)
+    capture = Capture(0, samples, center_hz and float(center_hz), start.time_s if start else None)
+    return Recording(path, datatype, rate, (capture,), table, start)
 
 
 def seconds(moment: datetime) -> Fraction:
     """Since 1970, exactly. A time without a zone is UTC."""
     aware = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
     return Fraction((aware - EPOCH) // timedelta(microseconds=1), 10**6)
+
+
+def iso_time(time_s: Fraction) -> str:
+    """To the microsecond, as SigMF writes it."""
+    moment = EPOCH + timedelta(microseconds=round(time_s * 10**6))
+    return moment.isoformat(timespec="microseconds")[:-6] + "Z"

@@ -16,7 +16,7 @@ from dateutil.parser import isoparse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from semsense.errors import explain
-from semsense.recordings.recording import Capture, Recording, sample_bytes, seconds
+from semsense.recordings.recording import Capture, Recording, Start, sample_bytes, seconds
 
 META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
 _LARGEST_META_BYTES = 256 << 20
@@ -34,6 +34,7 @@ class _Global(_Core):
     dataset: str | None = None
     offset: int = Field(default=0, ge=0)
     trailing_bytes: int = Field(default=0, ge=0)
+    rx_bits: object = Field(default=None, alias="sdrangel:rx_bits")
 
 
 class _Capture(_Core):
@@ -42,6 +43,7 @@ class _Capture(_Core):
     header_bytes: int = Field(default=0, ge=0)
     frequency: float | None = None
     datetime: str | None = None
+    length: object = None  # SDRangel's
 
 
 class _Meta(BaseModel):
@@ -73,7 +75,9 @@ def read_lat_lon(path: Path) -> tuple[float, float] | None:
     return None
 
 
-def open_sigmf(path: Path, rate: float | None, datatype: str | None) -> Recording:
+def open_sigmf(
+    path: Path, rate: float | None, datatype: str | None, default_rate: float | None
+) -> Recording:
     archive = path.suffix.lower() == ARCHIVE
     raw, offset, size = _unpack(path) if archive else (read_metadata(path), 0, 0)
     try:
@@ -88,11 +92,33 @@ def open_sigmf(path: Path, rate: float | None, datatype: str | None) -> Recordin
         dataset = meta.whole.dataset
         path = path.with_name(Path(dataset).name) if dataset else path.with_suffix(DATA)
         size = path.stat().st_size
-    rate = rate or meta.whole.sample_rate or 0.0
+    rate = rate or meta.whole.sample_rate or default_rate or 0.0
     captures, extents = _lay_out(
         meta, width, offset, offset + size - meta.whole.trailing_bytes, rate
     )
-    return Recording(path, datatype, rate, tuple(captures), np.array(extents, np.int64))
+    recording = Recording(path, datatype, rate, tuple(captures), np.array(extents, np.int64))
+    stamps = [capture.datetime for capture in meta.captures or []][:1]
+    if captures[0].start_s is not None and stamps[0] and not re.search(r"[.,]\d", stamps[0]):
+        recording = replace(recording, start=Start(captures[0].start_s, True, utc=True))
+    if meta.whole.rx_bits == 24 and datatype.startswith("ci32"):
+        recording = replace(recording, bits=24)
+    if (described := _described(meta, raw)) > recording.samples:
+        fault = f"it is truncated: it holds {recording.samples:,} of the {described:,} samples described"
+        recording = replace(recording, faults=(fault,))
+    return recording
+
+
+def _described(meta: _Meta, raw: dict) -> int:
+    """How many samples the metadata speaks of, at least."""
+    spans = [(capture.sample_start, capture.length) for capture in meta.captures or []]
+    notes = raw.get("annotations")
+    for note in notes if isinstance(notes, list) else []:
+        if isinstance(note, dict):
+            spans.append((note.get("core:sample_start", 0), note.get("core:sample_count")))
+    ends = (
+        first + (n if isinstance(n, int) else 0) for first, n in spans if isinstance(first, int)
+    )
+    return max(ends, default=0) - meta.whole.offset
 
 
 def _lay_out(

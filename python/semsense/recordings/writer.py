@@ -1,6 +1,5 @@
 """Writes a SigMF pair, which is whole after every call."""
 
-from datetime import timedelta
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ import numpy as np
 import sigmf
 
 from semsense.files import replace_text
-from semsense.recordings.recording import EPOCH
+from semsense.recordings.recording import iso_time
 from semsense.recordings.sigmf_files import DATA, META
 
 if TYPE_CHECKING:
@@ -34,10 +33,9 @@ class SigmfWriter:
         with self._data.open("ab" if self.samples else "wb") as file:
             file.write(iq.data)
         if start_s is not None:
-            moment = EPOCH + timedelta(microseconds=round(start_s * 10**6))
-            time = moment.isoformat(timespec="microseconds")[:-6] + "Z"
             self._meta.add_capture(
-                self.samples, {"core:frequency": self._center_hz, "core:datetime": time}
+                self.samples,
+                {"core:frequency": self._center_hz, "core:datetime": iso_time(start_s)},
             )
             replace_text(self._meta_path, self._meta.dumps() + "\n")
         self.samples += len(iq)

@@ -1,6 +1,7 @@
 """The site file's [band] table."""
 
 import math
+import re
 from typing import Annotated
 
 import numpy as np
@@ -8,10 +9,12 @@ from pydantic import Field, field_validator
 
 from semsense.errors import SemsenseError
 from semsense.files import Table
+from semsense.units import typed
 
 CHANNEL_HZ = 12.5e3
 _LEAST_HZ = 6000
 _CLEAR_OF_DC, _USABLE = 0.02, 0.42  # as fractions of the sample rate
+_RANGE = re.compile(r"([\d.,]+) ?([kMG]?Hz)?\s*(?:-|\u2013|to)\s*([\d.,]+) ?([a-z]*)", re.I)
 
 Channels = Annotated[list[float | tuple[float, float]], Field(max_length=4096)]
 
@@ -28,6 +31,12 @@ class Band(Table):
         if value and value < _LEAST_HZ:
             raise ValueError(f"it is in Hz; for {value:g} MHz, write {value:g}e6")
         return value
+
+    @field_validator("watch", "ignore", mode="before")
+    @classmethod
+    def _typed(cls, channels: object) -> object:
+        listed = [channels] if isinstance(channels, str | float | int) else channels
+        return [_channel(c) for c in listed] if isinstance(listed, list | tuple) else listed
 
     @field_validator("watch", "ignore")
     @classmethod
@@ -77,6 +86,16 @@ class Band(Table):
         ).sum(1)
         centers[0] = wanted
         return self.model_copy(update={"center_hz": float(centers[(2 * on_dc + beyond).argmin()])})
+
+
+def _channel(typed_as: object) -> object:
+    """In Hz. A range may be one text, with one unit for both ends: "446.0-446.2 MHz"."""
+    if isinstance(typed_as, str) and (ends := _RANGE.fullmatch(typed_as.strip())):
+        typed_as = ends[1] + (ends[2] or ends[4]), ends[3] + ends[4]
+    channel = typed("hz", typed_as)
+    if isinstance(channel, list | tuple) and len(channel) != 2:
+        raise ValueError("a channel is its centre, or [low, high] in Hz")
+    return channel
 
 
 def _edges_hz(channels: Channels) -> np.ndarray:

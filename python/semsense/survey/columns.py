@@ -11,7 +11,9 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.geo import Origin, check_degrees
-from semsense.sheets import LOOK_AHEAD, read_rows
+from semsense.sheets import LOOK_AHEAD, read_table
+from semsense.survey import coordinates
+from semsense.units import HEMISPHERES
 
 MOST_ROWS = 5_000_000
 _HEADINGS = {
@@ -19,13 +21,13 @@ _HEADINGS = {
     "receiver": "receiver|receivername|receiverid|rx|sensor",
     "x_m": "xm|x|eastm|eastingm?",
     "y_m": "ym|y|northm|northingm?",
-    "lat": "(lat|latitude)(deg)?",
-    "lon": "(lon|lng|long|longitude)(deg)?",
     "power_db": "(power|rss|rssi)(db|dbm|dbfs)?",
-    "time": "(time|timestamp|datetime|utc)(utc|s)?",
-    "date": "date(utc)?",
+    "time": "(gps|utc|local)?(time|timestamp|datetime|utc)(utc|gmt|z|s|ms|local|iso)?",
+    "date": "(gps|utc|local)?date(utc|gmt|local)?",
+    "zone": "(time)?zone|tz|(utc|gmt|tz|timezone)offset(h|hours)?",
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "-inf"}
+_BRACKETED_ZONE = re.compile(r"(time\w*)\s*[(\[].*", re.I)  # the walk reads it from the heading
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -36,8 +38,6 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise SemsenseError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SemsenseError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except (ValueError, csv.Error) as error:
         raise SemsenseError(f"{path}: {error}") from None
 
@@ -46,26 +46,40 @@ class Columns:
     """A table with the columns `needed`, and a position. Its methods raise ValueError."""
 
     def __init__(self, path: Path, needed: Sequence[str]) -> None:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = read_rows(file)
-            header, places = _find_header(rows, needed)
-            self.lines: list[int] = []
-            self.text: dict[str, list[str]] = {name: [] for name in places}
-            seen: dict[str, str] = {}  # most cells repeat, and need be held only once
-            for line, cells in rows:
-                if any(cells[len(header) :]):
-                    raise ValueError(
-                        f"line {line} has {len(cells)} values, and the header {len(header)}"
-                    )
-                # Joined files repeat the header, and people leave a note below.
-                if cells == header or (not any(cells[1:]) and len(cells[0].split()) > 1):
-                    continue
-                cells += [""] * (len(header) - len(cells))
-                self.lines.append(line)
-                for name, place in places.items():
-                    self.text[name].append(seen.setdefault(cells[place], cells[place]))
-                if len(self.lines) > MOST_ROWS:
-                    raise ValueError(f"it has more than {MOST_ROWS:,} rows; split it")
+        rows = read_table(path)
+        self._header, self._places = header, places = _find_header(rows, needed)
+        self.headings = {name: header[place] for name, place in places.items()}
+        self.lines: list[int] = []
+        self.text: dict[str, list[str]] = {name: [] for name in places}
+        # The other columns, for as long as they hold nothing but hemispheres.
+        others = set(range(len(header))) - set(places.values()) if "lat" in places else set()
+        self._letters: dict[int, list[str]] = {place: [] for place in others}
+        seen: dict[str, str] = {}  # most cells repeat, and need be held only once
+        for line, cells in rows:
+            if any(cells[len(header) :]):
+                raise ValueError(
+                    f"line {line} has {len(cells)} values, and the header {len(header)}"
+                )
+            # Joined files repeat the header, and people leave a note below.
+            if cells == header or (not any(cells[1:]) and len(cells[0].split()) > 1):
+                continue
+            cells += [""] * (len(header) - len(cells))
+            self.lines.append(line)
+            for name, place in places.items():
+                self.text[name].append(seen.setdefault(cells[place], cells[place]))
+            for place in list(self._letters):
+                self._keep_letter(place, cells[place], line)
+            if len(self.lines) > MOST_ROWS:
+                raise ValueError(f"it has more than {MOST_ROWS:,} rows; split it")
+
+    def _keep_letter(self, place: int, cell: str, line: int) -> None:
+        cell = "" if cell.lower() in _MISSING else cell
+        if coordinates.is_hemisphere(cell):
+            self._letters[place].append(cell)
+        elif coordinates.names_hemispheres(self._header[place]):
+            raise ValueError(f"line {line}: '{cell[:40]}' is not a hemisphere: N, S, E or W")
+        else:
+            del self._letters[place]
 
     def names(self, name: str) -> list[str]:
         if "" in self.text[name]:
@@ -100,7 +114,7 @@ class Columns:
         if not (self.in_degrees(origin)):
             places = np.stack([self.numbers("x_m", 1e8), self.numbers("y_m", 1e8)], 1)
             return places + 0 * places[:, ::-1], origin
-        lat_lon = np.stack([self.numbers("lat", 1e12), self.numbers("lon", 1e12)], 1)
+        lat_lon = self._lat_lon()
         # A logger without a fix writes zeros.
         known = np.flatnonzero(np.isfinite(lat_lon).all(1) & lat_lon.any(1))
         places = np.full_like(lat_lon, np.nan)
@@ -114,6 +128,37 @@ class Columns:
             places[known] = origin.metres(lat_lon[known], [f"line {self.lines[i]}" for i in known])
         return places, origin
 
+    def _lat_lon(self) -> np.ndarray:
+        cells = {axis: self._with_hemispheres(axis) for axis in HEMISPHERES}
+        distinct = {axis: dict.fromkeys(filter(None, cells[axis])) for axis in cells}
+        packed, columns = coordinates.looks_packed(*distinct.values()), []
+        for axis in cells:
+            values = {"": np.nan}
+            for cell in distinct[axis]:
+                try:
+                    values[cell] = coordinates.coordinate(cell, axis, packed)
+                except ValueError as error:
+                    line = self.lines[cells[axis].index(cell)]
+                    raise ValueError(f"line {line}: {error}") from None
+            columns.append([values[cell] for cell in cells[axis]])
+        return np.array(columns, float).T
+
+    def _with_hemispheres(self, axis: str) -> list[str]:
+        """A coordinate's cells, each with its hemisphere wherever that was written; "" if missing."""
+        cells = ["" if cell.lower() in _MISSING else cell for cell in self.text[axis]]
+        letters = coordinates.hemisphere_column(
+            self._header, self._places[axis], axis, self._letters
+        )
+        headed = coordinates.heading_hemisphere(self.headings[axis], axis)
+        if not (letters or headed in ("s", "w")):
+            return cells
+        for row, letter in enumerate(letters or [headed or ""] * len(cells)):
+            try:
+                cells[row] = cells[row] and coordinates.with_hemisphere(cells[row], letter)
+            except ValueError as error:
+                raise ValueError(f"line {self.lines[row]}: {error}") from None
+        return cells
+
     def in_degrees(self, origin: Origin | None) -> bool:
         """With both kinds of column, degrees count only beside others in degrees."""
         metres, degrees = ({a, b} <= self.text.keys() for a, b in (("x_m", "y_m"), ("lat", "lon")))
@@ -125,13 +170,20 @@ def _find_header(
 ) -> tuple[list[str], dict[str, int]]:
     best: dict[str, int] = {}
     for line, cells in islice(rows, LOOK_AHEAD):
-        plain = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+        plain = [re.sub("[^a-z]", "", _BRACKETED_ZONE.sub(r"\1", cell).lower()) for cell in cells]
         found = {
             name: [i for i, cell in enumerate(plain) if re.fullmatch(pattern, cell)]
             for name, pattern in _HEADINGS.items()
         }
+        for axis in HEMISPHERES:
+            sides = (coordinates.heading_hemisphere(cell, axis) for cell in cells)
+            found[axis] = [i for i, side in enumerate(sides) if side is not None]
         places = {name: at[0] for name, at in found.items() if at}
         if places.keys() >= {*needed, "x_m", "y_m"} or places.keys() >= {*needed, "lat", "lon"}:
+            if len(in_utc := [i for i in found["time"] if "utc" in cells[i].lower()]) == 1:
+                found["time"], places["time"] = in_utc, in_utc[0]
+                dates = [i for i in found["date"] if "utc" in cells[i].lower()]
+                places |= {"date": dates[0]} if dates else {}
             for name in (*needed, "x_m", "y_m", "lat", "lon"):
                 if len(found[name]) > 1:
                     raise ValueError(f"line {line}: two columns could be {name}; keep one")
@@ -144,7 +196,7 @@ def _find_header(
 
 
 def _number(cell: str, pointed: bool) -> float | None:
-    text = re.sub(r"[\s'’]|(dbm?|dbfs|m|°)$", "", cell.lower().replace("−", "-"))  # noqa: RUF001
+    text = re.sub(r"[\s'’]|(dbm?|dbfs|m)$", "", cell.lower().replace("−", "-"))  # noqa: RUF001
     if text in _MISSING:
         return np.nan
     if "," in text:

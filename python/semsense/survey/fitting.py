@@ -16,6 +16,7 @@ from semsense.survey.tables import PowerTable
 
 _MARGIN_M = 300.0
 _FEWEST_READINGS, _FEWEST_SPOTS = 3, 12
+_LEAST_AGREEMENT = 0.25  # the correlation of a usual receiver's readings with plain spreading
 _MOST_READINGS = 40_000  # of one receiver; more add nothing to a map of a thousand spots
 
 
@@ -60,6 +61,16 @@ class Survey:
         return cls(
             table.receivers, places_m, table.receivers_m[rows], readings, table.origin, known
         )
+
+    def follows_distance(self) -> bool:
+        """False if readings and places plainly do not belong together, as with a wrong time zone."""
+        agreements = []
+        for r, snr_db in enumerate(self.readings.snr_db.T):
+            rows = np.isfinite(snr_db)
+            spread_db = spreading_db(self.places_m[rows] - self.receivers_m[rows, r])
+            if rows.sum() >= _FEWEST_SPOTS and spread_db.std() > 1 and snr_db[rows].std():
+                agreements.append(np.corrcoef(spread_db, snr_db[rows])[0, 1])
+        return len(agreements) < 3 or np.median(agreements) > _LEAST_AGREEMENT
 
 
 def fit(survey: Survey, parts: Sequence[np.ndarray] | None = None) -> list[Calibration]:

@@ -7,6 +7,7 @@ from semsense.fusion.locator import LIMIT_DB, Readings
 _FLOOR_PERCENTILE = 8
 _WANDER_DB = 1.5  # of a reading of noise alone
 _SPIKE_DB = 6.0  # the SNR that noise seems to have at its worst
+_PLAIN_DB = 10.0
 _FEWEST = 20
 _CLEAR_DB = 30.0
 
@@ -38,6 +39,24 @@ def is_silent(readings: Readings) -> np.ndarray:
     snr_db = np.where(readings.below_db < LIMIT_DB, readings.snr_db, -np.inf)
     heard = np.isfinite(readings.snr_db).sum(-1)
     return ~(snr_db > _SPIKE_DB).any(-1) & ((snr_db > 0).sum(-1) <= heard // 6 + 1)
+
+
+def plainly_heard(power_db: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Those of the samples `among` in which many receivers are far above their quiet readings."""
+    quiet_db = np.full(power_db.shape[1], np.nan)
+    for r, column in enumerate(power_db.T):
+        heard = np.isfinite(column)
+        lows = [np.percentile(column[rows], 5) for rows in (heard, heard & among) if rows.any()]
+        quiet_db[r] = min(lows, default=np.nan)
+    above = (power_db > quiet_db + _PLAIN_DB).sum(1)
+    return among & (above > np.isfinite(power_db).sum(1) // 6)
+
+
+def is_steady(power_db: np.ndarray) -> bool:
+    """Whether these samples vary as little as noise does, at a usual receiver."""
+    columns = (column[np.isfinite(column)] for column in power_db.T)
+    spreads_db = [np.ptp(np.percentile(column, [16, 84])) for column in columns if len(column) >= 3]
+    return bool(spreads_db) and np.median(spreads_db) <= 2 * _WANDER_DB
 
 
 def over_floor(power_db: np.ndarray, floors_db: np.ndarray) -> Readings:

@@ -9,10 +9,12 @@ import numpy as np
 
 from semsense.geo import Origin
 from semsense.report.frame import MOST_RECEIVERS
+from semsense.survey import levels
 from semsense.survey.columns import Columns, reading
 
 log = logging.getLogger(__name__)
 MOST_CELLS = 20_000_000  # samples times receivers
+_STRAY_SHARE = 0.1  # of silent samples, which others on the channel may have spoilt
 Sample = int | str
 
 
@@ -84,7 +86,33 @@ def read_transmitters(path: Path, table: PowerTable) -> list[np.ndarray]:
             found.setdefault(sample, {})[tuple(place)] = None
         if found and found.keys().isdisjoint(table.samples):
             raise ValueError("it has no sample in common with the readings")
+    if extra := len(found.keys() - set(table.samples)):
+        log.warning("%s: %d of its samples have no readings; is that table cut short?", path, extra)
     return [np.array(list(found.get(sample, ())), float).reshape(-1, 2) for sample in table.samples]
+
+
+def without_false_silence(
+    path: Path, table: PowerTable, transmitters: list[np.ndarray]
+) -> list[np.ndarray]:
+    """A sample with no row had no transmitter, unless its readings are plainly not noise.
+
+    Then the table at `path` has lost rows, and that sample's transmitter is at an unknown place.
+    """
+    unlisted = np.array([not len(t) for t in transmitters]) & np.isfinite(table.power_db).any(1)
+    loud = levels.plainly_heard(table.power_db, unlisted)
+    if loud.sum() <= _STRAY_SHARE * unlisted.sum():
+        return transmitters
+    log.warning(
+        "%s has no row for %d samples, which would mean silence, but %d of them are plainly not "
+        "noise, such as sample %s; is the table cut short?",
+        path,
+        unlisted.sum(),
+        loud.sum(),
+        table.samples[loud.argmax()],
+    )
+    # The others may only be far away.
+    doubted = loud if levels.is_steady(table.power_db[unlisted & ~loud]) else unlisted
+    return [np.full((1, 2), np.nan) if d else t for d, t in zip(doubted, transmitters, strict=True)]
 
 
 def _samples(columns: Columns) -> list[Sample]:

@@ -1,22 +1,23 @@
 """Where a survey's transmitter was over time, from a GPS logger's GPX or CSV."""
 
-import re
+import logging
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
-from dateutil import parser
 
+from semsense.files import decode
 from semsense.geo import Origin
 from semsense.survey.columns import Columns, reading
+from semsense.survey.moments import day_comes_first, has_date, heading_zone, read_moment
 
+log = logging.getLogger(__name__)
 _LARGEST_GPX_BYTES = 64 << 20
 _LONGEST_GAP_S, _STILL_M = 15.0, 20.0
 _NEEDS_DEGREES = (
     "it is in degrees, and the site in metres with no origin = { lat = ..., lon = ... }"
 )
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/](\d{1,2})[-/]\d{2,4}(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _read_gpx(path: Path, origin: Origin | None) -> tuple[np.ndarray, np.ndarray
     if path.stat().st_size > _LARGEST_GPX_BYTES:
         raise ValueError("it is larger than 64 MB; split it")
     try:
-        gpx = gpxpy.parse(path.read_text(encoding="utf-8-sig"))
+        gpx = gpxpy.parse(decode(path.read_bytes()))
     except gpxpy.gpx.GPXException as error:
         raise ValueError(f"not GPX: {error}") from None
     rows = np.array(
@@ -70,40 +71,29 @@ def _read_csv(path: Path, origin: Origin | None) -> tuple[np.ndarray, np.ndarray
     columns = Columns(path, ["time"])
     if origin is None and columns.in_degrees(None):
         raise ValueError(_NEEDS_DEGREES)
-    dates = columns.text.get("date", [""] * len(columns.lines))
-    times_s = []
-    for line, date, time in zip(columns.lines, dates, columns.text["time"], strict=True):
+    blank = [""] * len(columns.lines)
+    headed = heading_zone(columns.headings["time"])
+    dates, zones = (columns.text.get(name, blank) for name in ("date", "zone"))
+    texts = [
+        f"{date} {time}".strip() if time and not has_date(time) else time
+        for date, time in zip(dates, columns.text["time"], strict=True)
+    ]
+    day_first, times_s, zoneless = day_comes_first(texts), [], False
+    for line, text, zone in zip(columns.lines, texts, zones, strict=True):
         try:
-            times_s.append(_parse_time(f"{date} {time}".strip()) if time else np.nan)
-        except (ValueError, OverflowError):
+            moment = read_moment(text, day_first, headed or zone) if text else None
+        except (ValueError, OverflowError) as error:
             raise ValueError(
-                f"line {line}: '{f'{date} {time}'.strip()[:40]}' is not clearly one moment; "
+                f"line {line}: '{text[:50]}' is not clearly one moment ({error}); "
                 "write times as 2027-01-04T09:30:00Z, or as seconds since 1970"
             ) from None
+        zoneless |= bool(moment and not moment.tzinfo)
+        times_s.append(_seconds(moment) if moment else np.nan)
+    if zoneless and "local" in columns.headings["time"].lower():
+        raise ValueError('its times are local; name their zone in the heading, as "time (UTC+1)"')
+    if zoneless:
+        log.warning("%s: its times name no zone, and are taken as UTC", path)
     return np.array(times_s), columns.positions(origin)[0]
-
-
-def _parse_time(text: str) -> float:
-    if re.fullmatch(r"\d{9,13}([.,]\d*)?", text):
-        number = float(text.replace(",", "."))
-        return number / 1000 if number > 1e11 else number
-    if (
-        (numbers := _DAY_AND_MONTH.match(text))
-        and int(numbers[1]) != int(numbers[2])
-        and max(map(int, numbers.groups())) <= 12
-    ):
-        raise ValueError("ambiguous")
-    day_first = bool(re.match(r"\d{1,2}\.\d{1,2}\.", text))
-    moment = parser.parse(text, default=datetime(1, 1, 1), dayfirst=day_first, tzinfos=_zone)
-    if moment.year == 1 or not re.search(r"\d:\d\d:\d\d|T\d{6}", text):
-        raise ValueError("no date, or no seconds")
-    return _seconds(moment)
-
-
-def _zone(name: str | None, offset_s: int | None) -> int:
-    if name and offset_s is None:
-        raise ValueError("a zone's letters are ambiguous")
-    return offset_s or 0
 
 
 def _seconds(moment: datetime) -> float:
