@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -68,7 +69,7 @@ def read_settings(
             raise SemsenseError(
                 f"{path}: larger than {largest_bytes >> 20} MB, the limit for its kind"
             )
-        text = decode(path.read_bytes())
+        text = re.sub(r"\r\n?", "\n", decode(path.read_bytes()))
         as_json = as_json or path.suffix == ".json"
         data = json.loads(text) if as_json else tomlkit.parse(text).unwrap()
         return schema.model_validate(data)

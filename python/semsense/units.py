@@ -22,6 +22,7 @@ _UNITS = {
 }
 _QUANTITY = re.compile(r"([+-]?[\d.,]+(?:e[+-]?\d+)?)(\D*)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d*)?|(?:\.\d{3}){2,})")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _PART = r"\d+(?:[.,]\d*)?"
 _ANGLE = re.compile(
     rf"({_PART})(?:(?:\s*(?:°|º|˚|deg|d|:)\s*|\s+|-)({_PART})"
@@ -69,6 +70,8 @@ def _quantity(text: str, units: dict[str, float], example: str) -> float:
 
 def split_hemisphere(text: str) -> tuple[str, str]:
     """An angle, and the letter of the hemisphere that stands before or after it, if any."""
+    if _DECIMAL.fullmatch(text):  # nearly every cell of a long table
+        return text, ""
     words = "north|south|east|west|[nsew]"
     text = text.strip().lower().translate(_MARKS)
     text = re.sub(r"(m\s*[\d.,]+)s(?=\s*[nsew]|$)", r"\1", text)  # the seconds of 51d28m21s

@@ -56,6 +56,7 @@ def test_south_and_west_however_they_are_written(tmp_path, headings, cells):
         ("lat;N/S;lon;E/W", "33.875;S;70.625;O", "not a hemisphere"),
         ("lat;N/S;lon;E/W", "33.875N;S;70.625;W", "another hemisphere"),
         ("lat;lon;note;side", "33.875;70.625;x;S", "is column 'side' the hemisphere"),
+        ("site;lat;lon", "south;33.875;70.625", "is column 'site' the hemisphere"),
         ("lat;lon", "33°72'S;70°W", "minutes"),
     ],
 )
@@ -86,6 +87,12 @@ def test_the_slips_read_as_the_plain_table(name):
     order = np.argsort([receiver.replace("Schöneberg", "school") for receiver in table.receivers])
     np.testing.assert_equal(table.power_db[:, order], plain.power_db)
     np.testing.assert_allclose(table.receivers_m[:, order], plain.receivers_m, atol=2)
+
+
+def test_a_row_of_units_and_a_respelt_accent_change_nothing(tmp_path):
+    rows = "sample,rx,x,y,rssi", ",,m,m,[dBm]", "1,S\u00fcd,0,0,-70", "2,Su\u0308d,0,0,-71"
+    (tmp_path / "a").write_text("\n".join(rows), encoding="utf-8")
+    assert read_powers(tmp_path / "a").power_db.tolist() == [[-70], [-71]]
 
 
 def test_the_slip_with_hemisphere_columns():

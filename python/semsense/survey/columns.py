@@ -28,6 +28,7 @@ _HEADINGS = {
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "-inf"}
 _BRACKETED_ZONE = re.compile(r"(time\w*)\s*[(\[].*", re.I)  # the walk reads it from the heading
+_UNIT = re.compile(r"[(\[]?(db|dbm|dbfs|m|s|deg|degrees|°|utc|-|)[)\]]?", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -63,6 +64,8 @@ class Columns:
             # Joined files repeat the header, and people leave a note below.
             if cells == header or (not any(cells[1:]) and len(cells[0].split()) > 1):
                 continue
+            if not self.lines and all(map(_UNIT.fullmatch, cells)):
+                continue  # a row of units below the header
             cells += [""] * (len(header) - len(cells))
             self.lines.append(line)
             for name, place in places.items():

@@ -42,7 +42,9 @@ def hemisphere_column(
         heading = re.sub("[^a-z]", "", header[column].lower())
         if not any(sides.values()) or any(cell and not side for cell, side in sides.items()):
             continue
-        beside = abs(column - place) == 1 and not _NOT_A_PLACE.search(heading)
+        # Whole words under some other heading may be the names of places.
+        terse = not heading or all(len(cell) < 3 for cell in sides)
+        beside = terse and abs(column - place) == 1 and not _NOT_A_PLACE.search(heading)
         if beside or names_hemispheres(heading):
             return [sides[cell] for cell in letters[column]]
         if negative[0] in sides.values() and not _NOT_A_PLACE.search(heading):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,7 +43,10 @@ def read_powers(path: Path, origin: Origin | None = None) -> PowerTable:
         places, origin = columns.positions(origin)
         samples, rows = _numbered(_samples(columns))
         names, spelt = columns.names("receiver"), dict[str, str]()
-        spellings = {name: spelt.setdefault(name.casefold(), name) for name in dict.fromkeys(names)}
+        spellings = {
+            name: spelt.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            for name in dict.fromkeys(names)
+        }
         receivers, cols = _numbered([spellings[name] for name in names])
         if len(receivers) > MOST_RECEIVERS or len(samples) * len(receivers) > MOST_CELLS:
             raise ValueError(
