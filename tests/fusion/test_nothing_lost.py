@@ -118,3 +118,10 @@ def test_a_key_cannot_take_another_name_and_a_stranger_costs_nobody():
     assert not [out for data in sent("rx1", 0, 1000) for out in senders.sort("b", data, proven=1)]
     assert not [out for data in sent("guest", 0, 1000) for out in senders.sort("c", data)]
     assert dropped == {"wrong key": 3, "unknown receiver": 3}
+
+
+def test_a_stall_is_no_cover_for_a_newcomer_whose_clock_is_behind():
+    node = FusionNode(SITE)
+    push(node, [], 100.0)
+    lines = push(node, sent("rx1", 0, 1030), 108.1, behind_s=8) + push(node, [], 109.0)
+    assert node.gate.dropped == {"wrong clock": 1} and not any(x["receivers"] for x in lines)

@@ -54,7 +54,7 @@ class Clocks:
     def hear(
         self, receiver: int, sent_s: float, health: Health, now_s: float, stalled_s: float = 0
     ) -> None:
-        """A frame that may have waited `stalled_s` on this host is no sign of a slow clock."""
+        """A receiver has not been silent for the `stalled_s` in which this host did not listen."""
         low = sent_s - now_s
         high = (
             math.inf
@@ -73,7 +73,7 @@ class Clocks:
                 and high - low > 2 * _FINEST_S
             ):
                 low, high = max(low, old_low - slack), min(high, old_high + slack)
-        if high < math.inf or low + stalled_s - self.shift_s >= -self._refused_s:
+        if high < math.inf or low - self.shift_s >= -self._refused_s:
             self._unsure_until.pop(receiver, None)
         elif not one_way:
             # Behind, or far away: a beacon will tell. A link that carries none is believed after a while.
