@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from semsense.geo import Origin
 from semsense.report.frame import MOST_RECEIVERS
+from semsense.survey import levels
 from semsense.survey.columns import Columns, reading
 
 log = logging.getLogger(__name__)
 MOST_CELLS = 20_000_000  # samples times receivers
+_STRAY_SHARE = 0.1  # of silent samples, which others on the channel may have spoilt
 Sample = int | str
 
 
@@ -40,7 +43,10 @@ def read_powers(path: Path, origin: Origin | None = None) -> PowerTable:
         places, origin = columns.positions(origin)
         samples, rows = _numbered(_samples(columns))
         names, spelt = columns.names("receiver"), dict[str, str]()
-        spellings = {name: spelt.setdefault(name.casefold(), name) for name in dict.fromkeys(names)}
+        spellings = {
+            name: spelt.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+            for name in dict.fromkeys(names)
+        }
         receivers, cols = _numbered([spellings[name] for name in names])
         if len(receivers) > MOST_RECEIVERS or len(samples) * len(receivers) > MOST_CELLS:
             raise ValueError(
@@ -84,7 +90,33 @@ def read_transmitters(path: Path, table: PowerTable) -> list[np.ndarray]:
             found.setdefault(sample, {})[tuple(place)] = None
         if found and found.keys().isdisjoint(table.samples):
             raise ValueError("it has no sample in common with the readings")
+    if extra := len(found.keys() - set(table.samples)):
+        log.warning("%s: %d of its samples have no readings; is that table cut short?", path, extra)
     return [np.array(list(found.get(sample, ())), float).reshape(-1, 2) for sample in table.samples]
+
+
+def without_false_silence(
+    path: Path, table: PowerTable, transmitters: list[np.ndarray]
+) -> list[np.ndarray]:
+    """A sample with no row had no transmitter, unless its readings are plainly not noise.
+
+    Then the table at `path` has lost rows, and that sample's transmitter is at an unknown place.
+    """
+    unlisted = np.array([not len(t) for t in transmitters]) & np.isfinite(table.power_db).any(1)
+    loud = levels.plainly_heard(table.power_db, unlisted)
+    if loud.sum() <= _STRAY_SHARE * unlisted.sum():
+        return transmitters
+    log.warning(
+        "%s has no row for %d samples, which would mean silence, but %d of them are plainly not "
+        "noise, such as sample %s; is the table cut short?",
+        path,
+        unlisted.sum(),
+        loud.sum(),
+        table.samples[loud.argmax()],
+    )
+    # The others may only be far away.
+    doubted = loud if levels.is_steady(table.power_db[unlisted & ~loud]) else unlisted
+    return [np.full((1, 2), np.nan) if d else t for d, t in zip(doubted, transmitters, strict=True)]
 
 
 def _samples(columns: Columns) -> list[Sample]:
