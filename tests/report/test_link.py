@@ -15,7 +15,7 @@ from semsense.report.control import End, Status
 from semsense.report.frame import Kind
 from semsense.report.publisher import Publisher, Vitals
 from semsense.report.subscriber import Subscriber
-from semsense.report.uplinks import StreamUplink
+from semsense.report.uplinks import LONGEST_STALL_S, REPORT_FRAMES, StreamUplink
 from semsense.site import Site
 from semsense.site.link import split_address
 from support import free_address, wait_for
@@ -154,6 +154,25 @@ def test_a_flood_is_cut_off_and_starves_nobody(keyed):
     assert subscriber.dropped["flood"] > received.count(report(0))
     for uplink in (loud, quiet):
         uplink.close(b"", 0)
+
+
+def test_full_reports_that_waited_through_a_stall_are_no_flood(keyed):
+    site, subscriber = keyed
+    uplink, received = connect(subscriber, keys.read_receiver_key(site.keys_folder, "rx1")), []
+    frames = [
+        frame.encode(Kind.LATENTS, 0, 0, interval, bytes(frame.LONGEST_BYTES - frame.HEADER_BYTES))
+        for interval in range(round(LONGEST_STALL_S / site.interval_s))
+        for _ in range(REPORT_FRAMES + 1)
+    ]
+    assert all(map(uplink.send, frames))
+    wait_for(
+        lambda: (
+            received.extend(subscriber.receive(256))
+            or len(received) + subscriber.dropped["flood"] == len(frames)
+        )
+    )
+    assert received == frames
+    uplink.close(b"", 0)
 
 
 def mutate(rng, data):

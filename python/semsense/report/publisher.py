@@ -13,7 +13,7 @@ from semsense.errors import SemsenseError
 from semsense.report import frame, keys
 from semsense.report.control import End, Health, Status
 from semsense.report.frame import Kind
-from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink
+from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink, queue_frames
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,13 @@ class Publisher:
         self._link: StreamUplink | DatagramUplink = (
             DatagramUplink(self._address, self._key)
             if self._datagrams and self._key
-            else StreamUplink(self._address, self._key, self._live, self._site.link.deadline_s)
+            else StreamUplink(
+                self._address,
+                self._key,
+                self._live,
+                self._site.link.deadline_s,
+                queue_frames(self._site),
+            )
         )
         self._introduced = self._next = 0  # the connection that has had our status; an interval
         self._complain_at = time.monotonic() + 2

@@ -11,13 +11,14 @@ from zmq.utils import z85
 
 from semsense.errors import SemsenseError
 from semsense.report import frame, keys
-from semsense.report.uplinks import BEACON, BEACON_MARK, QUEUE_FRAMES
+from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
 from semsense.site import Site
 from semsense.site.link import split_address
 
 log = logging.getLogger(__name__)
 _WAIT_MS = 20
 _BEACON_S, _KEYS_S = 0.25, 0.5
+_NEWS_PER_S = 20  # status and health are also sent whenever they change
 _MOST_TURNS = 4096  # frames that one call looks at, so that a flood cannot hold it
 
 
@@ -30,9 +31,9 @@ class Subscriber:
         self._speakers: dict[object, int] = {}  # receivers, by public key
         self._shared: dict[int, bytes] = {}  # the keys of their datagrams
         secret = self._read_keys().secret if self._key_file else ""
-        # Each receiver may send a few times its due, and at once what a deadline's delay holds back.
-        self._allowed = 8 / site.interval_s + 8 / site.link.status_s + 20
-        self._burst = self._allowed * max(site.link.deadline_s, 1)
+        # Each receiver may send twice its due, and at once what a stall here has held back.
+        self._allowed = 2 * frames_per_s(site) + _NEWS_PER_S
+        self._burst = float(queue_frames(site))
         self._credit = [self._burst] * len(site.receivers)
         self._credited_s = [time.monotonic()] * len(site.receivers)
         self._beacon_s = self._checked_s = 0.0
@@ -40,7 +41,7 @@ class Subscriber:
 
         self._context, self._poller = zmq.Context(), zmq.Poller()
         self._socket = self._context.socket(zmq.SUB)
-        self._socket.setsockopt(zmq.RCVHWM, QUEUE_FRAMES)
+        self._socket.setsockopt(zmq.RCVHWM, queue_frames(site))
         self._socket.setsockopt(zmq.MAXMSGSIZE, 4096)  # a peer that sends more is disconnected
         self._socket.setsockopt(zmq.BACKLOG, frame.MOST_RECEIVERS)
         self._socket.setsockopt(zmq.HANDSHAKE_IVL, 10_000)

@@ -9,19 +9,38 @@ import zmq
 
 from semsense.errors import SemsenseError
 from semsense.report import keys
+from semsense.site import Site
 from semsense.site.link import split_address
 
 PATIENCE_MS = 50  # the longest that a send blocks, so that a flowgraph can stop
-QUEUE_FRAMES = 2000
+REPORT_FRAMES = 16  # the most that one interval's report is cut into
+LONGEST_STALL_S = 10.0  # of the fusion node, through which no report is lost
+_QUEUE_FRAMES = 2000, 50_000  # the least, and the most: intervals may be microseconds long
 BEACON = struct.Struct(">cd")  # a mark that starts no frame, and the fusion node's time
 BEACON_MARK = b"\xff"
+
+
+def frames_per_s(site: Site) -> float:
+    """The most that a receiver is due to send: reports, channel state, status and health."""
+    return (REPORT_FRAMES + 1) / site.interval_s + 2 / site.link.status_s
+
+
+def queue_frames(site: Site) -> int:
+    """What one receiver may have waiting after a stall, with as much again to spare."""
+    frames = round(2 * frames_per_s(site) * (LONGEST_STALL_S + site.link.deadline_s))
+    return min(max(frames, _QUEUE_FRAMES[0]), _QUEUE_FRAMES[1])
 
 
 class StreamUplink:
     """An XPUB socket. The fusion node's subscriptions tell when it comes and goes, and its time."""
 
     def __init__(
-        self, address: str, key: keys.ReceiverKey | None, live: bool, deadline_s: float
+        self,
+        address: str,
+        key: keys.ReceiverKey | None,
+        live: bool,
+        deadline_s: float,
+        queue: int = _QUEUE_FRAMES[0],
     ) -> None:
         # Its own context, since only ending a context waits for the last frames to leave.
         self._context = zmq.Context()
@@ -30,7 +49,7 @@ class StreamUplink:
             zmq.IMMEDIATE: 1,
             zmq.XPUB_VERBOSE: 1,
             zmq.XPUB_NODROP: 1,
-            zmq.SNDHWM: QUEUE_FRAMES,
+            zmq.SNDHWM: queue,
             zmq.SNDTIMEO: 0 if live else PATIENCE_MS,
             zmq.MAXMSGSIZE: 1024,
             zmq.RECONNECT_IVL: 20,
