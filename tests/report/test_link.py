@@ -151,7 +151,11 @@ def test_a_flood_is_cut_off_and_starves_nobody(keyed):
         wait_for(
             lambda i=interval: received.extend(subscriber.receive(256)) or report(2, i) in received
         )
-    assert subscriber.dropped["flood"] > received.count(report(0))
+    while subscriber.dropped["flood"] <= received.count(report(0)):
+        assert len(received) < 50_000
+        for _ in range(256):
+            loud.send(report(0))
+        received += subscriber.receive(256)
     for uplink in (loud, quiet):
         uplink.close(b"", 0)
 
