@@ -9,3 +9,4 @@ dependencies:
   - gnuradio-soapy=3.10
   - make
   - pip
+  - soapysdr

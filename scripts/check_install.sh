@@ -37,6 +37,10 @@ for python in "$@"; do
     done
 done
 
-builder/bin/pip install -q --dry-run --target arm --only-binary :all: --python-version 3.11 \
-    --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 "$wheel" "numpy<2"
-echo "ok: every dependency has a 64-bit ARM wheel"
+# Debian 12 has Python 3.11 and numpy 1. Debian 13, and so Raspberry Pi OS, has 3.13 and numpy 2.
+for pair in "3.11 1" "3.13 2"; do
+    read -r version major <<<"$pair"
+    builder/bin/pip install -q --dry-run --target arm --only-binary :all: --python-version "$version" \
+        --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 "$wheel" "numpy==$major.*"
+    echo "ok: every dependency has a 64-bit ARM wheel for Python $version"
+done

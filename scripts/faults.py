@@ -1,11 +1,11 @@
 #!/usr/bin/env python
 """Eight receivers and a fusion node, each in a network namespace, under faults; or a long soak.
 
-Run it as root with .venv's Python. It needs iproute2, nftables, g++ and libsoapysdr-dev.
-Its namespaces are joined only to each other.
+Run it as root with .venv's Python. It needs `scripts/setup.sh dev`, iproute2 and nftables.
+Its namespaces are joined only to each other. The radios are stand-ins under the real RTL-SDR module.
 
     scripts/faults.py             loss, a partition, kill -9 of either side, and a wrong clock
-    scripts/faults.py --soak 20   minutes of the same site on loopback, watching memory
+    scripts/faults.py --soak 20   minutes of the same site on loopback, watching private memory
 """
 
 import argparse
@@ -26,6 +26,7 @@ from semsense.bench.processes import memory_mb
 NAMES = [f"rx{i}" for i in range(1, 9)]
 PREFIX = f"semsense{os.getpid()}"
 RESUME_S = 3.0
+SOAK_PARTS, FLAT = 10, 0.01
 # Steps its clock by the seconds in a file, as NTP might.
 STEPPED = """
 import pathlib, sys, threading, time
@@ -72,7 +73,7 @@ def lose(percent: int) -> None:
 class Hosts:
     def __init__(self, folder: Path, stack: ExitStack, apart: bool) -> None:
         self.folder, self.out, self._apart = folder, folder / "out.jsonl", apart
-        settings = air.write_air(folder, len(NAMES))
+        settings = air.write_air(folder, len(NAMES), "rtlsdr")
         settings["link"] = {
             "address": "tcp://10.99.0.1:5599" if apart else support.free_address(),
             "keys": "keys",
@@ -80,7 +81,7 @@ class Hosts:
         for receiver in settings["receiver"][-2:]:
             receiver["datagrams"] = True
         self._site = support.write_site(folder, settings)
-        self._env = os.environ | support.build_radio(folder)
+        self._env = os.environ | support.build_radios(folder) | {"STAND_IN_RADIOS": str(folder)}
         support.semsense("keys", self._site)
         self.processes: dict[str, subprocess.Popen] = {}
         stack.callback(lambda: [self.kill(host) for host in self.processes])
@@ -150,15 +151,25 @@ def faults(hosts: Hosts) -> bool:
 
 
 def soak(hosts: Hosts, minutes: float) -> bool:
-    def memory() -> list[float]:
-        return [memory_mb(hosts.processes[host], "VmRSS") for host in ("fusion", "rx1", "rx8")]
-
-    time.sleep(6 * minutes)
-    early = memory()
-    time.sleep(54 * minutes)
-    for host, before, after in zip(("fusion", "rx1", "rx8"), early, memory(), strict=True):
-        print(f"{host:8} {before:.1f} MB after a tenth of the time, {after:.1f} MB at the end")
-    return all(after < 1.02 * before for before, after in zip(early, memory(), strict=True))
+    """RssAnon leaves out the libraries' pages, whose eviction could hide a leak."""
+    watched, rows = ("fusion", "rx1", "rx8"), []
+    print("RssAnon, MB  " + "".join(f"{host:>9}" for host in watched))
+    for part in range(1, SOAK_PARTS + 1):
+        time.sleep(60 * minutes / SOAK_PARTS)
+        # What has been swapped out is still held.
+        rows.append(
+            [
+                sum(memory_mb(hosts.processes[h], key) for key in ("RssAnon", "VmSwap"))
+                for h in watched
+            ]
+        )
+        figures = "".join(f"{mb:9.1f}" for mb in rows[-1])
+        print(f"{part * minutes / SOAK_PARTS:6.1f} min   {figures}", flush=True)
+    # Histories and buffers fill in the first half.
+    middle = rows[SOAK_PARTS // 2 - 1]
+    growths = [after / before - 1 for before, after in zip(middle, rows[-1], strict=True)]
+    print("second half  " + "".join(f"{growth:+9.2%}" for growth in growths))
+    return max(growths) < FLAT
 
 
 def main() -> int:

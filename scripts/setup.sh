@@ -35,8 +35,8 @@ if ! .venv/bin/python -c 'import pip; from gnuradio import gr' 2>/dev/null; then
 fi
 
 if [ "${1:-}" = dev ] && command -v apt-get >/dev/null; then
-    # The tests build a SoapySDR driver, and open the dashboard in a browser.
-    for package in chromium g++ libsoapysdr-dev python3-soapysdr; do
+    # The tests build pretended radios, run the real modules on them, and open the dashboard in a browser.
+    for package in chromium g++ libsoapysdr-dev python3-soapysdr soapysdr-module-{rtlsdr,hackrf}; do
         dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
     done
     [ -z "${missing:-}" ] || apt_install "${missing[@]}"

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import subprocess
 
@@ -23,7 +24,17 @@ def simulated(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def radio_driver(tmp_path_factory):
-    os.environ.update(support.build_radio(tmp_path_factory.mktemp("driver")))
+    folder = tmp_path_factory.mktemp("driver")
+    os.environ.update(support.build_radios(folder))
+    for library in folder.glob("lib*"):
+        ctypes.CDLL(library)  # this process read LD_LIBRARY_PATH when it started
+
+
+@pytest.fixture
+def bus(radio_driver, tmp_path, monkeypatch):
+    """The folder in which `air.plug` attaches dongles, for the real SoapySDR modules to find."""
+    monkeypatch.setenv("STAND_IN_RADIOS", str(tmp_path))
+    return tmp_path
 
 
 @pytest.fixture

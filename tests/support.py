@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import ctypes.util
 import json
 import socket
 import subprocess
@@ -26,10 +27,14 @@ def shared(name):
     return path
 
 
-def semsense(*args, code=0, cwd=None):
-    done = subprocess.run(
-        [*SEMSENSE, *map(str, args)], capture_output=True, text=True, timeout=600, cwd=cwd
+def run(*command, cwd=None):
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=600, cwd=cwd
     )
+
+
+def semsense(*args, code=0, cwd=None):
+    done = run(*SEMSENSE, *args, cwd=cwd)
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -71,12 +76,20 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def build_radio(folder):
-    """Builds the test radio, and gives the environment in which SoapySDR finds it."""
-    source = ROOT / "hardware/test-radio/radio.cpp"
-    command = ["g++", "-std=c++17", "-O2", "-shared", "-fPIC", source, "-lSoapySDR"]
-    subprocess.run([*command, "-o", folder / "libsemtest.so"], check=True)
-    return {"SOAPY_SDR_PLUGIN_PATH": str(folder)}
+def build_radios(folder):
+    """Builds the test driver and the vendor libraries' stand-ins, and gives the environment for them."""
+    sources = ROOT / "hardware/test-radio"
+    compiler = ["g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-pthread"]
+    (folder / "modules").mkdir()
+    commands = [[sources / "radio.cpp", "-lSoapySDR", "-o", folder / "modules/libsemtest.so"]]
+    for vendor in ("rtlsdr", "hackrf"):
+        # Under the name of the real library, which SoapySDR's module asks for.
+        name = ctypes.util.find_library(vendor)
+        assert name, f"the tests need soapysdr-module-{vendor}; run scripts/setup.sh dev"
+        commands.append([sources / f"lib{vendor}.cpp", f"-Wl,-soname,{name}", "-o", folder / name])
+    for command in commands:
+        subprocess.run([*compiler, *command], check=True)
+    return {"SOAPY_SDR_PLUGIN_PATH": str(folder / "modules"), "LD_LIBRARY_PATH": str(folder)}
 
 
 def with_clock(offset_s):

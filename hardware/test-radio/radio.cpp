@@ -1,4 +1,5 @@
-// A SoapySDR radio for the tests, which build it. It plays a file of cf32 samples in real time,
+// A SoapySDR driver for what the RTL-SDR's and HackRF's cannot be made to do: keep UTC, report an
+// overflow on cue, or fail to start. It plays a file of cf32 samples in real time,
 // over and over, so that sample n of the file is on the air n / rate seconds after 1970.
 //
 // driver=semtest,file=PATH[,faults=PATH][,drift=PPM][,utc=SECONDS]

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import threading
 import time
 
 import numpy as np
@@ -11,41 +10,12 @@ from gnuradio import gr, semsense, soapy
 
 import support
 from live import air
+from live.running import Running, heard_by
 from semsense.errors import SemsenseError
 from semsense.site import Site
 from support import SEMSENSE, json_lines, read_so_far, wait_for, write_site
 
 pytestmark = pytest.mark.usefixtures("radio_driver")
-
-
-class Running:
-    """A flowgraph on a thread, and the lines that it has given."""
-
-    def __init__(self, site, build=semsense.site_flowgraph):
-        self.node, self.lines = semsense.fusion(site), []
-        self.node.listeners.append(self.lines.extend)
-        self.flowgraph = build(site, self.node)
-        self._thread = threading.Thread(target=semsense.run, args=(self.flowgraph,))
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self.flowgraph.stop()
-        self._thread.join()
-
-    def hear(self, count, test):
-        """Waits for `count` more lines that pass."""
-        first = len(self.lines)
-        wait_for(lambda: sum(map(test, self.lines[first:])) >= count, 90)
-
-    def health(self, name):
-        return self.node.node.health(time.time()).get(name, {})
-
-
-def heard_by(count):
-    return lambda line: len(line["receivers"]) == count
 
 
 def test_faults_are_outlived_and_never_mix_times(tmp_path):

@@ -1,14 +1,14 @@
 """The `semsense` command. Each command's module is imported only when it is called."""
 
 import argparse
+import contextlib
 import importlib
 import logging
 import os
-import signal
 import sys
-import time
 from collections.abc import Sequence
 
+from semsense.cli import signals
 from semsense.cli.arguments import build_parser
 
 NO_GNURADIO = (
@@ -21,8 +21,6 @@ _REMEDIES = {
     "pmt": NO_GNURADIO,
     "torch": "training needs the extra `train`: pip install '.[train]' in the checkout",
 }
-_STOPPING_S = 3.0
-_interrupted_s = -_STOPPING_S
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,17 +34,7 @@ def prepare_process() -> None:
     logging.getLogger("semsense").setLevel(logging.INFO)
     # Matrices here are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # SIGINT too, which a shell leaves ignored in a job that it starts in the background.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
-
-
-def _interrupt(*_: object) -> None:
-    """A signal to a process and to its group comes twice, and the second would cut the stop short."""
-    global _interrupted_s
-    if time.monotonic() - _interrupted_s > _STOPPING_S:
-        _interrupted_s = time.monotonic()
-        raise KeyboardInterrupt
+    signals.obey()
 
 
 def _call(args: argparse.Namespace) -> int:
@@ -54,13 +42,13 @@ def _call(args: argparse.Namespace) -> int:
 
     module, function = args.call.split(":")
     try:
-        if sys.stderr.isatty() and module not in ("setup", "companion"):
+        if module not in ("setup", "companion"):
             from semsense.cli.compiling import announce_compiling
 
             announce_compiling()
         getattr(importlib.import_module(f"semsense.cli.{module}"), function)(args)
     except KeyboardInterrupt:
-        print("semsense: interrupted; any output so far is kept", file=sys.stderr)
+        _say("interrupted; any output so far is kept")
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -75,5 +63,10 @@ def _call(args: argparse.Namespace) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"semsense: error: {message}", file=sys.stderr)
+    _say(f"error: {message}")
     return 1
+
+
+def _say(message: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal may have gone
+        print(f"semsense: {message}", file=sys.stderr)

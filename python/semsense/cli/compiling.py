@@ -1,23 +1,72 @@
-"""Says why a first run is slow."""
+"""Says why a first run is slow, and lets a signal end it."""
 
 import logging
+import math
+import time
+from functools import cache
 
 from numba.core import event
 
+from semsense.cli import signals
+
 log = logging.getLogger(__name__)
+_QUIET_S, _EVERY_S = 1.0, 10.0
 
 
-class _Notice(event.Listener):
-    told = False
+class _Progress(event.Listener):
+    """Hears each pass of the compiler, on whichever thread it runs."""
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.told:
-            self.told = True
-            log.info("compiling kernels; this happens once, and takes up to a minute")
+    def __init__(self) -> None:
+        self.last_s = -math.inf
+        self.who = ""
+        self._spent_s, self._tell_at_s = 0.0, _QUIET_S
+        self._depth = self._functions = 0
 
-    def on_end(self, _: event.Event) -> None:
-        pass
+    def on_start(self, step: event.Event) -> None:
+        # Python hands a signal only to the main thread, and blocks compile on their own.
+        if signals.interrupted():
+            raise KeyboardInterrupt
+        self._advance()
+        self._depth += 1
+
+    def on_end(self, step: event.Event) -> None:
+        self._functions += step.kind == "numba:compile"
+        self._advance()
+        self._depth -= 1
+
+    def _advance(self) -> None:
+        now_s = time.monotonic()
+        self._spent_s += now_s - self.last_s if self._depth > 0 else 0
+        self.last_s = now_s
+        if self._spent_s < self._tell_at_s:
+            return
+        if self._tell_at_s == _QUIET_S:
+            log.info("%scompiling kernels; this happens once, and can take minutes", self.who)
+        else:
+            log.info(
+                "%sstill compiling: %d functions in %.0f s",
+                self.who,
+                self._functions,
+                self._spent_s,
+            )
+        self._tell_at_s = self._spent_s + _EVERY_S
 
 
-def announce_compiling() -> None:
-    event.register("numba:compile", _Notice())
+_progress = _Progress()
+
+
+def announce_compiling(who: str = "") -> None:
+    """`who` starts each line."""
+    _progress.who = who
+    _listen()
+
+
+@cache
+def _listen() -> None:
+    for kind in ("numba:compile", "numba:run_pass"):
+        event.register(kind, _progress)
+
+
+def compiled_s() -> float:
+    """When the compiler was last at work, by the steady clock."""
+    return _progress.last_s

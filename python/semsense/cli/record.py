@@ -1,6 +1,7 @@
 """`semsense record`."""
 
 import argparse
+import logging
 import shlex
 import time
 from fractions import Fraction
@@ -15,13 +16,16 @@ from tqdm import tqdm
 
 from semsense.errors import SemsenseError
 from semsense.files import check_apart, check_room, refuse_existing
+from semsense.receiver.devices import check_distinct
 from semsense.receiver.sources import open_source
 from semsense.recordings.sigmf_files import META
 from semsense.recordings.writer import SigmfWriter
 from semsense.site import Site
 
+log = logging.getLogger(__name__)
 _PATIENCE_S = 20.0
-_DRIFT = 0.02  # of an interval; a larger error starts a new capture
+_SLOW_DISK_S = 3.0  # a recording has no deadline, so this much may wait in memory
+_DRIFT, _LEAST_DRIFT_S = 0.25, 0.025  # of an interval; a larger error starts a new capture
 
 
 class _Recorder(Block):
@@ -31,7 +35,9 @@ class _Recorder(Block):
         self, writer: SigmfWriter, site: Site, seconds: float, all_of_them: list["_Recorder"]
     ) -> None:
         self._writer, self._rate, self._all = writer, site.band.sample_rate or 0, all_of_them
-        self._wanted, self._tolerance_s = round(seconds * self._rate), _DRIFT * site.interval_s
+        self._wanted = round(seconds * self._rate)
+        self._tolerance_s = max(_DRIFT * site.interval_s, _LEAST_DRIFT_S)
+        self.gaps = 0
         self._next_s, self._written_s = Fraction(0), Fraction(-1)  # really, and as the file counts
         self.heard_s: float | None = None
         super().__init__([IQ], batch=IQ_BATCH)
@@ -47,6 +53,7 @@ class _Recorder(Block):
             length_s = len(piece) / Fraction(self._rate)
             if all(other.heard_s for other in self._all) and self.done < 1:
                 anew = "rx_freq" in tags or abs(self._next_s - self._written_s) > self._tolerance_s
+                self.gaps += "rx_freq" in tags and self._writer.samples > 0
                 self._writer.add(
                     piece[: self._wanted - self._writer.samples], self._next_s if anew else None
                 )
@@ -59,6 +66,7 @@ class _Recorder(Block):
 def run(args: argparse.Namespace) -> None:
     site = Site.load(args.site)
     names = args.names or site.names
+    check_distinct(site, names)
     sources = [semsense.radio_source(site, name) for name in names]
     refuse_existing(args.folder, args.overwrite)
     check_apart([args.folder / "site.toml"], site.inputs)
@@ -66,6 +74,7 @@ def run(args: argparse.Namespace) -> None:
     check_room(args.folder, 8 * len(names) * args.seconds * open_source(site, names[0]).sample_rate)
     flowgraph, recorders = gr.top_block(), list[_Recorder]()
     for name, source in zip(names, sources, strict=True):
+        source.tuner.backlog.late_s = _SLOW_DISK_S
         described: dict = {"core:hw": site.receivers[site.number(name)].source}
         if place := site.lat_lons.get(site.number(name)):
             described["core:geolocation"] = {"type": "Point", "coordinates": place[::-1]}
@@ -91,6 +100,13 @@ def run(args: argparse.Namespace) -> None:
         finally:
             if any(recorder.done for recorder in recorders):
                 _write_site(site, args.folder)
+    for name, recorder in zip(names, recorders, strict=True):
+        if recorder.gaps:
+            log.warning(
+                "receiver '%s' lost samples, so its recording is in %d captures",
+                name,
+                recorder.gaps + 1,
+            )
     print(
         f"Recorded {len(names)} of {len(site.names)} receivers. With all of them in {args.folder}:"
     )

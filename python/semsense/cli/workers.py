@@ -11,7 +11,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from semsense.cli import prepare_process
+from semsense.cli.compiling import announce_compiling
 from semsense.errors import DriverStuck, SemsenseError
+from semsense.receiver.devices import check_distinct
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.sources import open_source
 from semsense.site import Site
@@ -25,6 +27,7 @@ class Workers:
     """A radio gets a process, since its driver may crash. A long replay gets one for each core."""
 
     def __init__(self, site: Site, names: list[str], erasure: float) -> None:
+        check_distinct(site, names)
         self._site, self._erasure, self._address = site, erasure, ""
         samples = sum(open_source(site, name).samples(site.interval_s) for name in names)
         count = min(len(names), os.cpu_count() or 1) if samples > _WORTHWHILE_SAMPLES else 0
@@ -102,10 +105,10 @@ def _raise_failure(pipe: Connection, wait_s: float, only_own: bool = False) -> N
 
 
 def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played: Any) -> None:
-    from gnuradio import semsense
-
     prepare_process()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends this
+    for number in (signal.SIGINT, signal.SIGHUP):  # the parent hears the terminal, and ends this
+        signal.signal(number, signal.SIG_IGN)
+    announce_compiling(f"receiver '{', '.join(names)}': ")
     os.dup2(2, 1)  # GNU Radio and drivers log to standard output, where the results may be going
     parent = os.getppid()
 
@@ -115,6 +118,8 @@ def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played
             raise KeyboardInterrupt
 
     try:
+        from gnuradio import semsense
+
         while not pipe.poll(0.5):
             if os.getppid() != parent:
                 return

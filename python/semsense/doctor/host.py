@@ -1,37 +1,15 @@
 """What this host needs, whatever the site."""
 
-import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from semsense.cli import NO_GNURADIO
+from semsense.doctor.finding import Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.models import Model, MonitorManifest
 from semsense.site.receiver import profiles
-
-_DVB = "dvb_usb_rtl28xxu"
-_TOP = Path("/")
-
-
-class Finding(NamedTuple):
-    state: Literal["ok", "warn", "FAIL"]
-    what: str
-    remedy: str = ""
-
-
-def run_briefly(*command: str, seconds: float = 30) -> tuple[bool, str]:
-    """Whether it succeeded, and all that it said."""
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=seconds
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return False, str(error)
-    return done.returncode == 0, (done.stdout if done.returncode == 0 else done.stderr).strip()
 
 
 def gnuradio() -> Iterator[Finding]:
@@ -88,45 +66,18 @@ def _drivers() -> Iterator[Finding]:
         {Path(path).stem.removeprefix("lib").removesuffix("Support") for path in said.splitlines()}
     )
     if not works:
-        yield Finding("warn", "SoapySDR's drivers cannot be listed", "apt install python3-soapysdr")
+        yield Finding(
+            "warn",
+            "SoapySDR for Python is missing, so radios will not work",
+            "sudo apt install python3-soapysdr",
+        )
     elif names:
         yield Finding("ok", f"SoapySDR drivers: {', '.join(names)}")
     else:
         yield Finding(
             "warn",
             "SoapySDR has no drivers",
-            f"install your radio's, such as {profiles()['rtlsdr'].package}",
-        )
-
-
-def usb(top: Path = _TOP) -> Iterator[Finding]:
-    known, found = (
-        {usb_id: profile for profile in profiles().values() for usb_id in profile.usb},
-        False,
-    )
-    for device in sorted((top / "sys/bus/usb/devices").glob("*/idVendor")):
-        vendor, product, bus, number = (
-            (device.parent / name).read_text().strip()
-            for name in ("idVendor", "idProduct", "busnum", "devnum")
-        )
-        if not (profile := known.get(f"{vendor}:{product}")):
-            continue
-        found, node = True, top / f"dev/bus/usb/{int(bus):03}/{int(number):03}"
-        if os.access(node, os.R_OK | os.W_OK):
-            yield Finding("ok", f"{profile.title} at {node}")
-        else:
-            remedy = f"install {profile.package} for its udev rules, join the group plugdev, and replug it"
-            yield Finding(
-                "FAIL", f"{profile.title} at {node} cannot be opened by this user", remedy
-            )
-    if not found:
-        yield Finding("ok", "no known radio on USB")
-    if (top / "sys/module" / _DVB).exists():
-        remedy = (
-            f"echo 'blacklist {_DVB}' | sudo tee /etc/modprobe.d/rtlsdr.conf; sudo rmmod {_DVB}"
-        )
-        yield Finding(
-            "warn", "the kernel's DVB driver is loaded, and takes RTL-SDRs for television", remedy
+            f"install your radio's; for an RTL-SDR, {profiles()['rtlsdr'].install}",
         )
 
 

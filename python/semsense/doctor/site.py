@@ -1,22 +1,25 @@
 """Whether a site's sources, calibration, keys and link work from this host."""
 
+import json
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from semsense.doctor.host import Finding, run_briefly
+from semsense.doctor import delivery
+from semsense.doctor.finding import Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.fusion.knowledge import Knowledge
+from semsense.receiver.devices import check_distinct
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.sources import open_source
 from semsense.report import keys
 from semsense.report.uplinks import StreamUplink
 from semsense.site import Site
-from semsense.site.receiver import profiles
 
-_LINK_WAIT_S, _RADIO_WAIT_S = 2.0, 15.0
+_LINK_WAIT_S = 2.0
+_RADIO_WAIT_S = 300.0  # beside the measurement; a small host may have kernels to compile
 
 
 def check(path: Path, names: list[str]) -> Iterator[Finding]:
@@ -35,6 +38,12 @@ def check(path: Path, names: list[str]) -> Iterator[Finding]:
     )
     if not names:
         yield from _tried(lambda: _fusion(site))
+    try:
+        check_distinct(site, names or site.names)
+    except SemsenseError as error:
+        what, _, remedy = str(error).partition("; ")
+        elsewhere = "if they are on separate hosts, name this host's after the site file; if not, "
+        yield Finding("FAIL", what, remedy) if names else Finding("warn", what, elsewhere + remedy)
     for name in names or site.names:
         yield from _tried(lambda name=name: _receiver(site, path, name))  # type: ignore[misc]
     if site.live:
@@ -69,30 +78,21 @@ def _receiver(site: Site, path: Path, name: str) -> Iterator[Finding]:
         site.open_model().manifest.features, open_source(site, name).sample_rate, site.interval_s
     )
     Encoder.of(site, name)
-    if not (driver := site.receivers[site.number(name)].driver):
+    if not site.receivers[site.number(name)].driver:
         yield Finding("ok", f"receiver '{name}': its source suits the model")
         return
-    # In another process, since a driver can hang or crash.
+    seconds = _RADIO_WAIT_S + 2 * delivery.intervals_in(site) * site.interval_s
     works, said = run_briefly(
-        sys.executable, "-m", __name__, str(path), name, seconds=3 * _RADIO_WAIT_S
+        sys.executable, "-m", delivery.__name__, str(path), name, seconds=seconds
     )
-    said = said.splitlines()[-1] if said else "its driver crashed"
-    if not works:
-        package = (
-            profiles()[driver].package
-            if driver in profiles()
-            else f"the SoapySDR driver '{driver}'"
-        )
-        absent = f"check that it is plugged into this host and not in use, and that {package} is installed"
-        yield Finding("FAIL", said, "" if "the radio " in said else absent)
-        return
-    noise_db, clipping = map(float, said.split())
-    what = f"receiver '{name}': the radio streams, with noise at {noise_db:.0f} dB of full scale"
-    yield (
-        Finding("warn", f"{what}, and clips", "lower its gain")
-        if clipping > 0.001
-        else Finding("ok", what)
-    )
+    last = said.rpartition("\n")[2]
+    if works:
+        yield from delivery.Delivery(**json.loads(last)).findings(name, site.radio_of(name))
+    elif last.startswith(f"receiver '{name}'"):
+        what, _, remedy = last.partition("; ")
+        yield Finding("FAIL", what, remedy)
+    else:
+        yield Finding("FAIL", f"receiver '{name}': its driver crashed or hung: {last}")
 
 
 def _link(site: Site, names: list[str]) -> Iterator[Finding]:
@@ -140,29 +140,3 @@ def _link(site: Site, names: list[str]) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", f"the fusion node answers at {link.address}")
-
-
-def _probe(path: str, name: str) -> None:
-    """Prints the radio's noise and clipping, or exits with why it cannot."""
-    from gnuradio.semsense._tuner import Tuner
-
-    from semsense.report.publisher import Vitals
-
-    site = Site.load(path)
-    tuner, until_s = Tuner(site, name, Vitals()), time.monotonic() + _RADIO_WAIT_S
-    extractor = FeatureExtractor(
-        site.open_model().manifest.features, tuner.sample_rate, site.interval_s
-    )
-    tuner.start()
-    try:
-        while not (tuner.failure or tuner.trouble or time.monotonic() > until_s):
-            if (chunk := tuner.backlog.take(0.1)) and extractor.push(chunk.iq)[0]:
-                print(extractor.noise_db, extractor.clipping)
-                return
-    finally:
-        tuner.stop()
-    sys.exit(str(tuner.failure or f"receiver '{name}': {tuner.trouble or 'it gives no samples'}"))
-
-
-if __name__ == "__main__":
-    _probe(*sys.argv[1:])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LATE_S = 0.1
+LATE_S = 0.1
 _STUCK_S = 2.0
 
 
@@ -20,7 +20,9 @@ class Chunk(NamedTuple):
 class Backlog:
     """A reader that is behind finishes its interval, and goes on with the newest. So skips are even."""
 
-    def __init__(self, sample_rate: float, interval_s: float) -> None:
+    def __init__(self, sample_rate: float, interval_s: float, late_s: float = LATE_S) -> None:
+        """A reader is behind when `late_s` of samples wait, beside those that came last."""
+        self.late_s = late_s
         self._rate, self._interval_s = sample_rate, interval_s
         self._chunks: deque[Chunk] = deque()
         self._changed = threading.Condition()
@@ -38,7 +40,8 @@ class Backlog:
         with self._changed:
             self._chunks.append(chunk)
             self._held += len(chunk.iq)
-            while len(self._chunks) > 1 and self._held > (_STUCK_S + self._interval_s) * self._rate:
+            most = (self.late_s + _STUCK_S + self._interval_s) * self._rate
+            while len(self._chunks) > 1 and self._held > most:
                 self._drop()
             self._changed.notify()
 
@@ -46,7 +49,7 @@ class Backlog:
         with self._changed:
             if not self._changed.wait_for(lambda: self._chunks, wait_s):
                 return None
-            if self._between and self._held > _LATE_S * self._rate:
+            if self._between and self._held - len(self._chunks[-1].iq) > self.late_s * self._rate:
                 starts = [i for i, chunk in enumerate(self._chunks) if self._crosses(chunk)]
                 for _ in range(starts[-1] if starts else 0):
                     self._drop()

@@ -3,18 +3,39 @@
 GNU Radio's setters throw for some bad values, and only log or ignore others.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from semsense.errors import SemsenseError
 from semsense.site.band import band_mismatch
-from semsense.site.receiver import Radio
+from semsense.site.receiver import REDUCTIONS, Radio
 
 _GAIN_WITHIN_DB = 1.5
+_NARROW = 0.75  # of the sample rate; radios' usual filters pass more
+# The RTL-SDR's and HackRF's drivers, which take two bytes a sample.
+DRIVER_SAMPLES = 1 << 17  # in each of their buffers, unless they are told otherwise
+_DRIVER_BUFFERS = 15
+_USB_BYTES = 1 << 14  # librtlsdr wants its buffers to be multiples of this
+_BUFFER_S, _RING_S = 0.02, 1.0
 
 
 class Refused(SemsenseError):
     """The radio is there, and cannot do what was asked. Trying again would not help."""
+
+
+def stream_args(driver: str, sample_rate: float) -> str:
+    """Short buffers, so that samples come promptly, and enough of them to outlast a busy moment."""
+    ring_bytes = 2 * _RING_S * sample_rate
+    if driver == "hackrf":
+        return f"buffers={max(math.ceil(ring_bytes / (2 * DRIVER_SAMPLES)), _DRIVER_BUFFERS)}"
+    if driver == "rtlsdr":
+        size = math.ceil(2 * _BUFFER_S * sample_rate / _USB_BYTES) * _USB_BYTES
+        count = math.ceil(ring_bytes / size)
+        # Linux limits the memory of all USB transfers together, so take no more than the default does.
+        transfers = min(count, _DRIVER_BUFFERS * 2 * DRIVER_SAMPLES // size)
+        return f"bufflen={size},buffers={count},asyncBuffs={transfers}"
+    return ""
 
 
 def configure(source: Any, radio: Radio, sample_rate: float, center_hz: float) -> None:
@@ -47,7 +68,23 @@ def configure(source: Any, radio: Radio, sample_rate: float, center_hz: float) -
         raise Refused(f"the radio {problem} asked")
 
 
+def narrow_filter(source: Any, sample_rate: float) -> str:
+    """What to say if the radio is deaf to much of the band, where emitters would pass for absent."""
+    width_hz = source.get_bandwidth(0)
+    if not 0 < width_hz < _NARROW * sample_rate:
+        return ""
+    return (
+        f"the radio's filter passes only the middle {width_hz / 1e6:g} MHz of the band's "
+        f"{sample_rate / 1e6:g}; choose a sample_rate nearer to that"
+    )
+
+
 def set_gain(source: Any, radio: Radio) -> None:
+    if not radio.gains and set(REDUCTIONS) <= set(source.list_gains(0)):
+        raise Refused(
+            "the radio's stages are reductions, so more gain_db would be less gain; "
+            "give gains = { IFGR = 40, RFGR = 2 }, with lower numbers for more gain"
+        )
     if radio.total_gain_db is None:
         raise Refused(
             f"give gain_db, from {_spell([source.get_gain_range(0)])}: this driver has no profile"

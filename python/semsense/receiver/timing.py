@@ -8,25 +8,35 @@ import numpy as np
 
 from semsense.receiver.clock import IntervalClock
 
-_WINDOW_S = 0.5
+_WINDOW_S = 0.25
+_SLEW_S = 0.001  # the most in a window, which is more than any crystal drifts
+_LOSS_S = 0.01  # a delay beyond this, that lasts, is lost samples
+_FALLING_S = 0.003  # a delay that shrinks by this much in a window is a host catching up
 _STEADY_S = 1e-4  # a smaller error is left alone
 
 
 class ArrivalClock:
-    """When samples were taken, from when they came: those that were least delayed say most."""
+    """When samples were taken, from when they came: those that were least delayed say most.
+
+    A busy host delays samples, and then they come at once. After a loss, every sample seems delayed.
+    That finds the losses that a driver does not report.
+    """
 
     def __init__(self, sample_rate: float) -> None:
         self._rate = sample_rate
+        self.delay_s = 0.0  # of the last samples
+        self.lost = False  # whether they showed that samples were lost, in the last three windows
         self.restart()
 
     def restart(self) -> None:
         """Samples were lost."""
         self._end_s = self._least_s = math.inf
+        self._before_s = 0.0  # the least delay of the window before
         self._window: tuple[float, int] | None = None  # when it began, and its samples
 
     def stamp(self, samples: int, now_s: float) -> float:
         """The time of the first of the `samples` that have just come, by the clock of `now_s`."""
-        self._end_s = min(self._end_s + samples / self._rate, now_s)
+        self._end_s, self.lost = min(self._end_s + samples / self._rate, now_s), False
         self._least_s = min(self._least_s, now_s - self._end_s)
         began_s, count = (
             (self._window[0], self._window[1] + samples) if self._window else (now_s, 0)
@@ -34,10 +44,16 @@ class ArrivalClock:
         self._window = began_s, count
         # By both measures: a host that stalled has a long wait, and then a backlog that comes at once.
         if min(now_s - began_s, count / self._rate) > _WINDOW_S:
-            caught_up = abs(now_s - self._end_s - self._least_s) < _WINDOW_S / 10
-            self._end_s += self._least_s * caught_up
-            self._least_s, self._window = math.inf, None
+            self._close_window()
+        self.delay_s = now_s - self._end_s
         return self._end_s - samples / self._rate
+
+    def _close_window(self) -> None:
+        lasting_s = min(self._least_s, self._before_s)
+        self.lost = lasting_s > _LOSS_S and self._least_s > self._before_s - _FALLING_S
+        step_s = self._least_s if self.lost else min(lasting_s, _SLEW_S)
+        self._end_s += step_s
+        self._before_s, self._least_s, self._window = self._least_s - step_s, math.inf, None
 
 
 class Aligner:
@@ -45,7 +61,7 @@ class Aligner:
 
     def __init__(self, sample_rate: float, interval_s: float) -> None:
         self._rate, self._clock = sample_rate, IntervalClock(sample_rate, interval_s)
-        self._largest = max(0.05 * interval_s, 0.002) * sample_rate
+        self._largest = max(0.15 * interval_s, 0.002) * sample_rate
         self._at = self._owed = 0  # the next sample, counted from 1970; and how far that is behind
 
     def set_time(self, time_s: Fraction) -> None:

@@ -107,7 +107,9 @@ class Publisher:
             end = self._frame(Kind.END, self._next, End(self.sent, failure).pack())
             taken = self._link.close(end, 500 if hurry else _LINGER_MS)
         if self._link.connected and not (taken or hurry):
-            raise SemsenseError(f"the fusion node at {self._address} stopped taking reports")
+            raise SemsenseError(
+                f"receiver '{self._name}': the fusion node at {self._address} stopped taking reports"
+            )
 
     def _keep_in_touch(self) -> None:
         """Hears beacons the moment they come, and speaks for a receiver whose radio is silent."""
@@ -160,7 +162,9 @@ class Publisher:
         if self._introduced and (
             not self._link.connected or self._link.connections > self._introduced
         ):
-            raise SemsenseError(f"the fusion node at {self._address} went away during the replay")
+            raise SemsenseError(
+                f"receiver '{self._name}': the fusion node at {self._address} went away during the replay"
+            )
         if self._connected() and not self._introduced and self._introduce(interval):
             self._introduced = self._link.connections
         return bool(self._introduced)

@@ -1,7 +1,9 @@
 """The fusion node's side of the link. It passes on only what a receiver may say, at a sane rate."""
 
 import contextlib
+import errno
 import logging
+import math
 import socket
 import time
 from collections import Counter
@@ -13,11 +15,11 @@ from semsense.errors import SemsenseError
 from semsense.report import frame, keys
 from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
 from semsense.site import Site
-from semsense.site.link import split_address
+from semsense.site.link import listening_host, split_address
 
 log = logging.getLogger(__name__)
 _WAIT_MS = 20
-_BEACON_S, _KEYS_S = 0.25, 0.5
+_BEACON_S, _KEYS_S, _TELL_S = 0.25, 0.5, 60
 _NEWS_PER_S = 20  # status and health are also sent whenever they change
 _MOST_TURNS = 4096  # frames that one call looks at, so that a flood cannot hold it
 
@@ -37,6 +39,7 @@ class Subscriber:
         self._credit = [self._burst] * len(site.receivers)
         self._credited_s = [time.monotonic()] * len(site.receivers)
         self._beacon_s = self._checked_s = 0.0
+        self._flooded_s = -math.inf
         self.dropped: Counter[str] = Counter()
 
         self._context, self._poller = zmq.Context(), zmq.Poller()
@@ -59,8 +62,7 @@ class Subscriber:
         address = address or site.link.bind or site.link.address
         host, port = split_address(address)
         try:
-            # ZeroMQ binds to numbers and interfaces, not to names.
-            host = "0.0.0.0" if host == "*" else socket.gethostbyname(host)
+            host = listening_host(host, self._curve)
             self._socket.bind(f"tcp://{host}:{port}")
             self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
             if datagrams:
@@ -71,7 +73,12 @@ class Subscriber:
                 self._poller.register(self._udp.fileno(), zmq.POLLIN)
         except (zmq.ZMQError, OSError) as error:
             self.close()
-            raise SemsenseError(f"cannot listen at {address}: {error.strerror}") from None
+            elsewhere = error.errno == errno.EADDRNOTAVAIL or isinstance(error, socket.gaierror)
+            raise SemsenseError(
+                f"cannot listen at {address}: {error.strerror or error}"
+                + f'; if receivers reach this host by it, set link.bind = "tcp://0.0.0.0:{port}"'
+                * elsewhere
+            ) from None
 
     def receive(self, most: int) -> list[bytes]:
         """Up to `most` frames; none if nothing comes for a moment."""
@@ -142,6 +149,9 @@ class Subscriber:
             self._credit[r], self._credited_s[r] = credit - (credit >= 1), now_s
             if credit < 1:
                 self.dropped["flood"] += 1
+                if now_s - self._flooded_s > _TELL_S:
+                    self._flooded_s = now_s
+                    log.warning("receiver '%s' sends too many frames", self._site.names[r])
                 return False
         return True
 

@@ -1,6 +1,7 @@
 """The site file's [link] table."""
 
 import ipaddress
+import socket
 
 from pydantic import Field, field_validator
 
@@ -19,6 +20,20 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def listening_host(host: str, keyed: bool) -> str:
+    """The number to bind to for `host`, since ZeroMQ takes no names. Raises OSError."""
+    number = "0.0.0.0" if host == "*" else socket.gethostbyname(host)
+    if is_loopback(host) or not is_loopback(number):
+        return number
+    # Debian gives a host's own name as 127.0.1.1, where no other host could reach it.
+    if not keyed:
+        raise OSError(
+            f"on this host '{host}' is {number}, which no other host can reach; the link has no "
+            "keys, so say in link.bind which of this host's addresses may listen"
+        )
+    return "0.0.0.0"
 
 
 class Link(Table):

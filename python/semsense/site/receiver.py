@@ -13,6 +13,7 @@ from semsense.geo import check_degrees
 
 SYNTHETIC, SOAPY = "synthetic:", "soapy:"
 _LONGEST_NAME_BYTES = 64
+REDUCTIONS = ("IFGR", "RFGR")  # SDRplay's stages, where a larger number is less gain
 Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
 
 
@@ -33,7 +34,9 @@ class Radio(Table):
 
     @property
     def total_gain_db(self) -> float | None:
-        return sum(self.gains.values()) if self.gains else self.gain_db
+        if not self.gains:
+            return self.gain_db
+        return sum(-db if stage in REDUCTIONS else db for stage, db in self.gains.items())
 
     def over(self, defaults: "Radio") -> "Radio":
         own, rest = (
@@ -47,7 +50,8 @@ class Radio(Table):
 
 class Profile(Radio):
     title: str
-    package: str
+    install: str  # how to get its SoapySDR module
+    needs: str = ""  # what else it needs, before the module can find it
     usb: list[str]
     sample_rate: float
 
@@ -108,14 +112,14 @@ class Receiver(Radio):
         if not (self.source or "").startswith(SYNTHETIC):
             return None
         try:
-            return Synthetic.model_validate(self._options)
+            return Synthetic.model_validate(self.options)
         except ValidationError as error:
             raise ValueError(f"source '{self.source}': {explain(error)}") from None
 
     @property
     def driver(self) -> str | None:
         """That of its radio, if it has one."""
-        return self._options.get("driver", "") if (self.source or "").startswith(SOAPY) else None
+        return self.options.get("driver", "") if (self.source or "").startswith(SOAPY) else None
 
     @property
     def recorded(self) -> bool:
@@ -127,7 +131,8 @@ class Receiver(Radio):
         return self.recorded or bool(self.synthetic and self.synthetic.intervals)
 
     @property
-    def _options(self) -> dict[str, str]:
+    def options(self) -> dict[str, str]:
+        """The source's, after its colon."""
         parts = (self.source or "").partition(":")[2].split(",")
         pairs = (part.partition("=") for part in parts if part.strip())
         return {key.strip(): value.strip() for key, _, value in pairs}

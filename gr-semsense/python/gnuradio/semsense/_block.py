@@ -6,9 +6,11 @@ lost, one in `stop` aborts the process, and a block with no Python reference cra
 
 import atexit
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from gnuradio.semsense._messages import to_pmt
 from semsense.errors import SemsenseError
 
 DONE = -1
+_NAP_MS = 1
 Streams = list[np.ndarray]
 
 _lock = threading.Lock()
@@ -37,6 +40,10 @@ class Block(gr.basic_block):
         self._batch = batch
         self.set_tag_propagation_policy(gr.TPP_DONT)
         self.set_output_multiple(batch)
+        if not len(inputs):
+            stay_awake(self)
+        # A program from Companion stops in good order on SIGTERM, but a closed terminal would kill it.
+        _handle(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         _active.add(self)
 
     def begin(self) -> None:
@@ -99,9 +106,38 @@ class Block(gr.basic_block):
     def _guard(self, action: Callable[[], Any]) -> Any:
         try:
             return action()
+        except KeyboardInterrupt:  # from a long step that saw the command being stopped
+            halt("interrupted")
+            return None
         except Exception as error:
             _fail(self, error)
             return None
+
+
+def stay_awake(source: Any) -> None:
+    """By default, a source that has nothing to give is put to sleep for 250 ms."""
+    source.set_blkd_input_timer_value(_NAP_MS)
+
+
+def _handle(number: int, handler: Callable[..., None]) -> bool:
+    """Takes a signal that would kill the process, and leaves alone one that the program has taken."""
+    free = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) == signal.SIG_DFL
+    )
+    if free:
+        signal.signal(number, handler)
+    return free
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    taken = _handle(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if taken:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def halt(reason: str) -> None:
@@ -128,10 +164,12 @@ def _fail(block: Block, error: Exception) -> None:
             halt(str(error))
 
 
+@_interruptible()
 def run(flowgraph: gr.top_block, tick: Callable[[], None] = lambda: None) -> None:
     """Run a flowgraph to its end, calling `tick` ten times a second.
 
-    Unlike `top_block.run`, it raises a block's failure, and KeyboardInterrupt on Ctrl-C.
+    Unlike `top_block.run`, it raises a block's failure, and KeyboardInterrupt on Ctrl-C,
+    SIGTERM or SIGHUP.
     """
     global _failure, _collectors
     ended = threading.Event()
@@ -139,6 +177,11 @@ def run(flowgraph: gr.top_block, tick: Callable[[], None] = lambda: None) -> Non
     def wait() -> None:
         flowgraph.wait()
         ended.set()
+
+    def stop() -> None:
+        halt("interrupted")
+        flowgraph.stop()
+        ended.wait()
 
     _collectors += 1
     try:
@@ -149,10 +192,14 @@ def run(flowgraph: gr.top_block, tick: Callable[[], None] = lambda: None) -> Non
                 tick()
                 if _failure:
                     flowgraph.stop()
-        except BaseException:
-            halt("interrupted")
-            flowgraph.stop()
-            ended.wait()
+        except BaseException as cause:
+            try:
+                stop()
+            except KeyboardInterrupt:
+                # A write to a closed terminal fails before its SIGHUP comes. Only a second signal forces.
+                if not isinstance(cause, KeyboardInterrupt):
+                    stop()
+                raise
             raise
     finally:
         _collectors -= 1

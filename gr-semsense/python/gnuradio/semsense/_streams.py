@@ -94,8 +94,14 @@ class Timing:
     """Follows a stream's time tags. With none, a replay starts at 0, and a live stream by its arrival."""
 
     def __init__(
-        self, sample_rate: float, interval_s: float, live: bool, *clocks: Callable[[Fraction], None]
+        self,
+        sample_rate: float,
+        interval_s: float,
+        live: bool,
+        *clocks: Callable[[Fraction], None],
+        name: str = "",
     ) -> None:
+        self._whose = f"the stream of receiver '{name}'" if name else "the stream"
         self._rate, self._live, self._started = sample_rate, live, False
         self._aligner, self._arrivals = Aligner(sample_rate, interval_s), ArrivalClock(sample_rate)
         self._clocks = *clocks, self._aligner.set_time
@@ -148,6 +154,6 @@ class Timing:
         away = band_mismatch(self._rate, center_hz, None, self._home_hz) is not None
         if away and not self._away:
             log.warning(
-                "the stream moved to %.12g Hz; nothing is known until it is back", center_hz
+                "%s moved to %.12g Hz; nothing is known until it is back", self._whose, center_hz
             )
         self._away = away

@@ -4,66 +4,24 @@ import logging
 import math
 import threading
 import time
+from typing import Any
 
-import numpy as np
 from gnuradio import gr
-from gnuradio.semsense._streams import IQ, UTC_WITHIN_S, read_time, split_at_tags
+from gnuradio.semsense._block import stay_awake
+from gnuradio.semsense._tap import Tap
 
 from semsense.errors import DriverStuck, SemsenseError
-from semsense.receiver import radio
-from semsense.receiver.backlog import Backlog, Chunk
+from semsense.receiver import devices, radio
+from semsense.receiver.backlog import LATE_S, Backlog
 from semsense.receiver.sources import open_source
-from semsense.receiver.timing import ArrivalClock
 from semsense.report.publisher import Vitals
 from semsense.site import Site
 from semsense.site.receiver import SOAPY
 
 log = logging.getLogger("semsense.blocks")
-_CHUNK_S, _BUFFER_S = (0.002, 0.02), 0.125
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
 _STUCK_S = 5.0
 _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
-
-
-class _Tap(gr.sync_block):
-    """Stamps samples as they leave the Soapy block, and never keeps it waiting."""
-
-    def __init__(
-        self, sample_rate: float, interval_s: float, backlog: Backlog, vitals: Vitals
-    ) -> None:
-        super().__init__("semsense.tap", [IQ], [])
-        self.set_output_multiple(max(1 << 18, round(_BUFFER_S * sample_rate)))  # sizes the buffer
-        self._rate, self._backlog, self._vitals = sample_rate, backlog, vitals
-        self._chunk = max(1, round(np.clip(interval_s / 5, *_CHUNK_S) * sample_rate))
-        self._clock, self._gap = ArrivalClock(sample_rate), True
-        self._radio_s, self._since = math.nan, 0  # its own time if that is UTC, and samples since
-        self.heard_s: float | None = None
-        self.deaf_until_s = 0.0
-
-    def start(self) -> bool:
-        self.set_output_multiple(self._chunk)
-        return True
-
-    def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
-        now_s, wall_s, left = time.monotonic(), time.time(), len(inputs[0])
-        for tags, piece in split_at_tags(self, inputs[0]):
-            left -= len(piece)
-            if tags:  # the Soapy block tags the first sample, and the first after an overflow
-                self._vitals.overflows += self.heard_s is not None and now_s > self.deaf_until_s
-                self._clock.restart()
-                radio_s = float(read_time(tags["rx_time"])) if "rx_time" in tags else math.nan
-                self._radio_s = radio_s if abs(radio_s - wall_s) < UTC_WITHIN_S else math.nan
-                self._gap, self._since = True, 0
-            # By the steady clock, so that a step of the host's shows at once, and not as a delay.
-            start_s = self._clock.stamp(len(piece), now_s - left / self._rate) + wall_s - now_s
-            if not math.isnan(self._radio_s):
-                skew_s = self._radio_s + self._since / self._rate - start_s
-                self._vitals.skew_s = round(skew_s, 2) if abs(skew_s) > 0.02 else 0.0
-                start_s, self._since = start_s + skew_s, self._since + len(piece)
-            if now_s >= self.deaf_until_s:
-                self._backlog.put(Chunk(piece.copy(), start_s, self._gap))
-            self._gap, self.heard_s = now_s < self.deaf_until_s, now_s
-        return len(inputs[0])
 
 
 class Tuner:
@@ -78,7 +36,11 @@ class Tuner:
         self._name, self._device, self._vitals = name, receiver.source.removeprefix(SOAPY), vitals
         self.sample_rate, self.center_hz = source.sample_rate, source.center_hz
         self.settings, self._interval_s = site.radio_of(name), site.interval_s
-        self.backlog = Backlog(source.sample_rate, site.interval_s)
+        self._receiver, self._driver = receiver, receiver.driver
+        # A report may use half its deadline here. Channel state is stale much sooner.
+        late_s = LATE_S if site.access else max(site.link.deadline_s / 2, LATE_S)
+        self.backlog = Backlog(source.sample_rate, site.interval_s, late_s)
+        self.cautions: list[str] = []  # about a radio that works all the same
         self.failure: Exception | None = None
         self._stopping, self.trouble = threading.Event(), ""
         self._heard_s = time.monotonic()
@@ -95,7 +57,9 @@ class Tuner:
     def _keep_open(self) -> None:
         while not self._stopping.is_set():
             try:
-                self._play()
+                with devices.claim(self._receiver) as caution:
+                    self._caution(caution)
+                    self._play()
             except DriverStuck as error:
                 self.failure = error
                 return
@@ -103,7 +67,7 @@ class Tuner:
                 self.failure = SemsenseError(f"receiver '{self._name}': {error}")
                 return
             except Exception as error:  # drivers raise what they like
-                trouble = "no such radio is attached" if "no match" in str(error) else str(error)
+                trouble = str(error)
                 if trouble != self.trouble:
                     log.warning(
                         "receiver '%s': %s: %s; trying again until it works",
@@ -116,37 +80,50 @@ class Tuner:
             self._vitals.noise_db = self._vitals.clipping = math.nan
             self._stopping.wait(_RETRY_S)
 
-    def _play(self) -> None:
+    def _caution(self, text: str) -> None:
+        if text and text not in self.cautions:
+            self.cautions.append(text)
+            log.warning("receiver '%s': %s", self._name, text)
+
+    def _open(self) -> Any:
         from gnuradio import soapy
 
-        source = soapy.source(self._device, "fc32", 1, "", "", [""], [""])
-        applied = self.settings
-        radio.configure(source, applied, self.sample_rate, self.center_hz)
-        flowgraph, tap = (
-            gr.top_block(),
-            _Tap(self.sample_rate, self._interval_s, self.backlog, self._vitals),
-        )
+        stream = radio.stream_args(self._driver, self.sample_rate)
+        try:
+            source = soapy.source(self._device, "fc32", 1, "", stream, [""], [""])
+        except RuntimeError as error:
+            raise devices.why_not_opened(self._receiver, error) from None
+        stay_awake(source)
+        # Given less room than a whole buffer, the HackRF's driver stays part of one behind for good.
+        source.set_min_noutput_items(radio.DRIVER_SAMPLES)
+        return source
+
+    def _play(self) -> None:
+        source = self._open()
+        radio.configure(source, self.settings, self.sample_rate, self.center_hz)
+        self._caution(radio.narrow_filter(source, self.sample_rate))
+        self._vitals.gain_db = self.settings.total_gain_db or 0
+        flowgraph = gr.top_block()
+        tap = Tap(self.sample_rate, self._interval_s, self.backlog, self._vitals)
         flowgraph.connect(source, tap)
-        opened_s = time.monotonic()
-        tap.deaf_until_s = opened_s + _SETTLE_S
+        # The gain is set again once samples flow: only then does a HackRF's amplifier obey.
+        opened_s, applied = time.monotonic(), None
         # `start` never returns if the driver throws in it.
         starter = threading.Thread(target=flowgraph.start, daemon=True)
         starter.start()
         try:
             while not self._stopping.wait(0.05):
                 now_s, self._heard_s = time.monotonic(), tap.heard_s or self._heard_s
-                self._vitals.silent_s, self._vitals.gain_db = (
-                    now_s - self._heard_s,
-                    applied.total_gain_db or 0,
-                )
+                self._vitals.silent_s = now_s - self._heard_s
                 if now_s > (tap.heard_s + _STALL_S if tap.heard_s else opened_s + _START_S):
                     raise RuntimeError("it gives no samples")
                 if tap.heard_s and self.trouble:
                     log.info("receiver '%s': the radio is back", self._name)
                     self.trouble, self._vitals.reopened = "", self._vitals.reopened + 1
-                if self.settings is not applied:
+                if tap.heard_s and self.settings is not applied:
                     applied, tap.deaf_until_s = self.settings, math.inf
                     radio.set_gain(source, applied)
+                    self._vitals.gain_db = applied.total_gain_db or 0
                     tap.deaf_until_s = time.monotonic() + _SETTLE_S
         finally:
             tap.deaf_until_s = math.inf
@@ -157,7 +134,7 @@ class Tuner:
                 raise DriverStuck(f"receiver '{self._name}': the driver of {self._device} hangs")
 
 
-def _close(starter: threading.Thread, flowgraph: gr.top_block, tap: _Tap) -> None:
+def _close(starter: threading.Thread, flowgraph: gr.top_block, tap: Tap) -> None:
     """It holds `tap` for as long as a stuck driver holds the flowgraph."""
     starter.join()
     flowgraph.stop()

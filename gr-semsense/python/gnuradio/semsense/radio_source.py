@@ -18,6 +18,16 @@ from semsense.site.receiver import Radio
 
 log = logging.getLogger("semsense.blocks")
 _RETAG_S = 1e-4
+_TELL_S = 60
+# By their name among the vitals: how many pass without a word, and the words.
+_LOSSES = {
+    "skipped": (5, "receiver '%s' is too slow for its sample rate, and has skipped %d intervals"),
+    "overflows": (
+        0,
+        "receiver '%s': its radio has lost samples (overflows: %d); "
+        "lower sample_rate, or give it a USB port of its own",
+    ),
+}
 
 
 class radio_source(Block):
@@ -29,27 +39,28 @@ class radio_source(Block):
     def __init__(self, site: str | Path | Site, name: str, gain_db: float | None = None) -> None:
         site = Site.load(site)
         self._name, self.vitals = name, vitals_of(site, name)
-        self._tuner = Tuner(site, name, self.vitals)
-        self._site_settings = self._tuner.settings
+        self.tuner = Tuner(site, name, self.vitals)
+        self._site_settings = self.tuner.settings
         self.set_gain_db(gain_db)
         self._left = np.empty(0, IQ)
         self._tagged = 0.0, 0  # a time, and its sample
-        self._told = -math.inf, 0  # when skips were last logged, and how many
+        self._told = dict.fromkeys(_LOSSES, (-math.inf, 0))  # when each was logged, and its count
         self.played = 0
-        super().__init__(outputs=[IQ], batch=iq_batch(self._tuner.sample_rate, live=True))
+        super().__init__(outputs=[IQ], batch=iq_batch(self.tuner.sample_rate, live=True))
 
     def set_gain_db(self, gain_db: float | None) -> None:
         """None is the site file's. The intervals around the change give no report."""
-        self._tuner.settings = Radio(gain_db=gain_db).over(self._site_settings)
+        self.tuner.settings = Radio(gain_db=gain_db).over(self._site_settings)
 
     def begin(self) -> None:
-        self._tuner.start()
+        self.tuner.start()
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        if self._tuner.failure:
-            raise self._tuner.failure
+        if self.tuner.failure:
+            raise self.tuner.failure
         if not len(self._left):
-            chunk = self._tuner.backlog.take(0.05)
+            self._tell_losses()
+            chunk = self.tuner.backlog.take(0.05)
             if chunk is None:
                 return 0
             self._left = chunk.iq
@@ -60,21 +71,21 @@ class radio_source(Block):
         return count
 
     def finish(self) -> None:
-        self._tuner.stop()
+        self.tuner.stop()
 
     def _tag(self, start_s: float, gap: bool) -> None:
-        at, rate = self.nitems_written(0), self._tuner.sample_rate
+        at, rate = self.nitems_written(0), self.tuner.sample_rate
         if gap or abs(self._tagged[0] + (at - self._tagged[1]) / rate - start_s) > _RETAG_S:
             self._tagged = start_s, at
             self.add_item_tag(0, at, TIME, time_value(Fraction(start_s)))
         if gap:
             self.add_item_tag(0, at, RATE, pmt.from_double(rate))
-            self.add_item_tag(0, at, FREQ, pmt.from_double(self._tuner.center_hz))
-            skipped = self.vitals.skipped = self._tuner.backlog.skipped
-            if skipped > self._told[1] + 5 and time.monotonic() - self._told[0] > 60:
-                log.warning(
-                    "receiver '%s' is too slow for its sample rate, and has skipped %d intervals",
-                    self._name,
-                    skipped,
-                )
-                self._told = time.monotonic(), skipped
+            self.add_item_tag(0, at, FREQ, pmt.from_double(self.tuner.center_hz))
+
+    def _tell_losses(self) -> None:
+        self.vitals.skipped = self.tuner.backlog.skipped
+        for key, (few, words) in _LOSSES.items():
+            count, (told_s, told) = getattr(self.vitals, key), self._told[key]
+            if count > told + few and time.monotonic() - told_s > _TELL_S:
+                log.warning(words, self._name, count)
+                self._told[key] = time.monotonic(), count

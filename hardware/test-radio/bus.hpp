@@ -1,0 +1,121 @@
+// Dongles on a pretended USB bus, for the stand-ins for librtlsdr and libhackrf.
+//
+// The folder that $STAND_IN_RADIOS names holds, for each dongle:
+//   NAME.rtlsdr or NAME.hackrf   three lines: its serial, its product, and how fast its clock runs in ppm
+//   NAME.cf32                    what it hears, over and over: sample n, at n / rate seconds after 1970
+//   NAME.faults                  optional; a word that is read as it plays: drop (once), stall or vanish
+//   NAME.amp                     written by a HackRF: whether its amplifier is on
+#pragma once
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace fs = std::filesystem;
+
+constexpr double kDropSeconds = 0.137;
+
+static long double now() {
+    return std::chrono::duration<long double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+static void wait(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
+
+struct Label {
+    fs::path path;
+    std::string serial, product;
+    double drift_ppm = 0;
+
+    fs::path beside(const char *suffix) const { return fs::path(path).replace_extension(suffix); }
+
+    std::string fault() const {
+        std::string word;
+        std::ifstream(beside(".faults")) >> word;
+        return word;
+    }
+};
+
+static std::vector<Label> attached(const char *suffix) {
+    std::vector<Label> labels;
+    const char *folder = std::getenv("STAND_IN_RADIOS");
+    if (!folder) return labels;
+    for (const auto &entry : fs::directory_iterator(folder)) {
+        if (entry.path().extension() != suffix) continue;
+        Label label{entry.path()};
+        std::ifstream file(label.path);
+        std::getline(std::getline(file, label.serial), label.product) >> label.drift_ppm;
+        if (label.fault() != "vanish") labels.push_back(label);
+    }
+    std::sort(labels.begin(), labels.end(), [](auto &a, auto &b) { return a.path < b.path; });
+    return labels;
+}
+
+struct Dongle {
+    Label label;
+    int claim;
+    uint32_t rate = 2048000, center_hz = 0;
+    int ppm = 0, gain = 0;
+    std::atomic<bool> stopping{false};
+    std::thread thread;
+
+    // As on USB, a dongle has one owner at a time, in any process.
+    static Dongle *open(const Label &label) {
+        const int claim = ::open(label.path.c_str(), O_RDONLY | O_CLOEXEC);
+        if (flock(claim, LOCK_EX | LOCK_NB) == 0) return new Dongle{label, claim};
+        close(claim);
+        return nullptr;
+    }
+
+    ~Dongle() { close(claim); }
+
+    // Hands over each transfer of `bytes` once its last sample has been on the air. When all the
+    // `transfers` are full, what follows is lost, and nobody is told.
+    void stream(size_t bytes, size_t transfers, float zero, const std::function<void(uint8_t *)> &take) {
+        const std::vector<uint8_t> air = quantized(zero);
+        std::vector<uint8_t> transfer(bytes);
+        const long double length = bytes / 2 / (rate * (1 + label.drift_ppm * 1e-6L));
+        size_t full = 0;
+        bool dead = false;
+        for (long double start = now(); !stopping; start += length) {
+            wait(start + length - now());
+            const std::string fault = label.fault();
+            dead = dead || fault == "stall" || fault == "vanish";  // until it is opened again
+            if (dead) continue;
+            size_t at = 2 * static_cast<size_t>(std::llround(start * rate)) % air.size();
+            for (size_t done = 0, count; done < bytes; done += count, at = 0) {
+                count = std::min(bytes - done, air.size() - at);
+                std::memcpy(&transfer[done], &air[at], count);
+            }
+            take(transfer.data());
+            if (fault == "drop") {
+                std::ofstream{label.beside(".faults")};
+                start += kDropSeconds;
+            }
+            if (!full && now() - start > (transfers + 1) * length) full = transfers;
+            if (full && !--full) start = now() - length;
+        }
+    }
+
+    std::vector<uint8_t> quantized(float zero) const {
+        std::vector<float> values(fs::file_size(label.beside(".cf32")) / sizeof(float));
+        std::ifstream(label.beside(".cf32"), std::ios::binary)
+            .read(reinterpret_cast<char *>(values.data()), values.size() * sizeof(float));
+        std::vector<uint8_t> bytes(values.size());
+        for (size_t i = 0; i < values.size(); i++)
+            bytes[i] = static_cast<uint8_t>(std::lrint(std::clamp(values[i], -0.99f, 0.99f) * 128 + zero));
+        return bytes;
+    }
+};
