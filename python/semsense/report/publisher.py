@@ -13,7 +13,7 @@ from semsense.errors import SemsenseError
 from semsense.report import frame, keys
 from semsense.report.control import End, Health, Status
 from semsense.report.frame import Kind
-from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink
+from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink, queue_frames
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,13 @@ class Publisher:
         self._link: StreamUplink | DatagramUplink = (
             DatagramUplink(self._address, self._key)
             if self._datagrams and self._key
-            else StreamUplink(self._address, self._key, self._live, self._site.link.deadline_s)
+            else StreamUplink(
+                self._address,
+                self._key,
+                self._live,
+                self._site.link.deadline_s,
+                queue_frames(self._site),
+            )
         )
         self._introduced = self._next = 0  # the connection that has had our status; an interval
         self._complain_at = time.monotonic() + 2
@@ -101,7 +107,9 @@ class Publisher:
             end = self._frame(Kind.END, self._next, End(self.sent, failure).pack())
             taken = self._link.close(end, 500 if hurry else _LINGER_MS)
         if self._link.connected and not (taken or hurry):
-            raise SemsenseError(f"the fusion node at {self._address} stopped taking reports")
+            raise SemsenseError(
+                f"receiver '{self._name}': the fusion node at {self._address} stopped taking reports"
+            )
 
     def _keep_in_touch(self) -> None:
         """Hears beacons the moment they come, and speaks for a receiver whose radio is silent."""
@@ -154,7 +162,9 @@ class Publisher:
         if self._introduced and (
             not self._link.connected or self._link.connections > self._introduced
         ):
-            raise SemsenseError(f"the fusion node at {self._address} went away during the replay")
+            raise SemsenseError(
+                f"receiver '{self._name}': the fusion node at {self._address} went away during the replay"
+            )
         if self._connected() and not self._introduced and self._introduce(interval):
             self._introduced = self._link.connections
         return bool(self._introduced)
