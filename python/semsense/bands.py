@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from semsense.values import SLICES
+from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
 NO_CHANNELS = np.empty((0, 2))
@@ -29,7 +29,7 @@ def alike(freq_hz: float, width_hz: float, freq2_hz: float, width2_hz: float) ->
 
 
 @numba.njit(cache=True, nogil=True)
-def pair_up(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def pair_up(old: Records, new: Records) -> np.ndarray:
     """For each of `new`, the one of `old` that is the same signal a moment earlier, or -1."""
     pairs, taken = np.full(len(new), -1), np.zeros(len(old), np.bool_)
     order = np.argsort(old.freq_hz)

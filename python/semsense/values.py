@@ -10,6 +10,8 @@ SLICES = 8  # an interval's parts, for which a detection says whether it was on
 ALWAYS = (1 << SLICES) - 1
 RISEN = 0.0  # the confidence of a detection that is a rise of the noise floor
 
+Records = Any  # a structured array or one of its rows; numba reads their fields as attributes
+
 # One signal at one receiver. Lists of them are arrays of this type.
 DETECTION = np.dtype(
     [

@@ -39,8 +39,6 @@ def read_trace(
     """
     try:
         values = _read_npz(path) if path.suffix.lower() == ".npz" else _read_text(path, width_hz)
-    except UnicodeDecodeError:
-        raise SemsenseError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except (ValueError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise SemsenseError(f"{path}: {error}") from None
     known = np.isfinite(values)

@@ -14,7 +14,7 @@ from semsense.cli import prepare_process
 from semsense.cli.compiling import announce_compiling
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.receiver.devices import check_distinct
-from semsense.receiver.encoder import Encoder
+from semsense.receiver.receiver import Receiver
 from semsense.receiver.sources import open_source
 from semsense.site import Site
 
@@ -43,7 +43,7 @@ class Workers:
 
     def __enter__(self) -> "Workers":
         if self._groups and not self._site.live:
-            Encoder.of(self._site, self._groups[0][0])  # loads the kernels once, for every fork
+            Receiver(self._site, self._groups[0][0])  # loads the kernels once, for every fork
         self._running = [self._launch(group) for group in self._groups]
         return self
 

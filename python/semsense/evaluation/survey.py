@@ -132,7 +132,7 @@ def play(
     snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3))
     found: list[list[Line] | None] = []
     for row in trange(len(snr_db), desc="playing", disable=None, leave=False):
-        reports = {}
+        reports: dict = {}
         for r in np.flatnonzero(np.isfinite(snr_db[row])).tolist():
             # At 1 km, with no shadow or echo, since the measured powers already hold them.
             station = Station(

@@ -11,7 +11,7 @@ import numpy as np
 
 from semsense import bands
 from semsense.fusion import patterns
-from semsense.values import SLICES
+from semsense.values import SLICES, Records
 
 HEAD = np.dtype(
     [
@@ -48,11 +48,11 @@ _VOUCHED = 5.0  # the odds at which a track vouches for a doubtful emitter
 
 @numba.njit(cache=True, nogil=True)
 def associate(
-    heads: np.ndarray,
-    levels: np.ndarray,
+    heads: Records,
+    levels: Records,
     interval: int,
     interval_s: float,
-    found: np.ndarray,
+    found: Records,
     readings: np.ndarray,
 ) -> np.ndarray:
     """The row of each emitter, or NO_ROW for a doubtful one that no track expects. Updates the rows.
@@ -92,12 +92,12 @@ def associate(
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _near(freq_hz: float, head: np.ndarray, emitter: np.ndarray) -> bool:
+def _near(freq_hz: float, head: Records, emitter: Records) -> bool:
     return abs(emitter.freq_hz - freq_hz) < 2500 + 0.25 * max(emitter.width_hz, head.widest_hz)
 
 
 @numba.njit(cache=True, nogil=True)
-def _on_channel(head: np.ndarray, emitter: np.ndarray, interval: int, interval_s: float) -> bool:
+def _on_channel(head: Records, emitter: Records, interval: int, interval_s: float) -> bool:
     dwelling = interval - head.last <= _RUN and (
         head.hops >= HOPPER or (interval - head.since) * interval_s < _LONGEST_DWELL_S
     )
@@ -107,7 +107,7 @@ def _on_channel(head: np.ndarray, emitter: np.ndarray, interval: int, interval_s
 
 
 @numba.njit(cache=True, nogil=True)
-def _width_misfit(head: np.ndarray, emitter: np.ndarray) -> float:
+def _width_misfit(head: Records, emitter: Records) -> float:
     """Anything from its usual width to its widest fits."""
     width_hz = emitter.width_hz + 2 * bands.BLUR_HZ
     beyond = max(
@@ -126,9 +126,9 @@ def _power_odds(offset_db: float, variance: float) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _odds(
-    head: np.ndarray,
-    levels: np.ndarray,
-    emitter: np.ndarray,
+    head: Records,
+    levels: Records,
+    emitter: Records,
     reading: np.ndarray,
     interval: int,
     interval_s: float,
@@ -156,9 +156,9 @@ def _odds(
 
 @numba.njit(cache=True, nogil=True)
 def _hopped_from(
-    heads: np.ndarray,
-    levels: np.ndarray,
-    emitter: np.ndarray,
+    heads: Records,
+    levels: Records,
+    emitter: Records,
     reading: np.ndarray,
     interval: int,
     interval_s: float,
@@ -198,7 +198,7 @@ def _edges(on: int, interval: int) -> tuple[float, float]:
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _least_missed(heads: np.ndarray, interval: int) -> int:
+def _least_missed(heads: Records, interval: int) -> int:
     """A free row; else what was seen seldom and long ago, so that blips do not push stations out."""
     row, most = 0, -1.0
     for t, head in enumerate(heads):
@@ -211,7 +211,7 @@ def _least_missed(heads: np.ndarray, interval: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _begin(head: np.ndarray, levels: np.ndarray, emitter: np.ndarray) -> None:
+def _begin(head: Records, levels: Records, emitter: Records) -> None:
     head.hits = head.number = head.hops = 0
     head.freq_hz = head.at_hz = head.low_hz = head.high_hz = emitter.freq_hz
     head.width_hz = head.widest_hz = emitter.width_hz
@@ -221,7 +221,7 @@ def _begin(head: np.ndarray, levels: np.ndarray, emitter: np.ndarray) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _hop(head: np.ndarray, emitter: np.ndarray, interval: int) -> None:
+def _hop(head: Records, emitter: Records, interval: int) -> None:
     head.hops, head.at_hz, head.since = (
         head.hops + 1,
         emitter.freq_hz,
@@ -235,7 +235,7 @@ def _hop(head: np.ndarray, emitter: np.ndarray, interval: int) -> None:
 
 @numba.njit(cache=True, nogil=True)
 def _absorb(
-    head: np.ndarray, levels: np.ndarray, emitter: np.ndarray, reading: np.ndarray, interval: int
+    head: Records, levels: Records, emitter: Records, reading: np.ndarray, interval: int
 ) -> None:
     start, head.until = _edges(emitter.on, interval)
     gap, home = abs(interval - head.last), _near(head.freq_hz, head, emitter)

@@ -12,7 +12,7 @@ import numpy as np
 from semsense import bands
 from semsense.fusion.ledger import Ledger
 from semsense.fusion.suspicion import SIGNS, suspect
-from semsense.values import SLICES, Report
+from semsense.values import SLICES, Records, Report
 
 WITNESSES = 6  # the decoder sees the clearest few of a candidate's signals, however many there are
 _JOINS = 0.36  # how alike two receivers' signals must be
@@ -64,7 +64,7 @@ WHOLE = _features(
 CANDIDATE = np.dtype(
     [("freq_hz", "f8"), ("width_hz", "f8"), ("on", "i8"), ("witnesses", "i8"), ("weight", "f8")]
 )
-VIEW_SIZE, WHOLE_SIZE = len(VIEW) + len(SIGNS), len(WHOLE)
+VIEW_SIZE, WHOLE_SIZE = (VIEW.itemsize + SIGNS.itemsize) // 4, WHOLE.itemsize // 4
 # What each receiver's report says as a whole; `reports` is 0 if there is none.
 STATE = np.dtype(
     [
@@ -81,16 +81,16 @@ STATE = np.dtype(
 class Heard(NamedTuple):
     """One interval, at every receiver."""
 
-    signals: np.ndarray  # of the ledger's SIGNAL, in order of receiver
-    signs: np.ndarray  # of SIGNS, for each
-    states: np.ndarray  # of STATE, for each receiver
+    signals: Records  # of the ledger's SIGNAL, in order of receiver
+    signs: Records  # of SIGNS, for each
+    states: Records  # of STATE, for each receiver
 
 
 class Candidates(NamedTuple):
-    table: np.ndarray  # of CANDIDATE
+    table: Records  # of CANDIDATE
     owners: np.ndarray  # the candidate of each signal
-    views: np.ndarray  # [candidates, WITNESSES, VIEW_SIZE]
-    wholes: np.ndarray  # [candidates, WHOLE_SIZE]
+    views: Records  # [candidates, WITNESSES, VIEW_SIZE]
+    wholes: Records  # [candidates, WHOLE_SIZE]
 
 
 def hear(ledgers: list[Ledger], interval: int, reports: dict[int, Report]) -> Heard:
@@ -129,7 +129,7 @@ def gather(heard: Heard) -> Candidates:
     _compare(signals, heard.states, table, members, starts, wholes)
 
     rows = np.hstack(
-        [part.view("f4").reshape(count, len(part.dtype)) for part in (views, heard.signs)]
+        [part.view("f4").reshape(count, part.itemsize // 4) for part in (views, heard.signs)]
     )
     rank = np.arange(count) - starts[owners[members]]
     seen = members[rank < WITNESSES]
@@ -139,15 +139,13 @@ def gather(heard: Heard) -> Candidates:
 
 
 @numba.njit(cache=True, nogil=True)
-def snr_db(signal: np.ndarray, states: np.ndarray) -> float:
+def snr_db(signal: Records, states: Records) -> float:
     noise_db = states[signal.receiver].rise_db * (signal.confidence > 0)
     return signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ) - noise_db
 
 
 @numba.njit(cache=True, nogil=True)
-def _group(
-    signals: np.ndarray, states: np.ndarray, table: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarray, np.ndarray]:
     """The clearest signal that is left takes, from each other receiver, the one most like it."""
     clarity = np.empty(len(signals))
     for i, signal in enumerate(signals):
@@ -193,12 +191,12 @@ def _group(
 
 @numba.njit(cache=True, nogil=True)
 def _view(
-    signals: np.ndarray,
-    states: np.ndarray,
-    table: np.ndarray,
+    signals: Records,
+    states: Records,
+    table: Records,
     members: np.ndarray,
     starts: np.ndarray,
-    views: np.ndarray,
+    views: Records,
 ) -> None:
     for c, candidate in enumerate(table):
         own = members[starts[c] : starts[c + 1]]
@@ -229,12 +227,12 @@ def _view(
 
 @numba.njit(cache=True, nogil=True)
 def _compare(
-    signals: np.ndarray,
-    states: np.ndarray,
-    table: np.ndarray,
+    signals: Records,
+    states: Records,
+    table: Records,
     members: np.ndarray,
     starts: np.ndarray,
-    wholes: np.ndarray,
+    wholes: Records,
 ) -> None:
     alive, levels_db = (states.reports > 0).sum(), np.full(len(states), np.nan)
     for c, candidate in enumerate(table):

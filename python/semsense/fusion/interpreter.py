@@ -14,7 +14,7 @@ from semsense.fusion.found import NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.locator import LIMITED_DB, Readings
-from semsense.fusion.placer import Placer, Shadowing
+from semsense.fusion.placer import Placer, Shadowing, mapped
 from semsense.fusion.prior import Prior
 from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.recordings.recording import EPOCH
@@ -63,17 +63,11 @@ class Interpreter:
         start = EPOCH + timedelta(microseconds=interval * step.numerator // step.denominator)
         time = start.isoformat(timespec="microseconds")[:-6] + "Z"
         if found.places_m is not None:
+            sure = found.table["confidence"].round(3).tolist()
             emitters = [
-                Emitter(
-                    x_m,
-                    y_m,
-                    confidence=round(confidence, 3),
-                    **known.origin.degrees(x_m, y_m) if known.origin else {},
-                )
+                Emitter(**vars(mapped(Place(x_m, y_m), known.origin)), confidence=confidence)
                 for (x_m, y_m), confidence in zip(
-                    found.places_m.round(1).tolist(),
-                    found.table["confidence"].tolist(),
-                    strict=True,
+                    found.places_m.round(1).tolist(), sure, strict=True
                 )
             ]
         else:

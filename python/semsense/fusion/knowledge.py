@@ -85,7 +85,7 @@ class Knowledge:
 
     @property
     def origin(self) -> Origin | None:
-        return self.layout.origin or (self.calibration and self.calibration.origin)
+        return self.layout.origin or (self.calibration.origin if self.calibration else None)
 
     @property
     def ignored_hz(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from semsense import bands
-from semsense.values import DETECTION, Report
+from semsense.values import DETECTION, Records, Report
 
 SIGNAL = np.dtype(
     [
@@ -50,7 +50,7 @@ class Ledger:
 
 @numba.njit(cache=True, nogil=True)
 def _update(
-    known: np.ndarray, listed: np.ndarray, heard: int, rise_db: float, reports: int, elapsed: int
+    known: Records, listed: Records, heard: int, rise_db: float, reports: int, elapsed: int
 ) -> np.ndarray:
     """`known` ends in room for each of `listed`."""
     count, left_out = len(known) - len(listed), heard

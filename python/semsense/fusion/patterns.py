@@ -12,6 +12,7 @@ import numpy as np
 
 from semsense.fusion.locator import LIMITED_DB
 from semsense.fusion.readings import ABOVE, BELOW, POWER
+from semsense.values import Records
 
 # One receiver's part of a pattern. A weight is 1 / a variance, and 0 where nothing is known.
 LEVEL = np.dtype(
@@ -39,9 +40,7 @@ def _is_limit(below_db: float, above_db: float) -> bool:
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def compare(
-    levels: np.ndarray, reading: np.ndarray, fading: float
-) -> tuple[float, float, float, int]:
+def compare(levels: Records, reading: np.ndarray, fading: float) -> tuple[float, float, float, int]:
     """`reading` is [3, receivers], and `fading` the variance of a level between intervals.
 
     Gives the log odds of one emitter against two, whatever its power; how much stronger the reading
@@ -99,7 +98,7 @@ def compare(
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def learn(
-    levels: np.ndarray, reading: np.ndarray, offset_db: float, share: float, fading: float
+    levels: Records, reading: np.ndarray, offset_db: float, share: float, fading: float
 ) -> bool:
     """Adds a reading, and a `share` of its offset. Gives whether the emitter has moved."""
     total = first = second = heard = 0.0

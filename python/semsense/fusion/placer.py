@@ -1,5 +1,6 @@
 """From an emitter's powers at the receivers to its place, at a site whose shadowing may be unknown."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,19 +26,20 @@ def places(
 ) -> list[Place]:
     found = locate(prior, receivers_m, readings)
     rows = np.array([found.x_m, found.y_m, found.radius_m, found.bearing_deg]).T.round(1).tolist()
-    return [
-        Place(
-            x_m,
-            y_m,
-            radius_m,
-            None if INSIDE < outside < OUTSIDE else outside >= OUTSIDE,
-            None if bearing_deg != bearing_deg else bearing_deg,
-            **origin.degrees(x_m, y_m) if origin else {},
-        )
-        for (x_m, y_m, radius_m, bearing_deg), outside in zip(
-            rows, found.outside.tolist(), strict=True
-        )
-    ]
+    placed = []
+    for (x_m, y_m, radius_m, bearing_deg), chance in zip(rows, found.outside.tolist(), strict=True):
+        outside = None if INSIDE < chance < OUTSIDE else chance >= OUTSIDE
+        place = Place(x_m, y_m, radius_m, outside, None if math.isnan(bearing_deg) else bearing_deg)
+        placed.append(mapped(place, origin))
+    return placed
+
+
+def mapped(place: Place, origin: Origin | None) -> Place:
+    """With its degrees, if the site has any."""
+    if not origin:
+        return place
+    degrees = origin.degrees(place.x_m, place.y_m)
+    return replace(place, lat=degrees["lat"], lon=degrees["lon"])
 
 
 class Shadowing:

@@ -7,7 +7,7 @@ import numpy as np
 
 from semsense import bands
 from semsense.fusion.locator import CLIPPED_DOUBT_DB, LIMIT_DB
-from semsense.values import ALWAYS, SLICES
+from semsense.values import ALWAYS, SLICES, Records
 
 POWER, BELOW, ABOVE = range(3)  # as in Readings
 _CLEAR_DB, _FAINT_DB = 0.5, 1.5  # the doubt of a plain reading, and what a faint one adds
@@ -17,11 +17,11 @@ _CLEAR_SNR_DB, _SPLIT_DB = 8.0, 9.0
 
 @numba.njit(cache=True, nogil=True)
 def read(
-    rows: np.ndarray,
+    rows: Records,
     kept: np.ndarray,
     owners: np.ndarray,
-    signals: np.ndarray,
-    states: np.ndarray,
+    signals: Records,
+    states: Records,
     shifts_hz: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`rows` are the candidates `kept`. Gives [rows, receivers] of their signals or -1, and readings."""
@@ -67,7 +67,7 @@ def read(
 
 
 def split_in_time(
-    rows: np.ndarray, members: np.ndarray, readings: np.ndarray, signals: np.ndarray
+    rows: Records, members: np.ndarray, readings: np.ndarray, signals: Records
 ) -> tuple[np.ndarray, np.ndarray]:
     """Two emitters that take turns within the interval become two rows.
 
@@ -94,7 +94,7 @@ def split_in_time(
 
 
 @numba.njit(cache=True, nogil=True)
-def _parts(own: np.ndarray, parts: np.ndarray) -> int:
+def _parts(own: Records, parts: np.ndarray) -> int:
     """The slices of the first part, or 0 if there is one emitter. Fills in each part's powers."""
     levels_db, clear = np.empty((len(own), SLICES)), np.empty(len(own), np.bool_)
     bits, first = 1 << np.arange(SLICES), -1

@@ -10,6 +10,7 @@ import numpy as np
 
 from semsense import bands
 from semsense.fusion.tuning import TONE_HZ
+from semsense.values import Records
 
 # Each is 0 where there is no such sign. Levels are in tens of dB over the signal.
 SIGNS = np.dtype(
@@ -37,7 +38,7 @@ _COPY_DB, _COPY_REACH_HZ = 22.0, 400e3
 
 @numba.njit(cache=True, nogil=True)
 def suspect(
-    signals: np.ndarray, known: np.ndarray, center_hz: float, span_hz: float, out: np.ndarray
+    signals: Records, known: Records, center_hz: float, span_hz: float, out: Records
 ) -> None:
     """`known` also has the signals that are off now, since a faint twin is not always found."""
     parents = signals[np.argsort(-signals.power_db)[:_PARENTS]]
@@ -55,12 +56,12 @@ def suspect(
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _density_db(signal: np.ndarray) -> float:
+def _density_db(signal: Records) -> float:
     return signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ)
 
 
 @numba.njit(cache=True, nogil=True)
-def _neighbour(signal: np.ndarray, other: np.ndarray, center_hz: float, signs: np.ndarray) -> None:
+def _neighbour(signal: Records, other: Records, center_hz: float, signs: Records) -> None:
     over_db, away_hz = other.power_db - signal.power_db, abs(other.freq_hz - signal.freq_hz)
     mirror_hz = 2 * center_hz - other.freq_hz
     if over_db > 10 and abs(mirror_hz - signal.freq_hz) < (other.width_hz + bands.BLUR_HZ) / 2:
@@ -80,7 +81,7 @@ def _neighbour(signal: np.ndarray, other: np.ndarray, center_hz: float, signs: n
 
 @numba.njit(cache=True, nogil=True)
 def _products(
-    signal: np.ndarray, parents: np.ndarray, center_hz: float, span_hz: float, signs: np.ndarray
+    signal: Records, parents: Records, center_hz: float, span_hz: float, signs: Records
 ) -> None:
     offset_hz = signal.freq_hz - center_hz
     for a in range(len(parents)):
@@ -114,9 +115,7 @@ def _products(
 
 
 @numba.njit(cache=True, nogil=True)
-def _sidebands(
-    signal: np.ndarray, parents: np.ndarray, known: np.ndarray, signs: np.ndarray
-) -> None:
+def _sidebands(signal: Records, parents: Records, known: Records, signs: Records) -> None:
     for parent in parents:
         level = (parent.power_db - signal.power_db) / 10
         if abs(parent.freq_hz - signal.freq_hz) > _COPY_REACH_HZ:

@@ -7,7 +7,7 @@ import numpy as np
 from semsense.fusion import association, patterns
 from semsense.fusion.association import HOPPER, NO_ROW
 from semsense.fusion.locator import LIMITED_DB, Readings
-from semsense.values import SLICES
+from semsense.values import SLICES, Records
 
 REMEMBERED = 1024  # tracks
 _SLICES_DB = np.array([10 * np.log10(SLICES / max(on.bit_count(), 1)) for on in range(1 << SLICES)])
@@ -29,13 +29,13 @@ class Tracker:
     """
 
     def __init__(self, receivers: int, interval_s: float) -> None:
-        self.heads = np.zeros(REMEMBERED, association.HEAD)
+        self.heads: Records = np.zeros(REMEMBERED, association.HEAD)
         self._levels = np.zeros((REMEMBERED, receivers), patterns.LEVEL)
         self._interval_s, self._count = interval_s, 0
         self._young: dict[int, _Young] = {}  # by row, as are the next
         self.first_seen: dict[int, str] = {}
 
-    def follow(self, interval: int, time: str, found: np.ndarray, readings: Readings) -> np.ndarray:
+    def follow(self, interval: int, time: str, found: Records, readings: Readings) -> np.ndarray:
         """The row in `heads` of each of an interval's emitters; NO_ROW for one that is none after all."""
         while_on = np.stack(readings, 1)
         while_on[:, 0] += _SLICES_DB[found["on"], None]
@@ -58,7 +58,7 @@ class Tracker:
                 head["number"], self.first_seen[row] = self._count, self._young.pop(row).first_seen
         return rows
 
-    def _is_confirmed(self, head: np.void, run: int, emitter: np.void, witnesses: int) -> bool:
+    def _is_confirmed(self, head: Records, run: int, emitter: Records, witnesses: int) -> bool:
         heads = self.heads
         reach_hz = (heads["widest_hz"] + emitter["width_hz"]) / 2 + 3e3
         shared = (

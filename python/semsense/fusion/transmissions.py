@@ -57,8 +57,9 @@ class Transmissions:
             tracks = {track["id"]: track for track in line["tracks"]}
             for emitter in emitters:
                 where = tracks.get(emitter["track"], emitter)
-                if not (run := self._open.get(emitter["track"])):
-                    run = self._open[emitter["track"]] = self._begin(line, where)
+                if emitter["track"] not in self._open:
+                    self._open[emitter["track"]] = self._begin(line, where)
+                run = self._open[emitter["track"]]
                 run.last, run.silent, run.where = now, 0, where
                 for name, snr_db in zip(line["receivers"], emitter["snr_db"], strict=True):
                     if snr_db is not None:

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from semsense import bands
-from semsense.values import Span
+from semsense.values import Records, Span
 
 WORST_PPM = 120.0  # between two receivers
 TONE_HZ = 1.6e3  # a signal that is never wider may be a spur
@@ -39,7 +39,7 @@ class Tuning:
             )
         self.common_hz = 0.0  # what is left in all frequencies once the shifts are taken off
 
-    def correct(self, signals: np.ndarray, reports: np.ndarray) -> None:
+    def correct(self, signals: Records, reports: np.ndarray) -> None:
         """Sets `tuned_hz` of an interval's signals, which are in order of receiver.
 
         `reports` counts those of each receiver so far, or is 0 where this interval has none.
@@ -66,7 +66,7 @@ class Tuning:
 
 
 @numba.njit(cache=True, nogil=True)
-def _weights(signals: np.ndarray, center_hz: float, reach_hz: float, receivers: int) -> np.ndarray:
+def _weights(signals: Records, center_hz: float, reach_hz: float, receivers: int) -> np.ndarray:
     """How much each signal's vote counts. One that has been on for long says nothing new."""
     weights, steady = np.zeros(len(signals)), np.zeros(len(signals), np.bool_)
     for i, signal in enumerate(signals):
@@ -90,7 +90,7 @@ def _weights(signals: np.ndarray, center_hz: float, reach_hz: float, receivers: 
 
 
 @numba.njit(cache=True, nogil=True)
-def _agreement(a: np.ndarray, b: np.ndarray, new: bool) -> float:
+def _agreement(a: Records, b: Records, new: bool) -> float:
     """From 1 for two views of one signal, to -1 for two signals. `new`: their ages can be compared."""
     misfit = (math.log((a.width_hz + 700) / (b.width_hz + 700)) / 0.2) ** 2
     if not (a.stale or b.stale):
@@ -101,7 +101,7 @@ def _agreement(a: np.ndarray, b: np.ndarray, new: bool) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _learn(
-    signals: np.ndarray,
+    signals: Records,
     weights: np.ndarray,
     reports: np.ndarray,
     votes: np.ndarray,

@@ -10,7 +10,7 @@ from semsense.receiver import proposals
 from semsense.receiver.features import Framing
 from semsense.receiver.proposals import CENTER, FLOOR_STRIDE, LOG_WIDTH, LOGIT, SHARE_DB
 from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
-from semsense.values import ALWAYS, DETECTION, RISEN, Report, Span
+from semsense.values import ALWAYS, DETECTION, RISEN, Records, Report, Span
 
 _ON = 0.25  # of a signal's strongest slice
 _WIDE_CELLS = 8  # under a signal this wide, the floor is a guess
@@ -86,7 +86,7 @@ class Detector:
 
 
 @numba.njit(cache=True, nogil=True)
-def _time_patterns(excess: np.ndarray, deviation: np.ndarray, detections: np.ndarray) -> None:
+def _time_patterns(excess: np.ndarray, deviation: np.ndarray, detections: Records) -> None:
     """`excess` is [signals, slices] over the noise, whose standard deviation in a slice is given."""
     for i, detection in enumerate(detections):
         most = excess[i].max()

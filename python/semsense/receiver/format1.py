@@ -32,7 +32,6 @@ class Format1Detector:
             own[:, proposals.CENTER] *= size
             own[:, proposals.LOG_WIDTH] += np.log(size)
             confidence, center, log_width, snr_db = proposals.distinct(own, size).T
-            detections = from_shares(
-                center / size, np.exp(log_width) / size, snr_db, confidence, self._span
-            )
+            signals = np.array([center / size, np.exp(log_width) / size, snr_db, confidence])
+            detections = from_shares(signals, self._span)
             yield Report(self._span, detections, len(detections))

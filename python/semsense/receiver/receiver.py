@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.features import FeatureExtractor
@@ -64,6 +65,9 @@ class Receiver:
         site = Site.load(site)
         source = open_source(site, name)
         self.listener = Listener(site, name)
+        if site.live:
+            rehearsal = Listener(site, name).extractor
+            rehearsal.push(dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE)))
         self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
         self._channels = ChannelReporter(site, name) if site.access else None
         if site.access and site.live:
@@ -98,13 +102,16 @@ class Receiver:
 
     def set_time(self, time_s: float | Fraction) -> None:
         """The next sample is at this many seconds after 1970. An interval under way is dropped."""
-        for stage in filter(None, (self.listener.extractor, self._channels)):
-            stage.set_time(time_s if isinstance(time_s, Fraction) else Fraction(str(time_s)))
+        exact_s = time_s if isinstance(time_s, Fraction) else Fraction(str(time_s))
+        self.listener.extractor.set_time(exact_s)
+        if self._channels:
+            self._channels.set_time(exact_s)
 
     def gain_changed(self) -> None:
         """Without this, a higher gain looks like noise that has risen."""
-        for stage in filter(None, (self._reporter, self._channels)):
-            stage.forget()
+        self._reporter.forget()
+        if self._channels:
+            self._channels.forget()
 
     def hear(self, iq: np.ndarray) -> None:
         """The first half of `push`, for a caller that reports many short intervals at once."""

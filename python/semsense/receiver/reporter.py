@@ -39,9 +39,9 @@ class Reporter:
                 )
             return LatentEncoder(model)
 
-        if site.live:  # loading the kernels now keeps the first reports from being late
-            noise = np.random.default_rng(0).gamma(16, size=(1, *self.shape)).astype(np.float32)
-            list(encoder().payloads(noise))
+        # Loading the kernels now keeps a live receiver's first reports from being late.
+        noise = np.random.default_rng(0).gamma(16, size=(1, *self.shape)).astype(np.float32)
+        list(encoder().payloads(noise))
         self._encoder = encoder()
         self._head = self._encoder.kind, site.number(name), frame.model_tag(model.digest)
         self._warned = False

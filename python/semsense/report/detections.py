@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, BadFrame
-from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Report, Span
+from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Records, Report, Span
 
 MOST_PARTS = 16
 TAG_BYTES = 8  # that a datagram adds; a budget counts them on any link
@@ -44,12 +44,12 @@ def _rounded(span: Span) -> tuple[int, int]:
     )
 
 
-def _sizes(detections: np.ndarray, center_bits: int) -> np.ndarray:
+def _sizes(detections: Records, center_bits: int) -> np.ndarray:
     steady_bits = center_bits + _WIDTH_BITS + _POWER_BITS + _SURE_BITS + 1
     return steady_bits + (detections["on"] != ALWAYS) * (SLICES + _REST_BITS)
 
 
-def cuts(span: Span, detections: np.ndarray, budget_bytes: int) -> list[int]:
+def cuts(span: Span, detections: Records, budget_bytes: int) -> list[int]:
     """Where in `detections` each frame ends. The last is how many fit the budget."""
     ends = _sizes(detections, _center_bits(_rounded(span)[1])).cumsum()
     found: list[int] = []
@@ -142,7 +142,7 @@ def _get(data: np.ndarray, at: int, size: int) -> tuple[int, int]:
 
 @numba.njit(cache=True, nogil=True)
 def _pack(
-    head: np.ndarray, detections: np.ndarray, center_hz: float, span_hz: float, center_bits: int
+    head: np.ndarray, detections: Records, center_hz: float, span_hz: float, center_bits: int
 ) -> np.ndarray:
     out, at = np.zeros(LONGEST_BYTES, np.uint8), 0
     for value, size in head:
@@ -173,9 +173,7 @@ def _pack(
 
 
 @numba.njit(cache=True, nogil=True)
-def _unpack(
-    data: np.ndarray, out: np.ndarray, low_hz: float, span_hz: float, center_bits: int
-) -> int:
+def _unpack(data: np.ndarray, out: Records, low_hz: float, span_hz: float, center_bits: int) -> int:
     at, count = _HEAD_BITS, 0
     while 8 * len(data) - at > center_bits + _WIDTH_BITS + _POWER_BITS + _SURE_BITS:
         d, count = out[count], count + 1

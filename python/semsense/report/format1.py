@@ -20,16 +20,15 @@ def migrate(payload: bytes, span: Span, clipped: bool) -> Report:
     expected, crowded = codes[-3] * SIGNALS / 15, int(codes[-2])
     confidence = np.clip(expected + 0.4 - np.arange(SIGNALS), 0.3, 0.97)
     rows = center / 1024 - 0.5, 512 ** (width / 31 - 1), power * 108 / 127 - 36, confidence
-    detections = from_shares(*(values[power > 0] for values in rows), span)
+    detections = from_shares(np.array(rows)[:, power > 0], span)
     return Report(
         span, detections, len(detections) + crowded, 0.0, clipped, HEADER_BYTES + len(payload)
     )
 
 
-def from_shares(
-    center: np.ndarray, width: np.ndarray, snr_db: np.ndarray, confidence: np.ndarray, span: Span
-) -> np.ndarray:
-    """From bands in shares of the sample rate, and powers over the whole band's noise."""
+def from_shares(signals: np.ndarray, span: Span) -> np.ndarray:
+    """From bands in shares of the sample rate, powers over the whole band's noise, and confidences."""
+    center, width, snr_db, confidence = signals
     detections = np.empty(len(center), DETECTION)
     detections["freq_hz"] = span.center_hz + center * span.width_hz
     detections["width_hz"], detections["confidence"] = width * span.width_hz, confidence

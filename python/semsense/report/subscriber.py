@@ -13,6 +13,7 @@ from zmq.utils import z85
 
 from semsense.errors import SemsenseError
 from semsense.report import frame, keys
+from semsense.report.senders import Senders
 from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
 from semsense.site import Site
 from semsense.site.link import listening_host, split_address
@@ -41,6 +42,8 @@ class Subscriber:
         self._beacon_s = self._checked_s = 0.0
         self._flooded_s = -math.inf
         self.dropped: Counter[str] = Counter()
+        self._senders = Senders(site.names, self.dropped)
+        self._spare: list[bytes] = []  # a status may release one frame more than there is room for
 
         self._context, self._poller = zmq.Context(), zmq.Poller()
         self._socket = self._context.socket(zmq.SUB)
@@ -83,15 +86,16 @@ class Subscriber:
     def receive(self, most: int) -> list[bytes]:
         """Up to `most` frames; none if nothing comes for a moment."""
         self._tend()
-        ready = dict(self._poller.poll(_WAIT_MS))
-        frames: list[bytes] = []
+        frames, self._spare = self._spare, []
+        ready = dict(self._poller.poll(0 if frames else _WAIT_MS))
         if self._doorman in ready:
             self._answer_door()
         if self._udp and self._udp.fileno() in ready:
             self._read_datagrams(self._udp, frames, (most + 1) // 2)
         if self._socket in ready:
             self._read_stream(frames, most)
-        return frames
+        self._spare = frames[most:]
+        return frames[:most]
 
     def close(self) -> None:
         self._context.destroy(0)
@@ -103,24 +107,18 @@ class Subscriber:
         now_s = time.monotonic()
         with contextlib.suppress(zmq.Again):
             for _ in range(_MOST_TURNS):
-                if len(frames) == most:
+                if len(frames) >= most:
                     return
-                if self._curve:
-                    message = self._socket.recv(zmq.DONTWAIT, copy=False)
-                    data = message.bytes
-                    if self._speakers.get(message["User-Id"]) != frame.claimed_receiver(data):
-                        self.dropped["wrong key"] += 1
-                        continue
-                else:
-                    data = self._socket.recv(zmq.DONTWAIT)
-                if self._passes(data, now_s):
-                    frames.append(data)
+                message = self._socket.recv(zmq.DONTWAIT, copy=False)
+                proven = self._speakers.get(message["User-Id"], -1) if self._curve else None
+                passed = self._senders.sort(message.get(zmq.SRCFD), message.bytes, proven)
+                frames += [data for data in passed if self._passes(data, now_s)]
 
     def _read_datagrams(self, udp: socket.socket, frames: list[bytes], most: int) -> None:
         now_s = time.monotonic()
         with contextlib.suppress(OSError):
             for _ in range(_MOST_TURNS):
-                if len(frames) == most:
+                if len(frames) >= most:
                     return
                 datagram, sender = udp.recvfrom(256)
                 key = self._shared.get(frame.claimed_receiver(datagram))

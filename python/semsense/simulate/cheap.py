@@ -144,7 +144,9 @@ class CheapReceiver:
         scale, steps = 10 ** (flaws.noise_dbfs / 20), 2.0 ** (flaws.bits - 1) if flaws.bits else 0
         softness = 10 ** (-flaws.saturation_db / 10)
         _convert(
-            iq, self._phase, *map(np.float32, (softness, scale, steps)), np.complex64(flaws.image)
+            iq,
+            self._phase,
+            np.array([softness, scale, steps, flaws.image.real, flaws.image.imag], np.float32),
         )
         return iq
 
@@ -172,17 +174,16 @@ def _hiss(samples: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _convert(
-    iq: np.ndarray, phase: np.ndarray, softness: float, scale: float, steps: float, image: complex
-) -> None:
+def _convert(iq: np.ndarray, phase: np.ndarray, settings: np.ndarray) -> None:
     """Amplifier, mixer and converter, in place."""
+    softness, scale, steps, image_i, image_q = settings
     values, one, half = iq.view(np.float32), np.float32(1), np.float32(0.5)
     for n in range(len(iq)):
         i, q = values[2 * n], values[2 * n + 1]
         gain = scale / np.sqrt(one + softness * (i * i + q * q))
         i, q = gain * (i - phase[n] * q), gain * (q + phase[n] * i)
-        values[2 * n] = i + image.real * i + image.imag * q
-        values[2 * n + 1] = q + image.imag * i - image.real * q
+        values[2 * n] = i + image_i * i + image_q * q
+        values[2 * n + 1] = q + image_q * i - image_i * q
     if steps:
         for n in range(len(values)):
             values[n] = (min(max(np.floor(values[n] * steps), -steps), steps - one) + half) / steps

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def cheap_radios(seed: int, count: int, sample_rate: float) -> list[Flaws]:
 
 def busy(town: Town) -> Town:
     """Voice and data on a raster, wide links, a vehicle, a far tower, and three that take turns."""
-    rng, stations = np.random.default_rng([town.seed, 31]), []
+    rng, stations = np.random.default_rng([town.seed, 31]), list[Station]()
     turn, scale, sides_m = (
         rng.uniform(0, 2 * math.pi),
         town.sample_rate / SAMPLE_RATE,
@@ -77,7 +78,7 @@ def busy(town: Town) -> Town:
         width_hz: float,
         snr_db: float,
         waveform: str,
-        **rest: object,
+        **rest: Any,
     ) -> None:
         place = np.mean(town.area, 1) + sides_m * reach * (
             math.cos(turn + angle),
@@ -86,8 +87,8 @@ def busy(town: Town) -> Town:
         level_db = snr_db + 10 * town.exponent * math.log10(max(reach, 0.5) * sides_m.mean() / 1000)
         number = len(stations)
         station = Station(
-            *place.tolist(), offset_hz, width_hz, level_db, waveform, number % 7, number, **rest
-        )  # type: ignore[arg-type]
+            place[0], place[1], offset_hz, width_hz, level_db, waveform, number % 7, number, **rest
+        )
         # Nobody runs a receiver with a transmitter at its feet.
         stations.append(
             replace(station, level_db=level_db - max(town.levels_db(station).max() - 27, 0))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ class _Plan:
         width_hz: float,
         offset_hz: float | None = None,
         snr_db: float | None = None,
-        **rest: object,
+        **rest: Any,
     ) -> float | None:
         """Gives its frequency, or None if there is no room."""
         rng, town, sharing = self._rng, self.town, offset_hz is not None
@@ -156,7 +157,7 @@ class _Plan:
         number = int(rng.integers(_TAKES))
         if self._worse:
             number = _TAKES + town.seed // SHARING_TAKES * 4 + number % 4
-        station = Station(*place, offset_hz, width_hz, 0, waveform, number, mast, **rest)  # type: ignore[arg-type]
+        station = Station(*place, offset_hz, width_hz, 0, waveform, number, mast, **rest)
         levels_db = town.levels_db(station)
         in_band_db = np.median(levels_db) - 10 * math.log10(width_hz / town.sample_rate)
         wanted_db = snr_db or rng.uniform(*self._snr_db)
@@ -188,7 +189,7 @@ def _add_kind(rng: np.random.Generator, plan: _Plan, kind: str, worse: float) ->
     pace = 1 - 0.9 * worse * rng.random()  # training has few intervals in which to see a key-up
     period_s = pace * rng.uniform(4, 12)
     overs = Keying(period_s, period_s * rng.uniform(0.25, 0.7), period_s * rng.random())
-    keyed = {
+    keyed: dict[str, Any] = {
         "overs": overs if rng.random() < 0.6 else Keying(),
         "clicks": rng.random() < 0.3 * worse,
     }

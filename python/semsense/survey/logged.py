@@ -16,6 +16,7 @@ from semsense.fusion.tuning import WORST_PPM
 from semsense.site import Site
 from semsense.survey.fitting import Survey
 from semsense.survey.walk import Walk
+from semsense.values import Records
 
 log = logging.getLogger(__name__)
 _USUAL_PPM = 15.0
@@ -73,7 +74,8 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
             f"{freq_hz:.10g} Hz is outside the log's band around {known.center_hz:.10g} Hz"
         )
 
-    signals, ppm_hz = np.concatenate(seen), 1e-6 * freq_hz
+    signals: Records = np.concatenate(seen)
+    ppm_hz = 1e-6 * freq_hz
     on = tried[signals["sample"]]
     if on.any():
         off_hz = (

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from semsense.models import MANIFEST, Manifest, Network
 
 
 def write_network(
-    path: Path, network: nn.Module, inputs: dict[str, tuple[Tensor, int | tuple[int, ...]]]
+    path: Path, network: nn.Module, inputs: Mapping[str, tuple[Tensor, int | tuple[int, ...]]]
 ) -> None:
     """`inputs` has a real example of each input, and the axes that may vary, or how many leading."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

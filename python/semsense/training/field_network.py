@@ -52,7 +52,7 @@ class FieldNetwork(nn.Module):
             levels.append(down(levels[-1]))
         x = levels[-1]
         x = x + self.whole(torch.cat([x.mean(2, keepdim=True), x.amax(2, keepdim=True)], 1))
-        proposals, floor_db = [], x
+        proposals, floor_db = list[Tensor](), x
         for level in reversed(range(len(STRIDES))):
             if level < len(self.narrow):
                 x = levels[level] + F.interpolate(self.narrow[level](x), scale_factor=4.0)
