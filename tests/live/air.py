@@ -65,7 +65,7 @@ def write_air(folder, receivers, driver="semtest", rate=RATE):
 
 def delivery(site, seconds):
     """What `doctor` measures of the first receiver."""
-    command = [*FIRST, sys.executable, "-m", "semsense.doctor.delivery", site, "rx1", str(seconds)]
+    command = [*FIRST, sys.executable, "-m", "semsense.cli.probe", site, "rx1", str(seconds)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=seconds + 300)
     assert done.returncode == 0, done.stderr
     return Delivery(**json.loads(done.stdout.splitlines()[-1]))

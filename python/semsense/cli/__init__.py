@@ -10,12 +10,8 @@ from collections.abc import Sequence
 
 from semsense.cli import signals
 from semsense.cli.arguments import build_parser
+from semsense.doctor.finding import NO_GNURADIO
 
-NO_GNURADIO = (
-    "this needs GNU Radio 3.10. On Debian or Ubuntu: apt install gnuradio, and then install "
-    "gr-semsense in a venv made by /usr/bin/python3 -m venv --system-site-packages. "
-    "With conda: conda install -c conda-forge gnuradio"
-)
 _REMEDIES = {
     "gnuradio": NO_GNURADIO,
     "pmt": NO_GNURADIO,

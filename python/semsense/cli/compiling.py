@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from functools import cache
 
@@ -24,7 +25,7 @@ class _Progress(event.Listener):
 
     def on_start(self, step: event.Event) -> None:
         # Python hands a signal only to the main thread, and blocks compile on their own.
-        if signals.interrupted():
+        if signals.interrupted() and threading.current_thread() is not threading.main_thread():
             raise KeyboardInterrupt
         self._advance()
         self._depth += 1

@@ -1,19 +1,12 @@
-"""The share of a radio's intervals that come through a whole receiver, in time for fusion.
+"""The share of a radio's intervals that come through a whole receiver, in time for fusion."""
 
-Run as a program, since a driver can hang or crash: SITE NAME [SECONDS]. It prints a line of JSON.
-"""
-
-import json
 import math
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from semsense.cli import prepare_process
-from semsense.cli.compiling import announce_compiling, compiled_s
 from semsense.doctor.finding import Finding
 from semsense.errors import SemsenseError
 from semsense.report import frame
@@ -91,7 +84,7 @@ class _Count:
         self._timely: set[int] = set()
         self._late: set[int] = set()
 
-    def tick(self) -> None:
+    def tick(self, compiled_s: float) -> None:
         site, vitals = self._site, self._source.vitals
         if self._source.tuner.trouble:
             raise SemsenseError(f"receiver '{self._name}': {self._source.tuner.trouble}")
@@ -100,7 +93,7 @@ class _Count:
         for report in map(frame.decode, self._link.receive(1 << 12)):
             if report.kind not in _NOT_REPORTS:
                 (self._timely if report.interval >= due else self._late).add(report.interval)
-        waited_s = time.monotonic() - max(self._started_s, compiled_s())
+        waited_s = time.monotonic() - max(self._started_s, compiled_s)
         if not self._counted:
             if self._timely or self._late or waited_s > _PATIENCE_S + 2 * site.interval_s:
                 first = math.ceil(now + _WARM_S / site.interval_s)
@@ -129,8 +122,11 @@ def intervals_in(site: Site, seconds: float = _SECONDS) -> int:
     return max(round(seconds / site.interval_s), _FEWEST_INTERVALS)
 
 
-def measure(site: Site, name: str, seconds: float = _SECONDS) -> Delivery:
-    from gnuradio import gr, semsense
+def measure(
+    site: Site, name: str, compiled_s: Callable[[], float], seconds: float = _SECONDS
+) -> Delivery:
+    """`compiled_s` gives the steady time at which a kernel was last being compiled."""
+    from gnuradio import gr, semsense  # type: ignore[attr-defined]
 
     site = site.on_loopback()
     with closing(Subscriber(site, "tcp://127.0.0.1:0")) as link:
@@ -138,15 +134,5 @@ def measure(site: Site, name: str, seconds: float = _SECONDS) -> Delivery:
         flowgraph.connect(source, semsense.receiver(site, name, link.address))
         count = _Count(site, name, source, link, seconds)
         with suppress(_Enough):
-            semsense.run(flowgraph, count.tick)
+            semsense.run(flowgraph, lambda: count.tick(compiled_s()))
     return count.result()
-
-
-if __name__ == "__main__":
-    prepare_process()
-    announce_compiling()
-    try:
-        delivery = measure(Site.load(sys.argv[1]), sys.argv[2], *map(float, sys.argv[3:]))
-    except SemsenseError as error:
-        sys.exit(f"\n{error}")
-    print(f"\n{json.dumps(asdict(delivery))}")

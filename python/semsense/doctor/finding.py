@@ -3,6 +3,12 @@
 import subprocess
 from typing import Literal, NamedTuple
 
+NO_GNURADIO = (
+    "this needs GNU Radio 3.10. On Debian or Ubuntu: apt install gnuradio, and then install "
+    "gr-semsense in a venv made by /usr/bin/python3 -m venv --system-site-packages. "
+    "With conda: conda install -c conda-forge gnuradio"
+)
+
 
 class Finding(NamedTuple):
     state: Literal["ok", "warn", "FAIL"]

@@ -2,17 +2,16 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from semsense.cli import NO_GNURADIO
-from semsense.doctor.finding import Finding, run_briefly
+from semsense.doctor.finding import NO_GNURADIO, Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.models import Model, MonitorManifest
 from semsense.site.receiver import profiles
 
 
-def gnuradio() -> Iterator[Finding]:
+def gnuradio(is_registered: Callable[[], bool]) -> Iterator[Finding]:
     """In another process: under the wrong numpy, importing GNU Radio can crash."""
     import numpy
 
@@ -34,13 +33,11 @@ def gnuradio() -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", f"GNU Radio {said}, with numpy {numpy.__version__}")
-        yield from _companion()
+        yield from _companion(is_registered)
         yield from _drivers()
 
 
-def _companion() -> Iterator[Finding]:
-    from semsense.cli.companion import is_registered
-
+def _companion(is_registered: Callable[[], bool]) -> Iterator[Finding]:
     try:
         if is_registered():
             yield Finding("ok", "Companion finds the blocks")

@@ -83,7 +83,7 @@ def _receiver(site: Site, path: Path, name: str) -> Iterator[Finding]:
         return
     seconds = _RADIO_WAIT_S + 2 * delivery.intervals_in(site) * site.interval_s
     works, said = run_briefly(
-        sys.executable, "-m", delivery.__name__, str(path), name, seconds=seconds
+        sys.executable, "-m", "semsense.cli.probe", str(path), name, seconds=seconds
     )
     last = said.rpartition("\n")[2]
     if works:
