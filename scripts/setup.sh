@@ -34,9 +34,15 @@ if ! .venv/bin/python -c 'import pip; from gnuradio import gr' 2>/dev/null; then
     "$python" -m venv --clear --system-site-packages .venv
 fi
 
+# Radios are listed through SoapySDR's own binding, which Debian's GNU Radio does not bring.
+if ! .venv/bin/python -c 'import SoapySDR' 2>/dev/null && dpkg -s gnuradio >/dev/null 2>&1 &&
+    ! dpkg -s python3-soapysdr >/dev/null 2>&1; then
+    apt_install python3-soapysdr
+fi
+
 if [ "${1:-}" = dev ] && command -v apt-get >/dev/null; then
     # The tests build pretended radios, run the real modules on them, and open the dashboard in a browser.
-    for package in chromium g++ libsoapysdr-dev python3-soapysdr soapysdr-module-{rtlsdr,hackrf}; do
+    for package in chromium g++ libsoapysdr-dev soapysdr-module-{rtlsdr,hackrf}; do
         dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
     done
     [ -z "${missing:-}" ] || apt_install "${missing[@]}"

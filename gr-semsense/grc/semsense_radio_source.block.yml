@@ -29,7 +29,8 @@ templates:
     - set_gain_db(${gain_db})
 documentation: |
   The SoapySDR radio that the site file names for this receiver. It stamps the samples with
-  UTC, and reopens a radio that stalls or is unplugged.
+  UTC, notices lost samples even where the driver does not report them, and reopens a radio
+  that stalls or is unplugged.
 
   Gain: None is the site file's. Another gain makes the receiver count as uncalibrated.
 file_format: 1
