@@ -167,7 +167,7 @@ class FieldEncoder(Task):
         doubt = F.binary_cross_entropy_with_logits(
             found[..., LOGIT], real.float(), reduction="none"
         )
-        count = (real * weight).sum() + 1
+        count = (real * weight).sum() + 8  # a batch of empty bands must not count for more
         error = (found - targets[..., :4]).abs()
         width = targets[..., LOG_WIDTH].exp()
         band = 4 * error[..., CENTER] / (width + LOBE) + error[..., LOG_WIDTH]
