@@ -7,7 +7,8 @@ import numpy as np
 
 from semsense.scan.boxes import Box, Chains
 from semsense.scan.regions import Region
-from semsense.scan.separate import belong_together, separate
+from semsense.scan.separate import separate
+from semsense.scan.traces import belong_together
 
 
 def gather(
