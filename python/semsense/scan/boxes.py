@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 _SHORT_CELLS = 60  # a box with fewer frames times bins may be one pulse of a longer signal
+_DURING = 0.7  # two boxes that share this much of the weaker's time add their powers
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Box:
             else (strong.low, strong.high)
         )
         tone = strong.tone and not side_by_side
+        at_once = side_by_side or self.shared_frames(other) > _DURING * weak.frames
         return replace(
             strong,
             start=min(self.start, other.start),
@@ -75,9 +77,7 @@ class Box:
             center=strong.center if tone else (low + high) / 2,
             reach=(min(self.reach[0], other.reach[0]), max(self.reach[1], other.reach[1])),
             energy=self.energy + other.energy,
-            loudest=self.loudest + other.loudest
-            if side_by_side
-            else max(self.loudest, other.loudest),
+            loudest=self.loudest + other.loudest if at_once else max(self.loudest, other.loudest),
             tone=tone,
         )
 

@@ -15,6 +15,7 @@ _FALSE_ALARM = 1e-11
 _FAINTEST = 1.6  # the least power over the floor's, since real floors are not exact
 _QUIET_SHARE = 0.15
 _OVER_STEADY = 8.0  # how far a burst must stand above a steady signal to be told from it
+_THROUGH_STEADY = 2.0  # and how far, to be followed across one
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class RegionFinder:
             for (bins,) in scipy.ndimage.find_objects(scipy.ndimage.label(steady)[0])
         ]
         mask = _detect(_pool(powers, CELL, CELL, 1 / under), np.array(_SCALES), self._thresholds)
+        if steady.any():
+            _widen(mask, powers, np.where(steady, _THROUGH_STEADY * levels.usual, np.inf))
         labels = scipy.ndimage.label(mask, np.ones((3, 3)))[0]
         beneath = np.where(steady, levels.usual, noise).astype(np.float32)
         for label, cells in enumerate(scipy.ndimage.find_objects(labels), 1):
@@ -159,6 +162,19 @@ def _detect(cells: np.ndarray, scales: np.ndarray, thresholds: np.ndarray) -> np
                         ):
                             mask[t, f], cells[t, f] = True, min(cells[t, f], 2)
     return mask
+
+
+@numba.njit(cache=True, nogil=True)
+def _widen(mask: np.ndarray, powers: np.ndarray, least: np.ndarray) -> None:
+    """Follows bursts sideways through cells above `least`, so that a line does not cut them in two."""
+    last = powers.shape[1] // CELL - 1
+    for t in range(len(powers) // CELL):
+        for step in (1, -1):
+            for f in range(1, last + 1) if step > 0 else range(last - 1, -1, -1):
+                if mask[t, f - step] and not mask[t, f]:
+                    bins = slice(CELL * f, CELL * (f + 1))
+                    power = powers[CELL * t : CELL * (t + 1), bins].sum()
+                    mask[t, f] = power > CELL * least[bins].sum()
 
 
 @numba.njit(cache=True, nogil=True)

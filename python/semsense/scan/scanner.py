@@ -3,8 +3,9 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from semsense.recordings import Capture, Reader, Recording
 from semsense.recordings.recording import component
 from semsense.scan.boxes import Box, Chains
 from semsense.scan.search import Search
-from semsense.sensing.classifier import NO_IDEA, Classifier, Modulation, decide
+from semsense.scan.votes import Burst, agreed, is_spoken, mean_of, voters
+from semsense.sensing.classifier import Classifier, Modulation
 from semsense.sensing.isolate import Isolated, isolate, samples_wanted
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,7 @@ _BIN_HZ = 2500
 _LONGEST_PAUSE_S = 0.02  # between the pulses of one keyed signal
 _GLANCE, _SETTLED = 1 / 6, 0.97  # a share of a full look, and the confidence at which it is enough
 _LOOKS = 3  # a long signal is classified in this many places
+_MORE_LOOKS = 12  # and a long carrier in up to this many, in case someone speaks on it
 
 # Is told each stretch's first sample, its spectrogram, and that spectrogram's hop.
 Watcher = Callable[[int, np.ndarray, int], None]
@@ -62,14 +65,36 @@ def scan(
     classifier = Classifier(model)
     with Reader(recording) as reader:
         problems = _inspect(reader)
-        signals = [
-            s for capture in captures for s in _Scan(reader, capture, classifier).signals(watch)
-        ]
+        found: list[tuple[Signal, Modulation]] = []
+        hump_hz = 0.0
+        for capture in captures:
+            part = _Scan(reader, capture, classifier)
+            found += part.signals(watch)
+            hump_hz = max(hump_hz, part.hump_hz)
+    signals = _named_together(found)
+    if hump_hz:
+        reach = f"within {round(hump_hz / 1e3, 1):g} kHz of the centre"
+        problems.append(f"a hump {reach} was taken for the receiver's own noise")
     if skipped := len(recording.captures) - len(captures):
         problems.append(f"{skipped} captures of under {FEWEST_SAMPLES} samples were left out")
     for problem in problems:
         log.warning("%s: %s", recording.path, problem)
     return sorted(signals, key=lambda s: (s.start_s, s.freq_hz)), problems + reader.problems()
+
+
+def _named_together(found: list[tuple[Signal, Modulation]]) -> list[Signal]:
+    bursts = [Burst(s.freq_hz, s.bandwidth_hz, s.duration_s, s.snr_db or 0) for s, _ in found]
+    names = agreed(bursts, [modulation for _, modulation in found])
+    return [replace(s, **_naming(name)) for (s, _), name in zip(found, names, strict=True)]
+
+
+def _naming(found: Modulation) -> dict[str, Any]:
+    return {
+        "modulation": found.modulation,
+        "confidence": round(found.confidence, 3),
+        "family": found.family,
+        "entropy": round(found.entropy, 3),
+    }
 
 
 def _inspect(reader: Reader) -> list[str]:
@@ -101,8 +126,9 @@ class _Scan:
         bins = min(max(self._rate / _BIN_HZ, 64), 1024, max(capture.samples / 64, 32))
         self._size = 1 << round(math.log2(bins))
         self._hop = self._size // 2
+        self.hump_hz = 0.0  # how far from the centre the receiver's hump has reached
 
-    def signals(self, watch: Watcher) -> Iterator[Signal]:
+    def signals(self, watch: Watcher) -> Iterator[tuple[Signal, Modulation]]:
         _, kind, width = component(self._reader.recording.datatype)
         # Noise below a converter's step is recorded as silence.
         rounding = 0.0 if kind == "f" else 4.0 ** (1 - 8 * width) / 6
@@ -114,12 +140,13 @@ class _Scan:
             first = self._capture.first + start * self._hop
             boxes, powers = search(self._reader.read(first, (end - start + 1) * self._hop))
             watch(first, powers, self._hop)
+            self.hump_hz = search.hump_bins * self._rate / self._size
             yield from self._describe(
                 chains.extend([box.moved(frames=start) for box in boxes]), frames
             )
         yield from self._describe(chains.close(), frames)
 
-    def _describe(self, boxes: list[Box], frames: int) -> Iterator[Signal]:
+    def _describe(self, boxes: list[Box], frames: int) -> Iterator[tuple[Signal, Modulation]]:
         for box in boxes:
             # A frame speaks for the hop around its middle.
             start = (box.start + 0.5) * self._hop if box.start else 0
@@ -137,7 +164,7 @@ class _Scan:
                 continue  # what is left of a drifting DC offset
             width = max(width, 1 / (end - start))
             snr = box.energy / (box.frames * box.noise * width * self._size) if box.noise else None
-            yield Signal(
+            signal = Signal(
                 start_s=round((self._capture.first + start) / self._rate, 9),
                 duration_s=round((end - start) / self._rate, 9),
                 freq_hz=round(
@@ -145,11 +172,9 @@ class _Scan:
                 ),
                 bandwidth_hz=round(width * self._rate, _digits(self._rate)),
                 snr_db=None if snr is None else round(10 * math.log10(snr), 1),
-                modulation=found.modulation,
-                confidence=round(found.confidence, 3),
-                family=found.family,
-                entropy=round(found.entropy, 3),
+                **_naming(found),
             )
+            yield signal, found
 
     def _frequency(self, edge: float) -> float:
         return (edge - 0.5) / self._size - 0.5
@@ -171,7 +196,15 @@ class _Scan:
                 return found, looks
         count = min(wanted, end - start)
         middles = np.linspace(start, end, 2 * _LOOKS - 1 if end - start >= 2 * count else 0)[1::2]
-        return self._look(box, [(box.peak + 1) * self._hop, *middles], count)
+        found, looks = self._look(box, [(box.peak + 1) * self._hop, *middles], count)
+        quiet = found.modulation == "carrier" or (box.tone and found.confidence < _SETTLED)
+        if quiet and not is_spoken(found) and end - start > count:
+            places = min(math.ceil((end - start) / count), _MORE_LOOKS)
+            middles = np.linspace(start, end, 2 * places + 1)[1::2]
+            again = self._look(box, list(middles), count)
+            if is_spoken(again[0]):
+                return again
+        return found, looks
 
     def _look(
         self, box: Box, middles: list[float], count: int
@@ -187,9 +220,9 @@ class _Scan:
             # Where a stronger signal crosses this one, the classifier would name that.
             if look.power * self._size < 2 * box.loudest:
                 looks.append(look)
-        return decide(
-            np.mean([m.posterior for m in self._classifier(looks)] or [NO_IDEA], 0)
-        ), looks
+        found = self._classifier(looks)
+        counted = voters(found, [look.bandwidth for look in looks])
+        return mean_of([found[i] for i in counted]), [looks[i] for i in counted]
 
 
 def _digits(rate: float) -> int:

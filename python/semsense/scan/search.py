@@ -7,12 +7,14 @@ import numpy as np
 from semsense.receiver.stft import Stft
 from semsense.scan.boxes import Box
 from semsense.scan.gather import gather
+from semsense.scan.hump import Hump, find_hump
 from semsense.scan.regions import Levels, RegionFinder
 from semsense.sensing.classifier import Classifier
 from semsense.sensing.isolate import isolate, samples_wanted
 
 _RANGE = 1e-9  # of the mean power: the lowest floor, for recordings that have no noise
 _CLIFF = 300.0  # a centred plateau this far above both edges may be the receiver's filter
+_UNMISTAKABLE = 0.9  # the confidence that it takes to be a signal, where a hump could pass for one
 
 
 class Search:
@@ -25,6 +27,7 @@ class Search:
         self._finder = RegionFinder(self._stft)
         self._classifier, self._least_noise = classifier, least_noise
         self._longest_pause = longest_pause
+        self.hump_bins = 0  # the farthest from 0 Hz that a hump has been taken for noise
 
     def __call__(self, iq: np.ndarray) -> tuple[list[Box], np.ndarray]:
         """The boxes and the spectrogram. The receiver's DC offset is taken out of `iq`."""
@@ -38,7 +41,7 @@ class Search:
         levels = self._finder.levels(powers, least)
         size = powers.shape[1]
         low, high = _passband(levels.quiet)
-        inner = self._boxes(powers, levels, low, high)
+        inner, humped = self._boxes(iq, powers, levels, low, high)
         total = float(powers[:, low:high].sum(dtype=np.float32))
         filtered = high - low < size
         if total > 0 and sum(box.energy for box in inner) < (0.5 if filtered else 0.15) * total:
@@ -55,8 +58,9 @@ class Search:
                 total,
                 False,
             )
-            if self._is_signal(iq, whole):
-                return self._boxes(powers, levels, 0, size) or [whole] if filtered else [whole]
+            # A hump makes the band's noise uneven, which the classifier may take for a signal.
+            if self._is_signal(iq, whole, _UNMISTAKABLE if humped else 0):
+                return (filtered and self._boxes(iq, powers, levels, 0, size)[0]) or [whole]
 
         boxes = []
         for box in inner:
@@ -77,22 +81,39 @@ class Search:
             boxes.append(box)
         return boxes
 
-    def _boxes(self, powers: np.ndarray, levels: Levels, low: int, high: int) -> list[Box]:
+    def _boxes(
+        self, iq: np.ndarray, powers: np.ndarray, levels: Levels, low: int, high: int
+    ) -> tuple[list[Box], bool]:
+        """The boxes in these bins, and whether the floor has the receiver's hump."""
         powers = np.ascontiguousarray(powers[:, low:high])
         levels = replace(levels, quiet=levels.quiet[low:high], usual=levels.usual[low:high])
         noise, steady = self._finder.floor(levels)
+        hump = find_hump(levels.usual / noise, self._stft.size // 2 - low)
+        humped = hump is not None and self._is_noise(iq, hump)
+        if hump and humped:
+            noise, steady = self._finder.floor(replace(levels, quiet=levels.quiet / hump.gain))
+            noise *= hump.gain
+            self.hump_bins = max(self.hump_bins, hump.foot_bins)
         regions = self._finder.regions(powers, levels, noise, steady)
-        return [box.moved(bins=low) for box in gather(regions, powers, noise, self._longest_pause)]
+        boxes = gather(regions, powers, noise, self._longest_pause)
+        return [box.moved(bins=low) for box in boxes], humped
 
-    def _is_signal(self, iq: np.ndarray, box: Box) -> bool:
+    def _is_noise(self, iq: np.ndarray, hump: Hump) -> bool:
+        """Flicker is often stronger in I than in Q, and then looks a little like keying."""
+        edge = max(hump.clear_bins, 2) / self._stft.size
+        (found,) = self._classifier([isolate(iq[: samples_wanted(2 * edge)], -edge, edge)])
+        return found.confidence < _UNMISTAKABLE if hump.flicker else found.family == "unknown"
+
+    def _is_signal(self, iq: np.ndarray, box: Box, confidence: float = 0) -> bool:
         """In both halves, so that a burst somewhere inside does not answer for the whole."""
         size, hop = self._stft.size, self._stft.hop
         low, high = ((edge - 0.5) / size - 0.5 for edge in box.reach)
         inside, count = iq[box.start * hop : (box.end + 1) * hop], samples_wanted(box.width / size)
         for part in [inside[:count], inside[-count:]] if len(inside) > 2 * count else [inside]:
             signal = isolate(part, low, high)
-            family = self._classifier([signal])[0].family
-            if signal.bandwidth < 0.1 * (high - low) or family in ("carrier", "unknown"):
+            (found,) = self._classifier([signal])
+            named = found.family not in ("carrier", "unknown") and found.confidence >= confidence
+            if signal.bandwidth < 0.1 * (high - low) or not named:
                 return False
         return True
 

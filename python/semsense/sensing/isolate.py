@@ -13,6 +13,8 @@ LONGEST, SHORTEST = 8192, 64
 _PASSBAND = 0.7  # kept on each side of the centre, in bandwidths
 _TAILS = 0.02  # the share of the power left outside the bandwidth, on each side
 _FEWEST_BINS = 40
+_PAUSE = 0.3  # of its power is unpredicted in a pause; a signal that fills its band has 0.5
+_AS_STRONG, _LIVELIER = 0.5, 1.3  # times the strongest stretch, for another to be taken instead
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,29 @@ def _extent(power: np.ndarray, noise: float) -> tuple[int, int, bool]:
 
 
 def _trim(iq: np.ndarray) -> np.ndarray:
-    """Without the silence at its ends, and cut to its strongest stretch if it is too long."""
+    """Without the silence at its ends, and cut to its most telling stretch if it is too long."""
     energy = np.concatenate([[0], dsp.power(iq).cumsum(dtype=float)])
     smooth = energy[16:] - energy[:-16]
     on = np.flatnonzero(smooth >= 0.35 * smooth.mean())
     start, end = (on[0] + 12 * (on[0] > 0), on[-1] + 16 - 12 * (on[-1] < len(smooth) - 1))
     if end - start > LONGEST:
-        start += (energy[start + LONGEST : end + 1] - energy[start : end + 1 - LONGEST]).argmax()
+        start += _most_telling(iq[start:end], energy[start : end + 1])
     return iq[start : min(end, start + LONGEST)] if end - start >= SHORTEST else iq[:LONGEST]
+
+
+def _most_telling(iq: np.ndarray, energy: np.ndarray) -> int:
+    """Where the strongest stretch starts; or the liveliest, if that one is a pause in FM speech.
+
+    `energy` is the running sum of the power of `iq`, and is one longer.
+    """
+    strength = energy[LONGEST:] - energy[:-LONGEST]
+    strongest = int(strength.argmax())
+    # What a steady carrier does not predict, in each stretch's middle half, which is measured most.
+    turn = np.complex64(np.exp(1j * np.angle(np.vdot(iq[:-1], iq[1:]))))
+    change = dsp.power(iq[1:] - turn * iq[:-1]).cumsum(dtype=float)
+    inner = change[LONGEST // 4 - 1 : len(iq) - LONGEST // 4]
+    lively = inner[LONGEST // 2 :] - inner[: -LONGEST // 2]
+    if 2 * lively[strongest] > _PAUSE * strength[strongest]:
+        return strongest
+    liveliest = int((lively * (strength > _AS_STRONG * strength[strongest])).argmax())
+    return liveliest if lively[liveliest] > _LIVELIER * lively[strongest] else strongest
