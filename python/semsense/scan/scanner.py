@@ -26,6 +26,7 @@ _LONGEST_PAUSE_S = 0.02  # between the pulses of one keyed signal
 _GLANCE, _SETTLED = 1 / 6, 0.97  # a share of a full look, and the confidence at which it is enough
 _LOOKS = 3  # a long signal is classified in this many places
 _MORE_LOOKS = 12  # and a long carrier in up to this many, in case someone speaks on it
+_WORD_S = 0.3  # a shorter one has no room for both speech and a pause
 
 # Is told each stretch's first sample, its spectrogram, and that spectrogram's hop.
 Watcher = Callable[[int, np.ndarray, int], None]
@@ -198,7 +199,7 @@ class _Scan:
         middles = np.linspace(start, end, 2 * _LOOKS - 1 if end - start >= 2 * count else 0)[1::2]
         found, looks = self._look(box, [(box.peak + 1) * self._hop, *middles], count)
         quiet = found.modulation == "carrier" or (box.tone and found.confidence < _SETTLED)
-        if quiet and not is_spoken(found) and end - start > count:
+        if quiet and not is_spoken(found) and end - start > max(count, _WORD_S * self._rate):
             places = min(math.ceil((end - start) / count), _MORE_LOOKS)
             middles = np.linspace(start, end, 2 * places + 1)[1::2]
             again = self._look(box, list(middles), count)
