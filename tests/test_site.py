@@ -7,8 +7,9 @@ import pytest
 import support
 from semsense.cli import main
 from semsense.errors import SemsenseError
+from semsense.inputs import lat_lons, lay_out, open_model
 from semsense.models import SHIPPED, Network
-from semsense.receiver.encoder import Encoder
+from semsense.receiver.encoder import LatentEncoder
 from semsense.site import Site
 
 ONE = '[[receiver]]\nname = "a"\nx_m = 0\ny_m = 0\n'
@@ -51,19 +52,19 @@ def test_a_mistake_is_named(tmp_path, text, words):
 def test_a_file_from_windows_loads_with_safe_defaults(tmp_path):
     (tmp_path / "site.toml").write_bytes(b"\xef\xbb\xbf" + ONE.replace("\n", "\r\n").encode())
     site = Site.load(tmp_path / "site.toml")
-    assert site.live and site.bounds_m == ((-250, 250), (-250, 250))
+    assert site.live and lay_out(site).bounds_m == ((-250, 250), (-250, 250))
     assert site.link.address.startswith("tcp://127.0.0.1:")
 
 
 def test_a_model_folder_is_relative_to_the_site_and_checked_by_hash(tmp_path):
     shutil.copytree(SHIPPED / "compact", tmp_path / "mine")
     site = Site.load(support.write_site(tmp_path, support.settings(model="mine")))
-    assert site.open_model().digest == support.site().open_model().digest
+    assert open_model(site).digest == open_model(support.site()).digest
     (tmp_path / "mine/encoder.onnx").write_bytes(b"other")
     with pytest.raises(SemsenseError, match="does not match the hash"):
-        Encoder(site.open_model())
+        LatentEncoder(open_model(site))
     with pytest.raises(SemsenseError, match="no model 'compct': give compact"):
-        support.site(model="compct").open_model()
+        open_model(support.site(model="compct"))
 
 
 def test_degrees_become_metres_from_the_file_or_from_sigmf(tmp_path):
@@ -72,7 +73,7 @@ def test_degrees_become_metres_from_the_file_or_from_sigmf(tmp_path):
     (tmp_path / "site.toml").write_text(
         PLACED + '[[receiver]]\nname = "b"\nsource = "b.sigmf-meta"'
     )
-    layout = Site.load(tmp_path / "site.toml").lay_out()
+    layout = lay_out(Site.load(tmp_path / "site.toml"))
     np.testing.assert_allclose(layout.positions_m, [(0, 0), (0, 999.4)], atol=0.2)
     assert layout.origin.degrees(*layout.positions_m[1]) == {"lat": 40.769, "lon": -111.84}
 
@@ -131,7 +132,7 @@ lon = "70.625 W"
     }
     assert (site.interval_s, site.radio.gain_db, site.names) == (0.1, 30, ["Süd"])
     assert (site.access.channels, site.access.width_hz) == ([446.1e6], 12_500)
-    assert site.lat_lons == {0: (-33.875, -70.625)}
+    assert lat_lons(site) == {0: (-33.875, -70.625)}
 
 
 @pytest.mark.parametrize(

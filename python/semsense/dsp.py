@@ -33,6 +33,10 @@ def angle(x: np.ndarray) -> np.ndarray:
     return out
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def noise(rng: np.random.Generator, samples: int) -> np.ndarray:
     """White complex64 noise of unit power."""
     return (rng.standard_normal(2 * samples, np.float32) * np.float32(0.5**0.5)).view(np.complex64)

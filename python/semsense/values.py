@@ -1,9 +1,12 @@
 """The values that cross from one stage to the next."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from semsense.plots import draw_map
 
 OUTPUT_FORMAT = 1
 SLICES = 8  # an interval's parts, for which a detection says whether it was on
@@ -72,6 +75,10 @@ class Place:
     lat: float | None = None
     lon: float | None = None
 
+    @property
+    def place(self) -> "Place":
+        return Place(*(getattr(self, own.name) for own in fields(Place)))
+
     def to_dict(self) -> Line:
         """Without the keys that do not apply."""
         return {
@@ -112,6 +119,29 @@ class Track(Place):
     hopping: bool | None = None  # if so, its band is all that it has used
 
 
+@dataclass(frozen=True, kw_only=True)
+class Transmission(Place):
+    """One over, or one message."""
+
+    start: str
+    duration_s: float
+    freq_hz: float
+    bandwidth_hz: float
+    track: int
+    snr_db: dict[str, float]  # by receiver
+
+    def to_dict(self) -> Line:
+        first = {"format": OUTPUT_FORMAT} | dict.fromkeys(
+            ("start", "duration_s", "freq_hz", "bandwidth_hz", "track")
+        )
+        return first | super().to_dict()
+
+
+def seconds_of(moment: str) -> float:
+    """A time in an output line, as seconds since 1970."""
+    return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
+
+
 @dataclass(frozen=True)
 class Result:
     """What the fusion node makes of one interval."""
@@ -124,6 +154,39 @@ class Result:
     emitters: tuple[Emitter, ...] | None  # None if no receiver was heard
     tracks: tuple[Track, ...]
     notes: Line = field(default_factory=dict)  # the output's keys that only some lines have
+    # Where each of the site's receivers stands, for `plot`.
+    receivers_m: dict[str, tuple[float, float]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+
+    @classmethod
+    def from_dict(cls, line: Line) -> "Result":
+        """From an output line. Raises KeyError or TypeError for anything else."""
+        notes, emitters = dict(line), line["emitters"]
+        interval, time, receivers, tracks = map(
+            notes.pop, ("interval", "time", "receivers", "tracks")
+        )
+        sizes, calibrated = tuple(notes.pop("report_bytes", ())), notes.pop("calibrated", False)
+        if emitters is not None:
+            emitters = tuple(
+                Emitter(**e | {k: tuple(v) for k, v in e.items() if isinstance(v, list)})
+                for e in emitters
+            )
+        notes = {key: value for key, value in notes.items() if key not in ("format", "emitters")}
+        return cls(
+            interval,
+            time,
+            tuple(receivers),
+            sizes,
+            calibrated,
+            emitters,
+            tuple(Track(**t) for t in tracks),
+            notes,
+        )
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draws the receivers and the emitters, with their radii, and gives matplotlib's axes."""
+        return draw_map(self.time, self.emitters or (), self.receivers_m, axes)
 
     def to_dict(self) -> Line:
         """The output line."""

@@ -8,7 +8,7 @@ from gnuradio import blocks, gr, semsense
 
 import support
 from semsense.errors import SemsenseError
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
 RATE, SLOT_S, SAMPLES = 1e6, 0.02, 20_000

@@ -12,6 +12,7 @@ import support
 from semsense.errors import SemsenseError
 from semsense.evaluation.flowgraph import study
 from semsense.evaluation.scoring import pool, score_scenes
+from semsense.inputs import lay_out
 from semsense.simulate.site import SimulatedSite
 
 ANY_PORT = "tcp://127.0.0.1:0"
@@ -19,7 +20,7 @@ ANY_PORT = "tcp://127.0.0.1:0"
 
 def collecting(site):
     node, lines = semsense.fusion(site), []
-    node.listeners.append(lines.extend)
+    node.listeners.append(lambda results: lines.extend(r.to_dict() for r in results))
     return node, lines
 
 
@@ -97,7 +98,7 @@ def test_live_intervals_follow_the_clock_and_survive_a_missing_receiver_and_nois
     assert node.dropped["wrong length"] == 3
     heard = [line for line in lines if len(line["receivers"]) == 3]
     truths = SimulatedSite(site, 2).truth(line["interval"] for line in heard)
-    assert pool(score_scenes(heard, truths, site.bounds_m)).count_right >= 0.5
+    assert pool(score_scenes(heard, truths, lay_out(site).bounds_m)).count_right >= 0.5
 
 
 @pytest.mark.parametrize("where", ["begin", "process", "finish", "handler"])

@@ -12,9 +12,9 @@ from semsense.evaluation import field_tracks
 from semsense.evaluation.field import _neighbour
 from semsense.evaluation.scoring import pool
 from semsense.fusion.interpreter import Interpreter
-from semsense.fusion.locator import Readings, locate
 from semsense.fusion.tracker import Tracker
 from semsense.fusion.transmissions import Transmissions
+from semsense.locating.locator import Readings, locate
 from semsense.receiver.encoder import Encoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import frame

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from semsense.fusion.locator import Readings, locate
-from semsense.fusion.prior import Prior
+from semsense.locating.locator import Readings, locate
+from semsense.locating.prior import Prior
 from semsense.simulate.scenes import path_gain_db
 
 PRIOR = Prior((0, 1000), (0, 1000), 3.0, 0.0, (0, 10))

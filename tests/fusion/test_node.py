@@ -7,7 +7,8 @@ import support
 from semsense.errors import SemsenseError
 from semsense.evaluation.scene_set import PRIOR, decode
 from semsense.fusion.node import FusionNode
-from semsense.receiver.encoder import Encoder
+from semsense.inputs import open_model
+from semsense.receiver.encoder import LatentEncoder
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import frame
 from semsense.report.control import End, Health, Status, name_tag
@@ -16,18 +17,18 @@ from semsense.simulate.scenes import Scene
 from semsense.site import Site
 
 SITE = support.site(positions=support.SQUARE[:1])
-MODEL = SITE.open_model()
+MODEL = open_model(SITE)
 TAG = frame.model_tag(MODEL.digest)
 STATUS = Status(name_tag("rx1"), 40e6, 915e6, 0.001, MODEL.digest[:4])
 
 
 def push(node, *frames, now_s=1.0):
-    return [result for batch in node.push(frames, now_s) for result in batch]
+    return [result.to_dict() for batch in node.push(frames, now_s) for result in batch]
 
 
 def latents(iqs):
     features = FeatureExtractor(MODEL.manifest.features, 40e6, 0.001).push(np.concatenate(iqs))[1]
-    return Encoder(MODEL).latents(features)
+    return LatentEncoder(MODEL).latents(features)
 
 
 def test_bad_frames_are_counted_and_change_nothing():

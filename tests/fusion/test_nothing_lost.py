@@ -9,6 +9,7 @@ from semsense.cli import main
 from semsense.fusion.node import FusionNode
 from semsense.fusion.report_log import LogWriter
 from semsense.fusion.stalls import LONGEST_STALL_S, Stalls
+from semsense.inputs import open_model
 from semsense.report import frame
 from semsense.report.control import Health, Status, name_tag
 from semsense.report.frame import Kind
@@ -16,7 +17,7 @@ from semsense.report.senders import Senders
 from test_files import rotations
 
 SITE = support.site("synthetic:", support.SQUARE[:3], interval_s=0.1)
-DIGEST = SITE.open_model().digest
+DIGEST = open_model(SITE).digest
 
 
 def encoded(kind, number, interval, payload):

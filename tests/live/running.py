@@ -13,7 +13,7 @@ class Running:
 
     def __init__(self, site, build=semsense.site_flowgraph):
         self.node, self.lines = semsense.fusion(site), []
-        self.node.listeners.append(self.lines.extend)
+        self.node.listeners.append(lambda results: self.lines.extend(r.to_dict() for r in results))
         self.flowgraph = build(site, self.node)
         self._thread = threading.Thread(target=semsense.run, args=(self.flowgraph,))
 

@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 import support
 from semsense.errors import SemsenseError
-from semsense.receiver.clock import IntervalClock
-from semsense.receiver.encoder import Encoder
+from semsense.inputs import open_model
+from semsense.receiver.encoder import LatentEncoder
 from semsense.receiver.features import FeatureExtractor
-from semsense.receiver.stft import MeanSpectrum
+from semsense.receiver.reporter import Reporter
+from semsense.sensing.clock import IntervalClock
+from semsense.sensing.stft import MeanSpectrum
 from semsense.simulate.scenes import Scene
 
-MODEL = support.site().open_model()
+MODEL = open_model(support.site())
 IQ = np.concatenate([Scene(1, i).heard(0, (400, 400)) for i in range(5)])
 
 
@@ -42,7 +44,7 @@ def test_the_encoder_gives_the_same_latents_in_any_batch():
     features = np.concatenate(
         [extractor().push(Scene(2, i).heard(0, (9, 9)))[1] for i in range(60)]
     )
-    encoder = Encoder(MODEL)
+    encoder = LatentEncoder(MODEL)
     for size in (1, 7):
         parts = [encoder.latents(features[i : i + size]) for i in range(0, 60, size)]
         assert np.array_equal(np.concatenate(parts), encoder.latents(features))
@@ -56,8 +58,8 @@ def test_gain_does_not_matter():
 def test_dead_input_is_no_report_rather_than_no_emitter(value):
     iq = IQ.copy()
     iq[40_000:80_000] = value
-    frames = Encoder(MODEL).reports(*extractor().push(iq))
-    assert [len(data) for data in frames] == [22, 0, 22, 22, 22]
+    frames = Reporter(support.site(), "rx1", 40e6, 915e6).frames(*extractor().push(iq))
+    assert [len(data) for _, data in frames] == [22, 0, 22, 22, 22]
 
 
 def test_only_whole_intervals_are_reported_and_never_twice():

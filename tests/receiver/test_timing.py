@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from semsense.receiver.backlog import Backlog, Chunk
-from semsense.receiver.clock import IntervalClock
 from semsense.receiver.timing import Aligner, ArrivalClock
+from semsense.sensing.clock import IntervalClock
 
 
 @pytest.mark.parametrize("ppm", [-300, 0, 300])

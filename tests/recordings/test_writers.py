@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 import support
 from semsense.cli import main
 from semsense.errors import SemsenseError
-from semsense.receiver.sources import check_together, open_source
+from semsense.inputs.sources import check_together, open_source
 from semsense.recordings import Reader, open_recording
 from semsense.recordings.names import read_name
 from semsense.recordings.recording import Start, seconds

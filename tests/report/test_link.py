@@ -10,6 +10,7 @@ import zmq
 import support
 from semsense.errors import SemsenseError
 from semsense.fusion.node import FusionNode
+from semsense.inputs import open_model
 from semsense.report import frame, keys
 from semsense.report.control import End, Status
 from semsense.report.frame import Kind
@@ -192,7 +193,7 @@ def mutate(rng, data):
 
 def test_no_mutated_frame_is_believed_and_no_forged_one_crashes():
     site, rng = support.site("synthetic:", model="field", interval_s=0.1), random.Random(0)
-    node, tag = FusionNode(site), frame.model_tag(site.open_model().digest)
+    node, tag = FusionNode(site), frame.model_tag(open_model(site).digest)
     payloads = {
         Kind.LATENTS: bytes(29),
         Kind.STATUS: STATUS.pack(),

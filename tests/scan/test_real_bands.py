@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import scipy
 
-from semsense import dsp
+from semsense import dsp, pulses
 from semsense.recordings import open_recording
 from semsense.scan.scanner import scan
 from semsense.scan.votes import Burst, agreed
 from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import decide
-from semsense.simulate import messages, pulses
+from semsense.simulate import messages
 from semsense.simulate.crowded import Placed, place
 from support import shared
 

@@ -4,8 +4,8 @@ import pytest
 from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.evaluation.occupancy import CASES, trial
+from semsense.plan import ChannelPlan
 from semsense.sensing.occupancy import BUSY, IDLE, UNKNOWN, OccupancyDetector
-from semsense.sensing.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
 PLAN = ChannelPlan.make(8, 100e3)

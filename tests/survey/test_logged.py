@@ -14,13 +14,13 @@ from semsense.errors import SemsenseError
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.report_log import LogWriter, read_log
 from semsense.geo import Origin
+from semsense.locating.calibration import Calibration
 from semsense.report.frame import Frame, Kind
 from semsense.simulate import field, town
 from semsense.simulate.cheap import CheapReceiver, Path
 from semsense.simulate.scenes import path_gain_db
 from semsense.simulate.site import field_site
 from semsense.site import Site
-from semsense.survey.calibration import Calibration
 from semsense.survey.walk import read_walk
 from support import json_lines, write_site
 

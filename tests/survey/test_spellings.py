@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from semsense.cli import main
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
-from semsense.survey.calibration import Calibration
+from semsense.locating.calibration import Calibration
 from semsense.survey.fitting import Survey
 from semsense.survey.tables import read_powers, read_transmitters, without_false_silence
 from semsense.survey.walk import read_walk

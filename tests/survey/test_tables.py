@@ -8,8 +8,8 @@ import support
 from semsense.cli import main
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
+from semsense.locating.calibration import Calibration
 from semsense.simulate.scenes import path_gain_db
-from semsense.survey.calibration import Calibration
 from semsense.survey.locating import TableLocator
 from semsense.survey.tables import read_powers
 from support import json_lines

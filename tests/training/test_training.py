@@ -11,6 +11,7 @@ from semsense.simulate.field import FieldScene
 import support
 from semsense.errors import SemsenseError
 from semsense.evaluation import losses, monitor
+from semsense.inputs import open_model
 from semsense.models import SHIPPED, Network, QuantizerRanges
 from semsense.receiver.features import FeatureExtractor, complex_planes, levels_db
 from semsense.receiver.quantizer import Quantizer
@@ -171,7 +172,7 @@ def test_three_signals_survive_sixteen_latents():
 def test_drawn_scenes_have_the_levels_of_real_iq():
     rng, extractor = (
         np.random.default_rng(0),
-        FeatureExtractor(support.site().open_model().manifest.features, 40e6, 0.001),
+        FeatureExtractor(open_model(support.site()).manifest.features, 40e6, 0.001),
     )
     real = extractor.push(
         np.concatenate([scenes.Scene(0, i).heard(0, rng.uniform(0, 1000, 2)) for i in range(300)])

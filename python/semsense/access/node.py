@@ -1,16 +1,17 @@
 """The fusion node's part in spectrum access: several receivers' channel states to grants."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from semsense.access.controller import Controller
 from semsense.access.scheduler import Decision, Scheduler
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
-from semsense.receiver.sources import open_source
+from semsense.inputs import open_source
 from semsense.report import channels
 from semsense.report.frame import BadFrame, Frame, Kind
-from semsense.sensing.occupancy import ChannelState
+from semsense.sensing.classes import CLASSES
 from semsense.site import Site
+from semsense.values import Line
 
 
 class AccessNode:
@@ -40,6 +41,7 @@ class AccessNode:
         self.scheduler = Scheduler(
             controller, freqs_hz, site.interval_s, access.quiet * site.interval_s, site.live
         )
+        self.on_decision: Callable[[int, Decision], None] = lambda slot, decision: None
         self.scheduler.queues = [("embb", 0)] * access.users
         self._replay = None if site.live else ReplayCollector[bytes](count)
         # Waiting for a straggler must not make the grants late.
@@ -67,8 +69,16 @@ class AccessNode:
         if self._replay:
             self._replay.end(receiver, slot)
 
-    def close(self, now_s: float) -> Iterator[tuple[ChannelState, Decision]]:
+    def close(self, now_s: float) -> Iterator[tuple[int, Line]]:
+        """Each slot that is decided, with its keys for the output."""
         self._collector.start(now_s)
         for slot, reports in self._collector.close(now_s):
             state = channels.merge(slot, list(reports.values()), *self._layout, self._quorum)
-            yield state, self.scheduler.decide(state, None if self._replay else now_s)
+            decision = self.scheduler.decide(state, None if self._replay else now_s)
+            self.on_decision(slot, decision)  # at once: grants cannot wait for a batch of lines
+            keys: Line = {"channels": state.listed(), "grants": [vars(g) for g in decision.grants]}
+            if state.modulation is not None:
+                keys["modulations"] = [
+                    None if c < 0 else CLASSES[c] for c in state.modulation.tolist()
+                ]
+            yield slot, keys

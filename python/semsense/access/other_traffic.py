@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from semsense.access.traffic import EPISODE, WARM_UP, Traffic, paper
-from semsense.simulate.messages import log_uniform
+from semsense.dsp import log_uniform
 
 
 def periodic(

@@ -11,7 +11,7 @@ import numpy as np
 
 from semsense.access.controller import MOST_CHANNELS
 from semsense.errors import SemsenseError
-from semsense.sheets import LOOK_AHEAD, read_rows
+from semsense.sheets import LOOK_AHEAD, read_table
 
 MOST_VALUES = 100_000_000
 _ABOVE_FLOOR_DB = 6.0
@@ -72,19 +72,16 @@ def _read_npz(path: Path) -> np.ndarray:
 
 
 def _read_text(path: Path, width_hz: float | None) -> np.ndarray:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = ((line, [cell.lower() for cell in cells]) for line, cells in read_rows(file))
-        first = list(islice(rows, LOOK_AHEAD))
-        start = _first_data_row([cells for _, cells in first])
-        data = chain(first[start:], rows)
-        if _is_sweep(first[start][1]):
-            return _read_sweep(data, width_hz)
-        # The header is the first row above that is as wide as the data; units may follow it.
-        sample = first[start][1]
-        headers = [
-            cells for _, cells in first[:start] if sum(map(bool, cells)) >= len(sample) - 1 > 0
-        ]
-        return _read_table(headers[0] if headers else [], sample, data)
+    rows = ((line, [cell.lower() for cell in cells]) for line, cells in read_table(path))
+    first = list(islice(rows, LOOK_AHEAD))
+    start = _first_data_row([cells for _, cells in first])
+    data = chain(first[start:], rows)
+    if _is_sweep(first[start][1]):
+        return _read_sweep(data, width_hz)
+    # The header is the first row above that is as wide as the data; units may follow it.
+    sample = first[start][1]
+    headers = [cells for _, cells in first[:start] if sum(map(bool, cells)) >= len(sample) - 1 > 0]
+    return _read_table(headers[0] if headers else [], sample, data)
 
 
 def _first_data_row(rows: list[list[str]]) -> int:

@@ -10,6 +10,7 @@ from gnuradio.semsense._streams import REPORT, write_reports
 
 from semsense.bench import Measure, cpu_seconds
 from semsense.bench.flowgraphs import chain
+from semsense.inputs import open_model
 from semsense.receiver.receiver import Receiver
 from semsense.report import frame
 from semsense.report.control import End
@@ -62,7 +63,7 @@ def measure(scale: float) -> list[Measure]:
 
 
 def _seconds(site: Site, scenes: Scenes, intervals: int) -> float:
-    tag = frame.model_tag(site.open_model().digest)
+    tag = frame.model_tag(open_model(site).digest)
     frames = [
         frame.encode(*report._replace(interval=i))
         for i in range(intervals)

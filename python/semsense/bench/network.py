@@ -17,6 +17,7 @@ import zmq
 from semsense.bench import Measure
 from semsense.bench.fusion import reports
 from semsense.bench.processes import SEMSENSE, cpu_s, memory_mb, running
+from semsense.inputs import open_model
 from semsense.report import frame, keys
 from semsense.report.control import Health, Status, name_tag
 from semsense.report.subscriber import Subscriber
@@ -81,7 +82,7 @@ def _loaded(folder: Path, intervals: int) -> list[Measure]:
     path = _write(folder, site_for("town", 0, _RECEIVERS, "synthetic:"), keys="keys")
     site = Site.load(path)
     keys.make_keys(site.keys_folder, site.names)
-    scenes, digest = reports(site, SimulatedSite(site, 0).heard, 2), site.open_model().digest[:4]
+    scenes, digest = reports(site, SimulatedSite(site, 0).heard, 2), open_model(site).digest[:4]
     tag, context, links = frame.model_tag(digest), zmq.Context(), []
     out: dict[
         int, tuple[float, int]

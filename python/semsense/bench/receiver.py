@@ -17,6 +17,7 @@ from semsense.bench.flowgraphs import (
     stock_chain,
 )
 from semsense.errors import SemsenseError
+from semsense.inputs import open_model
 from semsense.receiver.features import framing
 from semsense.simulate import demo_town, scenes
 from semsense.simulate.site import SimulatedSite, site_for
@@ -109,7 +110,7 @@ def _speeds(
 
 def _ffts(site: Site, repeats: int) -> float:
     rate = site.band.sample_rate or 0
-    spec = framing(site.open_model().manifest.features, rate, round(rate * site.interval_s))
+    spec = framing(open_model(site).manifest.features, rate, round(rate * site.interval_s))
     frames, bins = (
         pyfftw.zeros_aligned((max(32768 // spec.size, 1), spec.size), np.complex64)
         for _ in range(2)

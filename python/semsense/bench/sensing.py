@@ -10,7 +10,7 @@ from gnuradio import blocks, gr, semsense
 from semsense.access.traffic import paper
 from semsense.bench import Measure, cpu_seconds
 from semsense.bench.flowgraphs import repeating
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
 _RATE, _SLOT_S, _SAMPLES = 40e6, 0.001, 40_000

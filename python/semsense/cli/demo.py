@@ -12,11 +12,12 @@ from semsense.cli.roles import fusion_block, play
 from semsense.dashboard.board import Controls
 from semsense.evaluation.scoring import pool, score_scenes
 from semsense.fusion.text import describe, describe_emitter
+from semsense.inputs import lay_out
 from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
-from semsense.values import Line
+from semsense.values import Emitter, Result
 
-_SHOWN, _SCORED = 1, 3000  # intervals
+_SCORED = 3000  # intervals
 _ACCESS = {
     "town": {
         "channels": 16,
@@ -57,8 +58,8 @@ def run(args: argparse.Namespace) -> None:
         flush=True,
     )
     node = fusion_block(args, site, args.out or "")
-    lines: deque[Line] = deque(maxlen=_SCORED)
-    node.listeners.append(lines.extend)
+    results: deque[Result] = deque(maxlen=_SCORED)
+    node.listeners.append(results.extend)
     flowgraph = semsense.site_flowgraph(site, node, erasure=args.erasure, seed=args.seed)
     dashboard = node.serve(args.serve or "127.0.0.1", args.tiles)
     dashboard.board.truth = lambda interval: next(simulated.truth([interval]))["emitters"]
@@ -70,8 +71,8 @@ def run(args: argparse.Namespace) -> None:
     )
     with contextlib.suppress(*[KeyboardInterrupt] * endless), contextlib.closing(dashboard):
         play(flowgraph)
-    if lines:
-        _summarize(site, simulated, list(lines), text)
+    if results:
+        _summarize(site, simulated, list(results), text)
 
 
 class _Switches(Controls):
@@ -84,19 +85,11 @@ class _Switches(Controls):
             receiver.set_erasure(1.0 if number in self.off else self.erasure)
 
 
-def _summarize(site: Site, simulated: SimulatedSite, lines: list[Line], text: Any) -> None:
-    truths = list(simulated.truth(line["interval"] for line in lines))
-    step = max(len(lines) // _SHOWN, 1)
-    for line, truth in zip(
-        lines[step // 3 :: step][:_SHOWN], truths[step // 3 :: step], strict=False
-    ):
-        print(describe(line, len(site.names)), file=text)
-        for emitter in truth["emitters"]:
-            print(f"{'truth':>26}  {describe_emitter(emitter)}", file=text)
-        print(file=text)
-    for track in lines[-1]["tracks"][:40]:
-        print(
-            f"track {track['id']:<4} {track['intervals']:5} intervals  {describe_emitter(track)}",
-            file=text,
-        )
-    print(f"\n{pool(score_scenes(lines, truths, site.bounds_m)).describe()}", file=text)
+def _summarize(site: Site, simulated: SimulatedSite, results: list[Result], text: Any) -> None:
+    truths = list(simulated.truth(result.interval for result in results))
+    print(describe(results[-1], len(site.names)), end="\n\n", file=text)
+    for true in truths[-1]["emitters"]:
+        emitter = Emitter(**{key: true[key] for key in ("x_m", "y_m", "freq_hz", "bandwidth_hz")})
+        print(f"{'truth':>26}  {describe_emitter(emitter)}  {true['waveform']}", file=text)
+    scored = score_scenes([result.to_dict() for result in results], truths, lay_out(site).bounds_m)
+    print(f"\n{pool(scored).describe()}", file=text)

@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from semsense.errors import SemsenseError
 from semsense.files import check_apart, check_room, refuse_existing
+from semsense.inputs import files_read, lat_lons, open_source
 from semsense.receiver.devices import check_distinct
-from semsense.receiver.sources import open_source
 from semsense.recordings.sigmf_files import META
 from semsense.recordings.writer import SigmfWriter
 from semsense.site import Site
@@ -69,16 +69,21 @@ def run(args: argparse.Namespace) -> None:
     check_distinct(site, names)
     sources = [semsense.radio_source(site, name) for name in names]
     refuse_existing(args.folder, args.overwrite)
-    check_apart([args.folder / "site.toml"], site.inputs)
+    check_apart([args.folder / "site.toml"], files_read(site))
     args.folder.mkdir(parents=True, exist_ok=True)
     check_room(args.folder, 8 * len(names) * args.seconds * open_source(site, names[0]).sample_rate)
     flowgraph, recorders = gr.top_block(), list[_Recorder]()
     for name, source in zip(names, sources, strict=True):
         source.tuner.backlog.late_s = _SLOW_DISK_S
         described: dict = {"core:hw": site.receivers[site.number(name)].source}
-        if place := site.lat_lons.get(site.number(name)):
+        if place := lat_lons(site).get(site.number(name)):
             described["core:geolocation"] = {"type": "Point", "coordinates": place[::-1]}
-        writer = SigmfWriter(args.folder / quote(name, safe=""), site.band, described)
+        writer = SigmfWriter(
+            args.folder / quote(name, safe=""),
+            site.band.sample_rate,
+            site.band.center_hz,
+            described,
+        )
         recorders.append(_Recorder(writer, site, max(args.seconds, 2 * site.interval_s), recorders))
         flowgraph.connect(source, recorders[-1])
     started_s = time.monotonic()

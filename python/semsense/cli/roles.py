@@ -14,6 +14,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.site import Site
+from semsense.values import Result
 
 log = logging.getLogger(__name__)
 
@@ -98,11 +99,11 @@ def _fuse(args: argparse.Namespace, site: Site, names: list[str], erasure: float
         node = fusion_block(args, site, out)
         rows: list[str] = []
 
-        def show(lines: list[dict]) -> None:
+        def show(results: list[Result]) -> None:
             # With a file to hold everything, the terminal shows only what a reader can follow.
             if not (out and rows):
                 rows.extend(
-                    describe(line, len(site.receivers)) for line in (lines[-1:] if out else lines)
+                    describe(r, len(site.receivers)) for r in (results[-1:] if out else results)
                 )
 
         if terminal and str(out) != "-":

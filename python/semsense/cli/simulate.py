@@ -7,6 +7,7 @@ import shlex
 from semsense.errors import SemsenseError
 from semsense.evaluation.scoring import pool, score_scenes
 from semsense.fusion.output import read_lines
+from semsense.inputs import lay_out
 from semsense.simulate.files import write_site
 from semsense.site import Site
 
@@ -29,7 +30,9 @@ def score(args: argparse.Namespace) -> None:
         raise SemsenseError(f"{args.output} and {args.truth} have no interval in common")
     result = pool(
         score_scenes(
-            lines, [t for t in truths if t["emitters"] is not None], Site.load(args.site).bounds_m
+            lines,
+            [t for t in truths if t["emitters"] is not None],
+            lay_out(Site.load(args.site)).bounds_m,
         )
     )
     print(json.dumps(vars(result)) if args.json else result.describe())

@@ -15,8 +15,9 @@ from semsense.files import check_apart, check_format, check_target, replace_text
 from semsense.fusion.output import GeoJson, JsonLines
 from semsense.fusion.report_log import is_log, logged_site
 from semsense.geo import Origin
+from semsense.inputs import lay_out
+from semsense.locating.calibration import Calibration
 from semsense.survey import calibrating
-from semsense.survey.calibration import Calibration
 from semsense.survey.columns import reading
 from semsense.survey.fitting import Survey
 from semsense.survey.locating import TableLocator
@@ -102,7 +103,7 @@ def _read_survey(args: argparse.Namespace) -> Survey:
             "a report log holds every signal in the band; name the transmitter's with --freq"
         )
     site = logged_site(args.readings)
-    origin = site.lay_out().origin
+    origin = lay_out(site).origin
     where = _beacon(args.beacon, origin) if args.beacon else read_walk(args.transmitters, origin)
     return survey_from_log(args.readings, site, args.freq, where)
 

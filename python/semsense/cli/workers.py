@@ -13,9 +13,9 @@ from typing import Any
 from semsense.cli import prepare_process
 from semsense.cli.compiling import announce_compiling
 from semsense.errors import DriverStuck, SemsenseError
+from semsense.inputs import open_source
 from semsense.receiver.devices import check_distinct
 from semsense.receiver.receiver import Receiver
-from semsense.receiver.sources import open_source
 from semsense.site import Site
 
 log = logging.getLogger(__name__)

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.node import FusionNode
 from semsense.fusion.transmissions import Transmissions
 from semsense.site import Site
-from semsense.values import Line
+from semsense.values import Line, Result, seconds_of
 
 WINDOW = 300  # intervals
 _LOSS_WINDOW, _TRAIL, _KEPT_TRANSMISSIONS, _MOST_TRACKS = 100, 120, 400, 60
@@ -48,9 +47,10 @@ class Board:
         self._ended: deque[Line] = deque(maxlen=_KEPT_TRANSMISSIONS)
         self._trails: dict[int, deque[tuple[float, float]]] = {}
 
-    def add(self, lines: Iterable[Line]) -> None:
-        for line in lines:
-            self._ended.extend(self._transmissions.follow([line]))
+    def add(self, results: Iterable[Result]) -> None:
+        for result in results:
+            self._ended.extend(run.to_dict() for run in self._transmissions.follow([result]))
+            line = result.to_dict()
             self.lines.append(line)
             self.intervals += 1
             self.reports.update(line["receivers"])
@@ -90,7 +90,10 @@ class Board:
             }
 
         tracks = sorted(last["tracks"], key=lambda t: t["last_seen"])[-_MOST_TRACKS:]
-        runs = [*self._ended, *(run | {"on": True} for run in self._transmissions.under_way())]
+        runs = [
+            *self._ended,
+            *(run.to_dict() | {"on": True} for run in self._transmissions.under_way()),
+        ]
         return {
             "time": last["time"],
             "interval_s": self.site.interval_s,
@@ -167,11 +170,11 @@ class LiveBoard(Board):
 
     def __init__(self, site: Site, node: FusionNode) -> None:
         super().__init__(site, node.known)
-        self._node, self._waiting = node, deque[Line](maxlen=_BACKLOG)
+        self._node, self._waiting = node, deque[Result](maxlen=_BACKLOG)
         self._offered_s = time.monotonic()
 
-    def offer(self, lines: list[Line]) -> None:
-        self._waiting.extend(lines)
+    def offer(self, results: list[Result]) -> None:
+        self._waiting.extend(results)
         self._offered_s = time.monotonic()
 
     def refresh(self) -> None:

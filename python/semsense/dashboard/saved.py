@@ -9,9 +9,9 @@ import numpy as np
 from semsense.dashboard.board import WINDOW, Board
 from semsense.errors import SemsenseError
 from semsense.fusion.knowledge import Knowledge
-from semsense.receiver.sources import open_source
+from semsense.inputs import open_source
 from semsense.site import Site
-from semsense.values import Line
+from semsense.values import Line, Result
 
 _BLOCK_BYTES, _LONGEST_LINE = 1 << 22, 1 << 22
 
@@ -56,9 +56,4 @@ class SavedRun(Board):
                 with contextlib.suppress(
                     ValueError, KeyError, TypeError, AttributeError, RecursionError
                 ):
-                    line = json.loads(file.readline(_LONGEST_LINE))
-                    self.add(
-                        [line]
-                        if {"interval", "time", "receivers", "emitters", "tracks"} <= line.keys()
-                        else []
-                    )
+                    self.add([Result.from_dict(json.loads(file.readline(_LONGEST_LINE)))])

@@ -10,10 +10,9 @@ from semsense.doctor import delivery
 from semsense.doctor.finding import Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.fusion.knowledge import Knowledge
+from semsense.inputs import open_model
 from semsense.receiver.devices import check_distinct
-from semsense.receiver.encoder import Encoder
-from semsense.receiver.features import FeatureExtractor
-from semsense.receiver.sources import open_source
+from semsense.receiver.receiver import Receiver
 from semsense.report import keys
 from semsense.report.uplinks import StreamUplink
 from semsense.site import Site
@@ -25,7 +24,7 @@ _RADIO_WAIT_S = 300.0  # beside the measurement; a small host may have kernels t
 def check(path: Path, names: list[str]) -> Iterator[Finding]:
     try:
         site = Site.load(path)
-        site.open_model()
+        open_model(site)
         for name in names:
             site.number(name)
     except SemsenseError as error:
@@ -74,10 +73,7 @@ def _fusion(site: Site) -> Iterator[Finding]:
 
 
 def _receiver(site: Site, path: Path, name: str) -> Iterator[Finding]:
-    FeatureExtractor(
-        site.open_model().manifest.features, open_source(site, name).sample_rate, site.interval_s
-    )
-    Encoder.of(site, name)
+    Receiver(site, name)
     if not site.receivers[site.number(name)].driver:
         yield Finding("ok", f"receiver '{name}': its source suits the model")
         return

@@ -9,17 +9,17 @@ import scipy
 from tqdm import tqdm
 
 from semsense.access import Controller
-from semsense.access.radio_network import RadioNetwork
 from semsense.access.scheduler import Scheduler
 from semsense.access.simulation import Simulation
 from semsense.access.traffic import WARM_UP, paper
 from semsense.evaluation.access import CHANNELS, USERS
 from semsense.evaluation.access_scores import Played, paired
 from semsense.evaluation.findings import Findings, Table, percent
+from semsense.plan import ChannelPlan
 from semsense.sensing.channel_classifier import ChannelClassifier
 from semsense.sensing.occupancy import ChannelState, OccupancyDetector
-from semsense.sensing.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
+from semsense.simulate.radio_network import RadioNetwork
 
 RATE, SLOT_S, SAMPLES = 20e6, 0.001, 20_000
 PLAN = ChannelPlan.make(CHANNELS, RATE / CHANNELS)

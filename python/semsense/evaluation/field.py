@@ -11,10 +11,10 @@ from semsense.evaluation import town_run
 from semsense.evaluation.findings import Findings, Table
 from semsense.evaluation.recorded import recorded_takes
 from semsense.evaluation.town_scores import Tally
-from semsense.report.detections import THIN_BYTES
 from semsense.simulate.air import Town
 from semsense.simulate.takes import Take
 from semsense.simulate.town import draw_town
+from semsense.site.link import THIN_BYTES
 
 _INTERVALS = 100  # 10 s
 _THIN, _PLAIN = f"{THIN_BYTES} bytes", "plain detector"

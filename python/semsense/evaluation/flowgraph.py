@@ -22,7 +22,7 @@ def study(seed: int, model: str, scenes: int) -> Findings:
         source = f"synthetic:seed={seed},first={first},intervals={count}"
         site = Site.model_validate(reference_site(draw_receivers(seed, 4, first), source, model))
         node = semsense.fusion(site)
-        node.listeners.append(lines.extend)
+        node.listeners.append(lambda results: lines.extend(r.to_dict() for r in results))
         semsense.run(semsense.site_flowgraph(site, node))
         truths += SimulatedSite(site, seed).truth(range(first, first + count))
     scored = score_scenes(lines, truths, AREA)

@@ -6,8 +6,8 @@ import numpy as np
 from tqdm import tqdm
 
 from semsense.evaluation.findings import Findings, Table, percent
+from semsense.plan import ChannelPlan
 from semsense.sensing.occupancy import BUSY, UNKNOWN, OccupancyDetector
-from semsense.sensing.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
 CHANNELS, RATE, SAMPLES = 20, 40e6, 40_000  # 2,000 samples a channel

@@ -8,9 +8,9 @@ import scipy
 
 from semsense import dsp
 from semsense.errors import SemsenseError
-from semsense.receiver.stft import MeanSpectrum
 from semsense.recordings import Reader, Recording, open_recording
 from semsense.recordings.recording import RAW_FORMATS
+from semsense.sensing.stft import MeanSpectrum
 from semsense.simulate.takes import Take
 
 _ASSUMED_RATE = 1e6

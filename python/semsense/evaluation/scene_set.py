@@ -7,9 +7,9 @@ from tqdm import trange
 
 from semsense.evaluation.scoring import SceneScore, score_scenes
 from semsense.fusion.latent_decoder import LatentDecoder
-from semsense.fusion.locator import GAUSSIAN_SCALE, Readings, locate
-from semsense.fusion.placer import places
-from semsense.fusion.prior import Prior
+from semsense.locating.locator import GAUSSIAN_SCALE, Readings, locate
+from semsense.locating.placer import places
+from semsense.locating.prior import Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver.encoder import LatentEncoder
 from semsense.receiver.features import FeatureExtractor

@@ -8,10 +8,12 @@ from tqdm import trange
 
 from semsense.evaluation.findings import Findings, Plot, Table
 from semsense.evaluation.tables import score_table
-from semsense.fusion import placer
 from semsense.fusion.detection_decoder import DetectionDecoder
 from semsense.fusion.interpreter import in_band
 from semsense.fusion.knowledge import Knowledge
+from semsense.inputs import open_model
+from semsense.locating import placer
+from semsense.locating.calibration import Calibration
 from semsense.receiver.detector import Detector
 from semsense.receiver.features import FeatureExtractor
 from semsense.report import detections as payload
@@ -21,7 +23,6 @@ from semsense.simulate.site import field_site
 from semsense.simulate.station import Station
 from semsense.site import Site
 from semsense.survey.calibrating import calibrate
-from semsense.survey.calibration import Calibration
 from semsense.survey.fitting import Survey
 from semsense.survey.locating import TableLocator
 from semsense.survey.tables import PowerTable, read_powers, read_transmitters
@@ -120,7 +121,7 @@ def play(
     site = Site.model_validate(
         field_site(places_m, "") | {"band": {"center_hz": 450e6, "sample_rate": _RATE}}
     )
-    model, span, known = site.open_model(), Span.around(450e6, _RATE), Knowledge(site)
+    model, span, known = open_model(site), Span.around(450e6, _RATE), Knowledge(site)
     extractor = FeatureExtractor(model.manifest.features, _RATE, site.interval_s)
     detectors = [Detector(model.network("encoder"), span, extractor.framing) for _ in fits]
     decoder = DetectionDecoder(model, count)

@@ -7,8 +7,9 @@ import numpy as np
 
 from semsense.evaluation import plain_detector
 from semsense.evaluation.town_scores import OnAir, Tally, match, truth
-from semsense.fusion.library import Fusion
 from semsense.fusion.transmissions import Transmissions
+from semsense.inputs import open_model
+from semsense.library.fusion import Fusion
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.receiver import Receiver
 from semsense.report.erasure import ErasureLink
@@ -41,7 +42,7 @@ def site_of(town: Town, **settings: Any) -> Site:
 def play(town: Town, sites: dict[str, Site], intervals: int) -> Iterator[Played]:
     air = Air(town)
     receivers = {name: [Receiver(site, r) for r in site.names] for name, site in sites.items()}
-    spec = next(iter(sites.values())).open_model().manifest.features
+    spec = open_model(next(iter(sites.values()))).manifest.features
     extractor = FeatureExtractor(spec, town.sample_rate, town.interval_s)
     for interval in range(intervals):
         arrived = [air.heard(r, interval) for r in range(len(town.flaws))]
@@ -108,7 +109,7 @@ def score(town: Town, played: list[Played], results: list[Result]) -> Tally:
                 stations.add(number)
                 overs.add((number, town.stations[number].overs.over(time_s + town.interval_s)))
     log = Transmissions(town.interval_s)
-    transmissions = log.follow(result.to_dict() for result in results) + log.under_way()
+    transmissions = log.follow(results) + log.under_way()
     tracks = {track.id for result in results for track in result.tracks}
     tally.counts.update(
         stations=len(stations),

@@ -11,11 +11,11 @@ from semsense.fusion import candidates
 from semsense.fusion.found import FOUND, NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.ledger import Ledger
-from semsense.fusion.locator import Readings
 from semsense.fusion.readings import read, split_in_time
 from semsense.fusion.tuning import Tuning
+from semsense.locating.locator import Readings
 from semsense.models import Model, MonitorManifest
-from semsense.values import RISEN, Report
+from semsense.values import RISEN, Report, Span
 
 DOUBTFUL = 0.08  # a less likely candidate is dropped, whatever the tracks say
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver
@@ -29,6 +29,7 @@ class DetectionDecoder:
         own = model if model.manifest.decoder == "detections" else Model("field", MonitorManifest)
         self._network, self._receivers = own.network("decoder"), receivers
         self._setting: tuple | None = None
+        self.tuning = Tuning(Span(0, 1), np.full(receivers, np.nan))
 
     def decode(self, batch: Sequence[Closed], known: Knowledge) -> list[Found]:
         span, stated_hz = known.span, known.tuning_hz

@@ -7,6 +7,7 @@ from collections import Counter
 from semsense.errors import SemsenseError
 from semsense.fusion.clocks import Clocks
 from semsense.fusion.knowledge import Knowledge
+from semsense.inputs import open_model
 from semsense.report import frame
 from semsense.report.control import Health, Status, name_tag
 from semsense.report.frame import BadFrame, Frame, Kind
@@ -21,7 +22,7 @@ class Gate:
 
     def __init__(self, site: Site, known: Knowledge) -> None:
         self._site, self._names, self._live, self._known = site, site.names, site.live, known
-        self._digest = site.open_model().digest[:4]
+        self._digest = open_model(site).digest[:4]
         self._tag = frame.model_tag(self._digest)
         self._fresh_s = site.link.deadline_s + site.interval_s + 1
         self._unplaced = {r for r, placed in enumerate(known.layout.placed) if not placed}

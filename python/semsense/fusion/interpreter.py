@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from fractions import Fraction
 
 import numpy as np
@@ -13,10 +13,12 @@ from semsense.fusion.detection_decoder import DetectionDecoder
 from semsense.fusion.found import NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.latent_decoder import LatentDecoder
-from semsense.fusion.locator import LIMITED_DB, Readings
-from semsense.fusion.placer import Placer, Shadowing, mapped
-from semsense.fusion.prior import Prior
+from semsense.fusion.memory import Memory
 from semsense.fusion.tracker import REMEMBERED, Tracker
+from semsense.inputs import open_model
+from semsense.locating.locator import LIMITED_DB, Readings
+from semsense.locating.placer import Placer, Shadowing, mapped
+from semsense.locating.prior import Prior
 from semsense.recordings.recording import EPOCH
 from semsense.site import Site
 from semsense.values import Emitter, Line, Place, Result, Track
@@ -31,11 +33,6 @@ _TEACHES_AT = (
 _VOUCHED_ODDS = 12.0  # by which a track multiplies those of a doubtful emitter
 
 
-def seconds_of(moment: str) -> float:
-    """A time in an output line, as seconds since 1970."""
-    return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
-
-
 def in_band(readings: Readings, width_hz: np.ndarray, sample_rate: float) -> Readings:
     """From powers over the noise in 1 Hz."""
     band_hz = np.maximum(width_hz, min(NARROWEST_HZ, sample_rate / 8))
@@ -44,7 +41,7 @@ def in_band(readings: Readings, width_hz: np.ndarray, sample_rate: float) -> Rea
 
 class Interpreter:
     def __init__(self, site: Site) -> None:
-        model, self._site, count = site.open_model(), site, len(site.names)
+        model, self._site, count = open_model(site), site, len(site.names)
         self.known = Knowledge(site)
         self.decoder = (DetectionDecoder if model.manifest.detects else LatentDecoder)(model, count)
         self._tracker = Tracker(count, site.interval_s)
@@ -57,6 +54,29 @@ class Interpreter:
         heard = any(reports for _, reports in batch)
         decoded = self.decoder.decode(batch, self.known) if heard else [NOTHING] * len(batch)
         return [self._result(*closed, found) for closed, found in zip(batch, decoded, strict=True)]
+
+    def memory(self, since: int = 0) -> Memory:
+        """What it has learned, with only the tracks that were heard in interval `since` or later."""
+        names, tuning = self._site.names, self.decoder.tuning
+        shifts_hz = (
+            {}
+            if tuning is None
+            else {
+                names[r]: float(tuning.shifts_hz[r] + tuning.common_hz)
+                for r in np.flatnonzero(tuning.settled)
+            }
+        )
+        tracks = self._tracker.memories(names, tuning.common_hz if tuning else 0.0, since)
+        shadowing_db = self._shadowing.db if self._shadowing else None
+        return Memory(tracks, self._tracker.last_number, shifts_hz, shadowing_db)
+
+    def recall(self, memory: Memory) -> None:
+        """Goes on from an earlier run. Call it before the first interval."""
+        self._tracker.recall(memory, self._site.names)
+        self.known.recalled_tuning_hz = memory.tuning_hz
+        if self._shadowing and memory.shadowing_db:
+            self._shadowing = Shadowing(memory.shadowing_db)
+            self.known.learn_shadowing(self._shadowing.db)
 
     def _result(self, interval: int, reports: dict, found: Found) -> Result:
         step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
@@ -87,6 +107,7 @@ class Interpreter:
             tuple(emitters) if reports else None,
             self._list(interval, bool(reports)),
             {key: value for key, value in notes.items() if value},
+            known.receivers_m,
         )
 
     def _follow(self, interval: int, time: str, heard: list[int], found: Found) -> list[Emitter]:

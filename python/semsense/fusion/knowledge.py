@@ -3,17 +3,19 @@
 import logging
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.fusion.placer import USUAL_SHADOWING_DB
-from semsense.fusion.prior import Prior
 from semsense.geo import Origin
+from semsense.inputs import lay_out, open_model
+from semsense.locating.calibration import MOVED_M, Calibration, FittedReceiver, Setup
+from semsense.locating.placer import USUAL_SHADOWING_DB
+from semsense.locating.prior import Prior
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
-from semsense.survey.calibration import MOVED_M, Calibration, FittedReceiver, Setup
 from semsense.values import Span
 
 log = logging.getLogger(__name__)
@@ -22,7 +24,7 @@ _WANDER_M = 3.0
 
 class Knowledge:
     def __init__(self, site: Site) -> None:
-        self._site, self.layout = site, site.lay_out()
+        self._site, self.layout = site, lay_out(site)
         self._announcing = ~self.layout.placed
         if not (self.layout.origin or self.layout.placed.any()):
             raise SemsenseError(
@@ -44,7 +46,8 @@ class Knowledge:
         self.uncalibrated: dict[str, str] = {}  # and why
         stated_db = site.propagation.shadowing_db
         self._shadowing_db = USUAL_SHADOWING_DB if stated_db is None else stated_db
-        self._detects = site.open_model().manifest.detects
+        self._detects = open_model(site).manifest.detects
+        self.recalled_tuning_hz: dict[str, float] = {}
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
         self._prior: Prior | None = None
 
@@ -83,6 +86,12 @@ class Knowledge:
     def span(self) -> Span:
         return Span.around(self.center_hz, self.sample_rate or 1)
 
+    @cached_property
+    def receivers_m(self) -> dict[str, tuple[float, float]]:
+        """Of those that have a place."""
+        places = zip(self._site.names, self.layout.positions_m.tolist(), strict=True)
+        return {name: (x_m, y_m) for name, (x_m, y_m) in places if not math.isnan(x_m)}
+
     @property
     def origin(self) -> Origin | None:
         return self.layout.origin or (self.calibration.origin if self.calibration else None)
@@ -98,8 +107,10 @@ class Knowledge:
 
     @property
     def tuning_hz(self) -> np.ndarray:
-        """How much higher each receiver hears signals, by its calibration or its `ppm`; else NaN."""
-        tuning_hz = np.full(len(self._ppms), np.nan)
+        """How much higher each receiver hears signals, by calibration, `ppm` or memory; else NaN."""
+        tuning_hz = np.array(
+            [self.recalled_tuning_hz.get(name, np.nan) for name in self._site.names]
+        )
         for r, name in enumerate(self._site.names):
             # An oscillator's error holds even where a gain or a place has changed.
             fit = self.calibration and self.calibration.named(name)
@@ -155,6 +166,7 @@ class Knowledge:
         moved_m = np.linalg.norm(self.layout.positions_m[r] - old)
         if self._announcing[r] and not moved_m < _WANDER_M:
             self._prior = None
+            vars(self).pop("receivers_m", None)
             return
         self.layout.positions_m[r] = old
         if moved_m > MOVED_M:

@@ -8,8 +8,8 @@ import scipy
 from semsense.errors import SemsenseError
 from semsense.fusion.found import FOUND, Closed, Found
 from semsense.fusion.knowledge import Knowledge
-from semsense.fusion.locator import CLIPPED_DOUBT_DB, Readings
-from semsense.fusion.prior import Prior
+from semsense.locating.locator import CLIPPED_DOUBT_DB, Readings
+from semsense.locating.prior import Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver.quantizer import Quantizer
 from semsense.report.frame import Frame
@@ -21,6 +21,8 @@ class WrongReceivers(SemsenseError):
 
 
 class LatentDecoder:
+    tuning = None  # its signals are too wide to show a tuning error
+
     def __init__(self, model: Model[MonitorManifest], receivers: int) -> None:
         assert model.manifest.quantizer
         self._network, self._receivers = model.network("decoder"), receivers

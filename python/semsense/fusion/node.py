@@ -2,11 +2,10 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Protocol
 
-from semsense.access.node import AccessNode
-from semsense.access.scheduler import Decision
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
 from semsense.fusion.gate import Gate
@@ -14,10 +13,9 @@ from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.parts import Arrived, Unpacker
 from semsense.fusion.rehearsal import rehearse
 from semsense.fusion.report_log import LogWriter
+from semsense.inputs import open_model, require_positions
 from semsense.report.control import End
 from semsense.report.frame import BadFrame, Frame, Kind
-from semsense.sensing.classes import CLASSES
-from semsense.sensing.occupancy import ChannelState
 from semsense.site import Site
 from semsense.values import Line, Result
 
@@ -27,13 +25,23 @@ _NAME_STRAGGLERS_AFTER_S = 10.0
 _HEALTH_EVERY_S = 1.0
 
 
+class Granting(Protocol):
+    """Spectrum access, which takes the same frames and adds keys to each interval's line."""
+
+    def take(self, report: Frame, now_s: float) -> None: ...
+    def end(self, receiver: int, slot: int) -> None: ...
+    def close(self, now_s: float) -> Iterator[tuple[int, Line]]: ...
+
+
 class FusionNode:
-    def __init__(self, site: Site, reports: LogWriter | None = None) -> None:
+    def __init__(
+        self, site: Site, reports: LogWriter | None = None, access: Granting | None = None
+    ) -> None:
         self._site, self._names, self._log = site, site.names, reports
-        self._interpreter = Interpreter(site)
-        self.known = self._interpreter.known
+        self.interpreter = Interpreter(site)
+        self.known = self.interpreter.known
         self.gate = Gate(site, self.known)
-        self._unpacker = Unpacker(site.open_model().manifest)
+        self._unpacker = Unpacker(open_model(site).manifest)
         count = len(self._names)
         self._replay = None if site.live else ReplayCollector[Arrived](count)
         self._collector: Collector[Arrived] = self._replay or LiveCollector(
@@ -43,13 +51,12 @@ class FusionNode:
         self._batch_size = max(1, BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = self._health_s = 0.0
-        self.access = AccessNode(site) if site.access else None
+        self.access = access
         self._decided: dict[int, Line] = {}
-        self.on_decision: Callable[[ChannelState, Decision], None] = lambda state, decision: None
         if site.live:
             rehearse(site)
         else:
-            site.require_positions(site.names)
+            require_positions(site, site.names)
 
     @property
     def finished(self) -> bool:
@@ -73,9 +80,7 @@ class FusionNode:
             except SemsenseError as error:
                 failure = error  # raised once the intervals before it are out
                 break
-        for state, decision in self.access.close(now_s + clocks.shift_s) if self.access else ():
-            self.on_decision(state, decision)  # at once: grants cannot wait for a batch
-            self._decided[state.slot] = _access_keys(state, decision)
+        self._decided.update(self.access.close(now_s + clocks.shift_s) if self.access else ())
         for closed in self._collector.close(now_s + clocks.shift_s - behind_s):
             self._moved_s = now_s
             self._batch.append(closed)
@@ -109,7 +114,7 @@ class FusionNode:
             return []
         if self._log:
             self._log.write(batch)
-        results = self._interpreter.results(
+        results = self.interpreter.results(
             [
                 (interval, {r: own.report for r, own in arrived.items()})
                 for interval, arrived in batch
@@ -179,10 +184,3 @@ class FusionNode:
                 "%d of the %d reports of receiver '%s' did not arrive", missing, end.sent, name
             )
         self._replay.end(receiver, interval)
-
-
-def _access_keys(state: ChannelState, decision: Decision) -> Line:
-    keys: Line = {"channels": state.listed(), "grants": [vars(grant) for grant in decision.grants]}
-    if state.modulation is not None:
-        keys["modulations"] = [None if c < 0 else CLASSES[c] for c in state.modulation.tolist()]
-    return keys

@@ -12,9 +12,10 @@ from pydantic import BaseModel, FiniteFloat
 from semsense.errors import SemsenseError
 from semsense.files import LineFile, WhenExists, check_format
 from semsense.fusion import transmissions
+from semsense.inputs import lay_out, open_model
 from semsense.sheets import inert
 from semsense.site import Site
-from semsense.values import Line
+from semsense.values import Line, Result
 
 log = logging.getLogger(__name__)
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'
@@ -92,7 +93,7 @@ class Outputs:
             check_format(Path(log_file), ".csv", ".jsonl", ".ndjson", ".geojson")
         for path in (Path(name) for name in (log_file, geojson) if name):
             if path.suffix.lower() == ".geojson" or (geojson and path == Path(geojson)):
-                layout = site.lay_out()
+                layout = lay_out(site)
                 if layout.placed.any() and not layout.origin:
                     raise SemsenseError(
                         "GeoJSON needs a site in latitude and longitude, or with an origin"
@@ -102,25 +103,25 @@ class Outputs:
                 self._records.append(TransmissionCsv(path, exists, site.names))
             else:
                 self._records.append(JsonLines(path, exists))
-        if self._records and site.open_model().manifest.decoder == "coordinates":
+        if self._records and open_model(site).manifest.decoder == "coordinates":
             raise SemsenseError(
                 f"model '{site.model}' gives no frequencies, so it has no transmissions"
             )
         self._transmissions = transmissions.Transmissions(site.interval_s)
         self._started = False
 
-    def add(self, lines: list[Line]) -> None:
+    def add(self, results: list[Result]) -> None:
         if self._lines:
-            self._lines.add(lines)
-        if self._records and ((ended := self._transmissions.follow(lines)) or not self._started):
+            self._lines.add(result.to_dict() for result in results)
+        if self._records and ((ended := self._transmissions.follow(results)) or not self._started):
             for file in self._records:
-                file.add(ended)
+                file.add([transmission.to_dict() for transmission in ended])
         self._started = True
 
     def close(self) -> None:
         for file in self._records:
             if self._started:
-                file.add(self._transmissions.under_way())
+                file.add([run.to_dict() for run in self._transmissions.under_way()])
             file.close()
         self._transmissions.forget()
         if self._lines:

@@ -10,24 +10,13 @@ import math
 import numba
 import numpy as np
 
-from semsense.fusion.locator import LIMITED_DB
 from semsense.fusion.readings import ABOVE, BELOW, POWER
+from semsense.locating.locator import LIMITED_DB
 from semsense.values import Records
 
 # One receiver's part of a pattern. A weight is 1 / a variance, and 0 where nothing is known.
-LEVEL = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            "recent_db",
-            "recent_weight",
-            "pooled_db",
-            "pooled_weight",
-            "below_db",
-            "above_db",
-        )
-    ]
-)
+LEVEL_FIELDS = "recent_db", "recent_weight", "pooled_db", "pooled_weight", "below_db", "above_db"
+LEVEL = np.dtype([(name, "f8") for name in LEVEL_FIELDS])
 _OTHER_VARIANCE = 90.0  # dB², between the patterns of two unrelated emitters
 _TAIL = 4  # degrees of freedom of Student's t
 _RECENT_KEEP, _POOLED_KEEP = 0.6, 0.99

@@ -5,9 +5,10 @@ import numpy as np
 from semsense.fusion.found import FOUND
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.latent_decoder import LatentDecoder
-from semsense.fusion.locator import Readings
-from semsense.fusion.placer import places
 from semsense.fusion.tracker import Tracker
+from semsense.inputs import open_model
+from semsense.locating.locator import Readings
+from semsense.locating.placer import places
 from semsense.report import detections as payload
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
@@ -19,7 +20,7 @@ _SPAN = Span.around(450e6, 2.4e6)
 def rehearse(site: Site) -> None:
     """On a small site of its own, with the same model."""
     receivers = [{"name": name, "x_m": 100 * r, "y_m": 0} for r, name in enumerate(site.names)]
-    model, band = site.open_model(), {"center_hz": _SPAN.center_hz, "sample_rate": _SPAN.width_hz}
+    model, band = open_model(site), {"center_hz": _SPAN.center_hz, "sample_rate": _SPAN.width_hz}
     interpreter = Interpreter(
         Site.model_validate(
             {"model": str(model.folder.resolve()), "band": band, "receiver": receivers}

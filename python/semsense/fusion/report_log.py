@@ -13,6 +13,7 @@ from semsense.files import LARGEST_SETTINGS_BYTES, LineFile, Table, WhenExists
 from semsense.fusion.found import Closed
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.parts import Arrived, Unpacker
+from semsense.inputs import lat_lons, open_model
 from semsense.report import format1, frame
 from semsense.report.control import Health, Status
 from semsense.report.frame import BadFrame, Frame, Kind
@@ -39,9 +40,9 @@ class LogWriter:
         # What the sources supplied is written out, since they will not be there.
         for r, receiver in enumerate(settings["receiver"]):
             receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
-            receiver |= dict(zip(("lat", "lon"), site.lat_lons.get(r, ()), strict=False))
+            receiver |= dict(zip(("lat", "lon"), lat_lons(site).get(r, ()), strict=False))
             receiver.pop("source", None)
-        header = Header(job="reports", model=site.open_model().digest.hex(), site=settings)
+        header = Header(job="reports", model=open_model(site).digest.hex(), site=settings)
         self._head = header.model_dump_json() + "\n"
         self._begun = False
         self._notes: dict[tuple[int, Kind], str] = {}  # since the last line
@@ -99,7 +100,7 @@ def read_log(path: Path, site: Site, known: Knowledge, size: int) -> Iterator[li
     """Batches of at most `size` intervals, with the receivers matched to the site's by name."""
     numbers: list[int | None] | None = None
     batch: list[Closed] = []
-    damaged, manifest = [], site.open_model().manifest
+    damaged, manifest = [], open_model(site).manifest
     unpacker = Unpacker(manifest)
     with path.open("rb") as file:
         for line, text in enumerate(iter(partial(file.readline, LARGEST_SETTINGS_BYTES), b""), 1):
@@ -158,7 +159,7 @@ def _header(path: Path, text: bytes) -> Header:
 
 
 def _match(path: Path, model: str, logged: Site, site: Site) -> list[int | None]:
-    ours = site.open_model()
+    ours = open_model(site)
     if model != ours.digest.hex() and not (model == format1.FIELD_DIGEST and ours.manifest.detects):
         raise SemsenseError(
             f"{path} is from model '{logged.model}' ({model[:8]}), and the site has "

@@ -6,12 +6,15 @@ import numpy as np
 
 from semsense.fusion import association, patterns
 from semsense.fusion.association import HOPPER, NO_ROW
-from semsense.fusion.locator import LIMITED_DB, Readings
+from semsense.fusion.memory import Memory, TrackMemory
+from semsense.locating.locator import LIMITED_DB, Readings
 from semsense.values import SLICES, Records
 
 REMEMBERED = 1024  # tracks
 _SLICES_DB = np.array([10 * np.log10(SLICES / max(on.bit_count(), 1)) for on in range(1 << SLICES)])
 _SURE, _WITNESSES = 0.97, 3  # of a burst so short that it must be confirmed at once
+_FREQUENCIES = "freq_hz", "at_hz", "low_hz", "high_hz"
+_HABITS = "hits", "width_hz", "widest_hz", "hops", "fading"
 _SCATTERED = 4  # intervals that confirm a track that never lasts
 
 
@@ -31,7 +34,7 @@ class Tracker:
     def __init__(self, receivers: int, interval_s: float) -> None:
         self.heads: Records = np.zeros(REMEMBERED, association.HEAD)
         self._levels = np.zeros((REMEMBERED, receivers), patterns.LEVEL)
-        self._interval_s, self._count = interval_s, 0
+        self._interval_s, self.last_number = interval_s, 0
         self._young: dict[int, _Young] = {}  # by row, as are the next
         self.first_seen: dict[int, str] = {}
 
@@ -54,8 +57,11 @@ class Tracker:
             if young.last != interval or not young.run:
                 young.run, young.last = young.run * (interval - young.last == 1) + 1, interval
             if not head["number"] and self._is_confirmed(head, young.run, found[e], witnesses):
-                self._count += 1
-                head["number"], self.first_seen[row] = self._count, self._young.pop(row).first_seen
+                self.last_number += 1
+                head["number"], self.first_seen[row] = (
+                    self.last_number,
+                    self._young.pop(row).first_seen,
+                )
         return rows
 
     def _is_confirmed(self, head: Records, run: int, emitter: Records, witnesses: int) -> bool:
@@ -72,6 +78,42 @@ class Tracker:
             and witnesses >= _WITNESSES
         )
         return run >= 2 + shared or head["hits"] >= _SCATTERED + 2 * shared or (over and not shared)
+
+    def memories(self, names: list[str], common_hz: float, since: int) -> list[TrackMemory]:
+        """Of the confirmed tracks that were heard in interval `since` or later."""
+        found = []
+        for row in np.flatnonzero(
+            (self.heads["number"] > 0) & (self.heads["last"] >= since)
+        ).tolist():
+            head, levels = self.heads[row], self._levels[row].tolist()
+            own = {
+                key: head[key].item() - common_hz * (key in _FREQUENCIES)
+                for key in (*_FREQUENCIES, *_HABITS)
+            }
+            pattern = {
+                name: dict(zip(patterns.LEVEL_FIELDS, level, strict=True))
+                for name, level in zip(names, levels, strict=True)
+            }
+            last_s = float(head["last"] * self._interval_s)
+            found.append(
+                TrackMemory(int(head["number"]), self.first_seen[row], last_s, own, pattern)
+            )
+        return found
+
+    def recall(self, memory: Memory, names: list[str]) -> None:
+        """Before the first interval. A receiver that a pattern lacks is learned as if it had been off."""
+        self.last_number = max([memory.last_number, *(track.number for track in memory.tracks)])
+        for row, track in enumerate(
+            sorted(memory.tracks, key=lambda track: track.last_s)[-REMEMBERED:]
+        ):
+            head, self.first_seen[row] = self.heads[row], track.first_seen
+            for key in (*_FREQUENCIES, *_HABITS):
+                head[key] = track.head[key]
+            head["number"], head["last"] = track.number, round(track.last_s / self._interval_s)
+            head["since"] = head["until"] = head["moved"] = -np.inf
+            for r, name in enumerate(names):
+                if level := track.levels.get(name):
+                    self._levels[row, r] = tuple(level[key] for key in patterns.LEVEL_FIELDS)
 
     def pooled(self, rows: np.ndarray) -> Readings:
         """All that was heard of these tracks, as one reading each."""

@@ -33,9 +33,12 @@ class Tuning:
         self.settled = np.isfinite(stated_hz)
         self._step_hz = 2 * self._reach_hz / _STEPS
         self._votes = np.zeros((len(stated_hz), 2 * _STEPS + 1))
-        for r in np.flatnonzero(self.settled):
-            self._votes[r, np.clip(round(_STEPS + stated_hz[r] / self._step_hz), 0, 2 * _STEPS)] = (
-                _STATED
+        for r in np.flatnonzero(self.settled):  # broadly, since a calibration may be a few kHz off
+            _vote(
+                self._votes[r],
+                _STEPS + stated_hz[r] / self._step_hz,
+                1 + 4e3 / self._step_hz,
+                _STATED,
             )
         self.common_hz = 0.0  # what is left in all frequencies once the shifts are taken off
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from semsense import dsp
-from semsense.receiver.sources import open_source
+from semsense.inputs import open_model, open_source
 from semsense.report import channels, frame
 from semsense.sensing.channel_classifier import ChannelClassifier
 from semsense.sensing.classifier import Classifier
@@ -37,7 +37,7 @@ class ChannelReporter:
         self._header = (
             frame.Kind.CHANNELS,
             site.number(name),
-            frame.model_tag(site.open_model().digest),
+            frame.model_tag(open_model(site).digest),
         )
         self._tag = access.tag
 

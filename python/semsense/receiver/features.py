@@ -8,9 +8,9 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.models import Features
-from semsense.receiver.clock import IntervalClock
 from semsense.receiver.meter import CLIPPED_SHARE, Meter
-from semsense.receiver.stft import ComplexFrames, MeanSpectrum, SlicedSpectrum, blackman_harris
+from semsense.sensing.clock import IntervalClock
+from semsense.sensing.stft import ComplexFrames, MeanSpectrum, SlicedSpectrum, blackman_harris
 
 _FLOOR_QUANTILE = 0.1  # three emitters of the reference scenes leave at least this much free
 _DEEPEST_DB = -12.0

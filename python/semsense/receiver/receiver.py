@@ -10,10 +10,10 @@ import numpy as np
 
 from semsense import dsp
 from semsense.errors import SemsenseError
+from semsense.inputs import lat_lons, open_model, open_source
 from semsense.receiver.channel_reporter import ChannelReporter
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.reporter import Reporter
-from semsense.receiver.sources import open_source
 from semsense.recordings.recording import seconds
 from semsense.report import frame
 from semsense.report.control import End, Status, name_tag
@@ -25,8 +25,8 @@ _PIECE = 1 << 20  # samples; a long array is taken in pieces, so that memory doe
 
 
 def status_of(site: Site, name: str) -> Status:
-    source, digest = open_source(site, name), site.open_model().digest
-    place = site.lat_lons.get(site.number(name))
+    source, digest = open_source(site, name), open_model(site).digest
+    place = lat_lons(site).get(site.number(name))
     return Status(
         name_tag(name), source.sample_rate, source.center_hz, site.interval_s, digest[:4], place
     )
@@ -37,9 +37,7 @@ class Listener:
 
     def __init__(self, site: Site, name: str) -> None:
         rate = open_source(site, name).sample_rate
-        self.extractor = FeatureExtractor(
-            site.open_model().manifest.features, rate, site.interval_s
-        )
+        self.extractor = FeatureExtractor(open_model(site).manifest.features, rate, site.interval_s)
         self.extractor.clock.rewinds = site.live
         self._name, self._warned_s = name, -math.inf
 
@@ -67,7 +65,9 @@ class Receiver:
         self.listener = Listener(site, name)
         if site.live:
             rehearsal = Listener(site, name).extractor
-            rehearsal.push(dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE)))
+            rehearsal.push(
+                dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE))
+            )
         self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
         self._channels = ChannelReporter(site, name) if site.access else None
         if site.access and site.live:
@@ -83,11 +83,7 @@ class Receiver:
 
     def push(self, samples: np.ndarray) -> list[bytes]:
         """The frames of the intervals that these complex samples complete. Any length will do."""
-        samples = np.asarray(samples)
-        if samples.ndim != 1 or not np.iscomplexobj(samples):
-            raise SemsenseError(
-                f"samples are a 1-D array of complex numbers, not {samples.dtype} {samples.shape}"
-            )
+        samples = self.checked(samples)
         frames = self._introduce()
         for first in range(0, len(samples), _PIECE):
             self.hear(np.ascontiguousarray(samples[first : first + _PIECE], np.complex64))
@@ -96,9 +92,30 @@ class Receiver:
             self._sent += len(reports)
         return frames
 
+    @staticmethod
+    def checked(samples: np.ndarray) -> np.ndarray:
+        samples = np.asarray(samples)
+        if samples.ndim != 1 or not np.iscomplexobj(samples):
+            raise SemsenseError(
+                f"samples are a 1-D array of complex numbers, not {samples.dtype} {samples.shape}"
+            )
+        return samples
+
+    @property
+    def interval(self) -> int:
+        """The one that it is listening to."""
+        return self.listener.extractor.clock.interval
+
+    def absent(self) -> list[bytes]:
+        """In place of all its frames, for a receiver that heard nothing and has no time."""
+        return [self._frame(frame.Kind.END, End(0).pack(), 0)]
+
     def finish(self) -> list[bytes]:
         """The frames that tell a fusion node not to wait for this receiver any more."""
-        return [*self._introduce(), self._frame(frame.Kind.END, End(self._sent).pack())]
+        return [
+            *self._introduce(),
+            self._frame(frame.Kind.END, End(self._sent).pack(), self.interval),
+        ]
 
     def set_time(self, time_s: float | Fraction) -> None:
         """The next sample is at this many seconds after 1970. An interval under way is dropped."""
@@ -139,10 +156,9 @@ class Receiver:
 
     def _introduce(self) -> list[bytes]:
         first, self._introduced = not self._introduced, True
-        return [self._frame(frame.Kind.STATUS, self._status.pack())] * first
+        return [self._frame(frame.Kind.STATUS, self._status.pack(), self.interval)] * first
 
-    def _frame(self, kind: frame.Kind, payload: bytes) -> bytes:
-        interval = self.listener.extractor.clock.interval
+    def _frame(self, kind: frame.Kind, payload: bytes, interval: int) -> bytes:
         return frame.encode(
             kind, self._number, frame.model_tag(self._status.model), interval, payload
         )

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.receiver.clock import IntervalClock
+from semsense.inputs import open_model
 from semsense.receiver.encoder import DetectionEncoder, LatentEncoder
 from semsense.receiver.features import feature_shape, framing
 from semsense.receiver.rota import Rota
 from semsense.report import frame
+from semsense.sensing.clock import IntervalClock
 from semsense.site import Site
 from semsense.values import Span
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class Reporter:
     def __init__(self, site: Site, name: str, sample_rate: float, center_hz: float | None) -> None:
-        model, self._name = site.open_model(), name
+        model, self._name = open_model(site), name
         spec, span = model.manifest.features, Span.around(center_hz, sample_rate)
         frames = framing(spec, sample_rate, IntervalClock(sample_rate, site.interval_s).samples)
         self.shape = feature_shape(spec, frames.size)

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from semsense.receiver.clock import IntervalClock
+from semsense.sensing.clock import IntervalClock
 
 _WINDOW_S = 0.25
 _SLEW_S = 0.001  # the most in a window, which is more than any crystal drifts

@@ -1,8 +1,10 @@
 """A recording's samples as complex64, in pieces, in constant memory."""
 
 import contextlib
+import io
 import logging
 import os
+from typing import IO
 
 import numba
 import numpy as np
@@ -29,11 +31,11 @@ class Reader:
         self._firsts = np.concatenate([[0], lengths.cumsum()])
         self._read = 0
         self._clipped: list[str] = []
-        self._file = (
-            os.fdopen(os.dup(recording.spooled.fileno()), "rb", buffering=0)
-            if recording.spooled
-            else recording.path.open("rb", buffering=0)
-        )
+        self._file: IO[bytes] = io.BytesIO()
+        if recording.spooled:
+            self._file = os.fdopen(os.dup(recording.spooled.fileno()), "rb", buffering=0)
+        elif recording.in_memory is None:
+            self._file = recording.path.open("rb", buffering=0)
 
     def __enter__(self) -> "Reader":
         return self
@@ -113,6 +115,9 @@ class Reader:
 
     def _fill(self, first: int, raw: np.ndarray) -> None:
         size = 2 * self._width
+        if self.recording.in_memory is not None:
+            raw[:] = self.recording.in_memory[first * size :][: len(raw)]
+            return
         while len(raw):
             extent = int(np.searchsorted(self._firsts, first, "right")) - 1
             part = raw[: (self._firsts[extent + 1] - first) * size]

@@ -45,6 +45,7 @@ class Recording:
     bits: int | None = None  # that a value uses, if its datatype has more
     faults: tuple[str, ...] = ()  # what is wrong with the file, though it can be read
     spooled: IO[bytes] | None = None  # the copy of a pipe, which is read in place of `path`
+    in_memory: np.ndarray | None = None  # or the bytes themselves
 
     @property
     def samples(self) -> int:

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sigmf
@@ -11,21 +11,24 @@ from semsense.files import replace_text
 from semsense.recordings.recording import iso_time
 from semsense.recordings.sigmf_files import DATA, META
 
-if TYPE_CHECKING:
-    from semsense.site.band import Band
-
 
 class SigmfWriter:
-    def __init__(self, stem: Path, band: "Band", described: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        stem: Path,
+        sample_rate: float | None,
+        center_hz: float | None,
+        described: dict[str, Any],
+    ) -> None:
         self._data, self._meta_path = (
             stem.with_name(stem.name + suffix) for suffix in (DATA, META)
         )
         own = {
             "core:datatype": "cf32_le",
-            "core:sample_rate": band.sample_rate,
+            "core:sample_rate": sample_rate,
             "core:recorder": "gr-semsense",
         }
-        self._meta, self._center_hz = sigmf.SigMFFile(global_info=own | described), band.center_hz
+        self._meta, self._center_hz = sigmf.SigMFFile(global_info=own | described), center_hz
         self.samples = 0
 
     def add(self, iq: np.ndarray, start_s: Fraction | None = None) -> None:

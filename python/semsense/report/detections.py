@@ -11,12 +11,11 @@ import numba
 import numpy as np
 
 from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, BadFrame
+from semsense.site.link import MOST_BYTES
 from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Records, Report, Span
 
 MOST_PARTS = 16
 TAG_BYTES = 8  # that a datagram adds; a budget counts them on any link
-THIN_BYTES = 51  # the smallest budget, which the slowest LoRaWAN frame holds
-MOST_BYTES = MOST_PARTS * (LONGEST_BYTES + TAG_BYTES)
 _HEAD = {"part": 4, "last": 1, "heard": 10, "rise": 5, "center": 28, "span": 20}  # bits
 _HEAD_BITS = sum(_HEAD.values())
 _WIDTH_BITS, _POWER_BITS, _SURE_BITS, _REST_BITS = 7, 8, 2, 4

@@ -7,7 +7,6 @@ from typing import NamedTuple
 VERSION = 1
 HEADER_BYTES = 14  # with the checksum
 LONGEST_BYTES = 119
-MOST_RECEIVERS = 1 << 12
 
 
 class Kind(IntEnum):

@@ -11,9 +11,10 @@ from collections.abc import Hashable, Sequence
 from semsense.report import frame
 from semsense.report.control import Status, name_tag
 from semsense.report.frame import BadFrame, Kind
+from semsense.site.link import MOST_RECEIVERS
 
 log = logging.getLogger(__name__)
-_MOST_SENDERS = 4 * frame.MOST_RECEIVERS
+_MOST_SENDERS = 4 * MOST_RECEIVERS
 
 
 class Senders:

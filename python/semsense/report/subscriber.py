@@ -16,7 +16,7 @@ from semsense.report import frame, keys
 from semsense.report.senders import Senders
 from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
 from semsense.site import Site
-from semsense.site.link import listening_host, split_address
+from semsense.site.link import MOST_RECEIVERS, listening_host, split_address
 
 log = logging.getLogger(__name__)
 _WAIT_MS = 20
@@ -49,7 +49,7 @@ class Subscriber:
         self._socket = self._context.socket(zmq.SUB)
         self._socket.setsockopt(zmq.RCVHWM, queue_frames(site))
         self._socket.setsockopt(zmq.MAXMSGSIZE, 4096)  # a peer that sends more is disconnected
-        self._socket.setsockopt(zmq.BACKLOG, frame.MOST_RECEIVERS)
+        self._socket.setsockopt(zmq.BACKLOG, MOST_RECEIVERS)
         self._socket.setsockopt(zmq.HANDSHAKE_IVL, 10_000)
         self._socket.setsockopt(zmq.TCP_KEEPALIVE, 1)
         self._socket.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 60)

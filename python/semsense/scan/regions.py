@@ -6,8 +6,8 @@ import numba
 import numpy as np
 import scipy
 
-from semsense.receiver.stft import Stft
 from semsense.sensing.floor_shape import fit_floor_db
+from semsense.sensing.stft import Stft
 
 CELL = 2  # frames and bins in a cell of the mask
 _SCALES = ((1, 1), (1, 4), (4, 1), (1, 16), (4, 4), (16, 2), (4, 32), (32, 8))  # in cells

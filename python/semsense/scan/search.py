@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from semsense.receiver.stft import Stft
 from semsense.scan.boxes import Box
 from semsense.scan.gather import gather
 from semsense.scan.hump import Hump, find_hump
 from semsense.scan.regions import Levels, RegionFinder
 from semsense.sensing.classifier import Classifier
 from semsense.sensing.isolate import isolate, samples_wanted
+from semsense.sensing.stft import Stft
 
 _RANGE = 1e-9  # of the mean power: the lowest floor, for recordings that have no noise
 _CLIFF = 300.0  # a centred plateau this far above both edges may be the receiver's filter

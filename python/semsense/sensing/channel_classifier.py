@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semsense.errors import SemsenseError
+from semsense.plan import ChannelPlan
 from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import Classifier, Modulation
 from semsense.sensing.isolate import isolate, samples_wanted, transform
 from semsense.sensing.occupancy import BUSY, ChannelState
-from semsense.sensing.plan import ChannelPlan
 
 
 @dataclass(frozen=True)

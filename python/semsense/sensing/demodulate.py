@@ -5,8 +5,8 @@ import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.pulses import root_raised_cosine
 from semsense.sensing.spectral_lines import clock
-from semsense.simulate.pulses import root_raised_cosine
 
 _TAPS = 11  # of the equalizer, at two a symbol
 # A root-raised cosine over eight symbols, in 64 steps each; near enough to most real pulses.

@@ -12,11 +12,11 @@ import numpy as np
 import scipy
 
 from semsense.errors import SemsenseError
-from semsense.receiver.clock import IntervalClock
-from semsense.receiver.stft import MeanSpectrum
+from semsense.plan import ChannelPlan
+from semsense.sensing.clock import IntervalClock
 from semsense.sensing.floor_tracker import FloorTracker, Groups, span_means
-from semsense.sensing.plan import ChannelPlan
 from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
+from semsense.sensing.stft import MeanSpectrum
 
 log = logging.getLogger(__name__)
 BUSY, IDLE, UNKNOWN = 1, 0, -1

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from semsense import dsp
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 from semsense.simulate.modulations import modulate
 
 FILL = 0.7  # of a channel that a signal's main lobe takes

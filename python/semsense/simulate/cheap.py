@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from semsense import dsp
-from semsense.simulate.messages import log_uniform
+from semsense.dsp import log_uniform
 from semsense.simulate.station import Keying
 
 _CLICK_TAPS = 32  # on each side

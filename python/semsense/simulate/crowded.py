@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp import log_uniform
 from semsense.sensing.classes import CLASSES
-from semsense.simulate.messages import log_uniform
 from semsense.simulate.modulations import modulate
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from semsense.dsp import log_uniform
 from semsense.simulate.air import Town
 from semsense.simulate.cheap import Flaws
-from semsense.simulate.messages import log_uniform
 from semsense.simulate.station import Keying, Station
 
 SIDE_M, SAMPLE_RATE, CENTER_HZ, INTERVAL_S, SHADOWING_DB = 2000.0, 2.4e6, 450e6, 0.1, 4.0

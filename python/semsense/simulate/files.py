@@ -30,7 +30,10 @@ def write_site(
     simulated, first = SimulatedSite(site, seed, kind), round(START_S / site.interval_s)
     check_room(folder, len(site.names) * intervals * simulated.clock.samples * 8)
     described = {"core:description": f"Simulated {kind} scenes, seed {seed}"}
-    writers = [SigmfWriter(folder / name, site.band, described) for name in site.names]
+    writers = [
+        SigmfWriter(folder / name, site.band.sample_rate, site.band.center_hz, described)
+        for name in site.names
+    ]
     numbers = range(first, first + intervals)
     for interval in tqdm(numbers, "simulating", unit=" intervals", disable=None, leave=False):
         for receiver, writer in enumerate(writers):

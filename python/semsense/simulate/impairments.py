@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from semsense import dsp
-from semsense.simulate.messages import log_uniform, wander
+from semsense.dsp import log_uniform
+from semsense.simulate.messages import wander
 from semsense.simulate.modulations import modulate
 
 

@@ -3,11 +3,8 @@
 import numpy as np
 import scipy
 
-from semsense.simulate import pulses
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+from semsense import pulses
+from semsense.dsp import log_uniform
 
 
 def symbols(rng: np.random.Generator, count: int, levels: int) -> np.ndarray:

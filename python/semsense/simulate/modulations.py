@@ -6,9 +6,9 @@
 import numpy as np
 import scipy
 
-from semsense import dsp
-from semsense.simulate import messages, pulses, waveforms
-from semsense.simulate.messages import log_uniform
+from semsense import dsp, pulses
+from semsense.dsp import log_uniform
+from semsense.simulate import messages, waveforms
 
 
 def modulate(rng: np.random.Generator, name: str, samples: int, bandwidth: float) -> np.ndarray:

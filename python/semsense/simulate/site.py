@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.receiver.clock import IntervalClock
+from semsense.inputs import lay_out, open_model, require_positions
+from semsense.sensing.clock import IntervalClock
 from semsense.simulate import demo_town, scenes
 from semsense.simulate.air import Air, Town
 from semsense.site import Site
@@ -68,14 +69,14 @@ class SimulatedSite:
     def __init__(self, site: Site, seed: int, kind: str | None = None) -> None:
         if not site.band.sample_rate:
             raise SemsenseError("a synthetic source needs sample_rate under [band]")
-        site.require_positions([r.name for r in site.receivers if r.synthetic])
+        require_positions(site, [r.name for r in site.receivers if r.synthetic])
         self._seed, self._rate, self._center_hz = (
             seed,
             site.band.sample_rate,
             site.band.center_hz or 0,
         )
-        self._kind = kind or ("town" if site.open_model().manifest.detects else "reference")
-        self._bounds_m, self._positions_m = site.bounds_m, site.positions_m
+        self._kind = kind or ("town" if open_model(site).manifest.detects else "reference")
+        self._bounds_m, self._positions_m = lay_out(site).bounds_m, lay_out(site).positions_m
         self.clock = IntervalClock(self._rate, site.interval_s)
         if self.clock.samples > _LONGEST_SCENE:
             raise SemsenseError(f"a synthetic interval holds at most {_LONGEST_SCENE} samples")

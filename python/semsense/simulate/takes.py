@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp import log_uniform
 from semsense.simulate import messages
-from semsense.simulate.messages import log_uniform
 from semsense.simulate.modulations import modulate
 
 SPEECH = ("FM speech", "AM speech")

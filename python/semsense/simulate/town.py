@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from semsense.dsp import log_uniform
 from semsense.simulate.air import Town
 from semsense.simulate.cheap import Flaws
-from semsense.simulate.messages import log_uniform
 from semsense.simulate.scenes import Area
 from semsense.simulate.station import Keying, Station
 from semsense.simulate.takes import BROADCAST

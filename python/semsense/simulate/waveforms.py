@@ -7,8 +7,8 @@ fraction of the sample rate: the symbol rate of a single carrier, the span of OF
 import numpy as np
 import scipy
 
+from semsense import pulses
 from semsense.dsp import unit_power
-from semsense.simulate import pulses
 
 
 def _square(side: int) -> np.ndarray:

@@ -7,6 +7,13 @@ from pydantic import Field, field_validator
 
 from semsense.files import Table
 
+# What the report frame allows.
+MOST_RECEIVERS = 1 << 12
+THIN_BYTES, MOST_BYTES = (
+    51,
+    2032,
+)  # of one report: what the slowest LoRaWAN frame holds, and 16 frames
+
 
 def split_address(address: str) -> tuple[str, int]:
     host, _, port = address.removeprefix("tcp://").rpartition(":")

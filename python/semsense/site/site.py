@@ -5,20 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, model_validator
 
-from semsense.access.settings import Access
-from semsense.errors import SemsenseError
+from semsense.errors import SemsenseError, explain
 from semsense.files import Table, read_settings
 from semsense.geo import Origin
-from semsense.models import Model, MonitorManifest
-from semsense.recordings.sigmf_files import DATA, META, read_lat_lon
-from semsense.report.detections import MOST_BYTES, THIN_BYTES
-from semsense.report.frame import MOST_RECEIVERS
+from semsense.site.access import Access
 from semsense.site.band import Band
-from semsense.site.layout import Area, Bounds, Layout, Pair
-from semsense.site.link import Link
+from semsense.site.layout import Area, Layout, Pair
+from semsense.site.link import MOST_BYTES, MOST_RECEIVERS, THIN_BYTES, Link
 from semsense.site.receiver import Radio, Receiver, profiles
 
 
@@ -38,7 +33,17 @@ class Propagation(Table):
     calibration: str | None = None
 
 
-class Site(Table):
+class _Plainly(type(Table)):  # type: ignore[misc]
+    def __call__(cls, **keys: Any) -> Any:
+        try:
+            return cls.model_validate(keys)
+        except ValidationError as error:
+            raise SemsenseError(f"the site: {explain(error)}") from None
+
+
+class Site(Table, metaclass=_Plainly):
+    """Settings only, with the keys of a site file: `Site(band={...}, receiver=[{...}, ...])`."""
+
     format: Literal[1] = 1
     model: str = "field"
     mode: Literal["live", "replay"] | None = None
@@ -82,12 +87,12 @@ class Site(Table):
             raise SemsenseError(f"{site} is not a site file, which comes first")
         loaded = read_settings(Path(site), cls)
         loaded._file = Path(site)
-        loaded.lay_out()
+        loaded.layout(loaded.stated_lat_lons)
         return loaded
 
     @cached_property
-    def opened(self) -> dict[str, Any]:
-        """The sources that `open_source` has opened, by receiver."""
+    def memo(self) -> dict[Any, Any]:
+        """What has been opened for this site, which its copies share: a pipe is read only once."""
         return {}
 
     @cached_property
@@ -105,44 +110,19 @@ class Site(Table):
         tunable = any(r.driver for r in self.receivers) and not held
         return self.stated_band.clear_of_dc() if tunable else self.stated_band
 
-    @cached_property
-    def lat_lons(self) -> dict[int, Pair]:
-        """Of the receivers that are placed in degrees, here or by their recordings."""
-        found = {}
-        for number, r in enumerate(self.receivers):
-            if r.lat is not None and r.lon is not None:
-                found[number] = r.lat, r.lon
-            elif (
-                r.x_m is None and r.recorded and (place := read_lat_lon(self.path(r.source or "")))
-            ):
-                found[number] = place
-        return found
+    @property
+    def stated_lat_lons(self) -> dict[int, Pair]:
+        places = enumerate((r.lat, r.lon) for r in self.receivers)
+        return {i: (lat, lon) for i, (lat, lon) in places if lat is not None and lon is not None}
 
-    def lay_out(self) -> Layout:
-        metres = {
-            i: (r.x_m, r.y_m)
-            for i, r in enumerate(self.receivers)
-            if r.x_m is not None and r.y_m is not None
-        }
+    def layout(self, lat_lons: dict[int, Pair]) -> Layout:
+        """With these receivers placed in degrees."""
+        places = enumerate((r.x_m, r.y_m) for r in self.receivers)
+        metres = {i: (x, y) for i, (x, y) in places if x is not None and y is not None}
         try:
-            return Layout(self.names, metres, self.lat_lons, self.area, self.origin)
+            return Layout(self.names, metres, lat_lons, self.area, self.origin)
         except ValueError as error:
-            raise SemsenseError(f"{self._file}: {error}") from None
-
-    @property
-    def positions_m(self) -> np.ndarray:
-        return self.lay_out().positions_m
-
-    @property
-    def bounds_m(self) -> Bounds:
-        return self.lay_out().bounds_m
-
-    def require_positions(self, names: list[str]) -> None:
-        for name, placed in zip(self.names, self.lay_out().placed, strict=True):
-            if not placed and name in names:
-                raise SemsenseError(
-                    f"receiver '{name}' has no position; give x_m and y_m, or lat and lon"
-                )
+            raise SemsenseError(f"{self.file}: {error}") from None
 
     def on_loopback(self) -> "Site":
         """For a run with every role on this host, which needs no keys."""
@@ -193,13 +173,5 @@ class Site(Table):
         return self.path(name) if name else None
 
     @property
-    def inputs(self) -> list[Path]:
-        """The files that a run reads, and must not write."""
-        sources = [self.path(r.source) for r in self.receivers if r.recorded and r.source]
-        pairs = [
-            path.with_suffix(suffix) for path in sources for suffix in (META, DATA) if path.name
-        ]
-        return [self._file, *sources, *pairs, *filter(None, [self.calibration_file])]
-
-    def open_model(self) -> Model[MonitorManifest]:
-        return Model(self.model, MonitorManifest, self._file.parent)
+    def file(self) -> Path:
+        return self._file

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from semsense.fusion.locator import LIMITED_DB, RADIUS_SHARE, Readings, locate
-from semsense.survey.calibration import Calibration, FittedReceiver
+from semsense.locating.calibration import Calibration, FittedReceiver
+from semsense.locating.locator import LIMITED_DB, RADIUS_SHARE, Readings, locate
+from semsense.locating.path_loss import fit_path_loss, spreading_db
 from semsense.survey.cochannel import Splitter
 from semsense.survey.fitting import Survey, fit
-from semsense.survey.path_loss import fit_path_loss, spreading_db
 
 BLOCK_M, FOLDS = 200.0, 5
 _MOST_TRIED, _FEWEST_TRIED = 1200, 30

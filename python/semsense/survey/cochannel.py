@@ -10,10 +10,10 @@ import numba
 import numpy as np
 import scipy
 
-from semsense.fusion.locator import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, Readings
-from semsense.fusion.prior import LOG_PRIOR, VARIANCE, Prior
+from semsense.locating.locator import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, Readings
+from semsense.locating.path_loss import spreading_db
+from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior
 from semsense.survey.levels import is_silent
-from semsense.survey.path_loss import spreading_db
 
 MOST_TRANSMITTERS = 4
 _POINTS, _LEADS, _OTHERS = 900, 40, 500

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from semsense.fusion.prior import VARIANCE
+from semsense.locating.path_loss import spreading_db
+from semsense.locating.prior import VARIANCE
 from semsense.survey.calibrating import Calibrated
-from semsense.survey.path_loss import spreading_db
 
 
 def draw_coverage(path: Path, result: Calibrated, places_m: np.ndarray) -> None:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from semsense.errors import SemsenseError
-from semsense.fusion.locator import Readings
-from semsense.fusion.prior import NO_LAYER
 from semsense.geo import Origin
+from semsense.locating.calibration import MOVED_M, Calibration, FittedReceiver, StoredMap
+from semsense.locating.locator import Readings
+from semsense.locating.path_loss import USUAL_EXPONENT, PathLoss, fit_path_loss, spreading_db
+from semsense.locating.prior import NO_LAYER
 from semsense.survey import levels, shadows
-from semsense.survey.calibration import MOVED_M, Calibration, FittedReceiver, StoredMap
-from semsense.survey.path_loss import USUAL_EXPONENT, PathLoss, fit_path_loss, spreading_db
 from semsense.survey.tables import PowerTable
 
 _MARGIN_M = 300.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semsense.fusion.locator import LIMIT_DB, Readings
+from semsense.locating.locator import LIMIT_DB, Readings
 
 _FLOOR_PERCENTILE = 8
 _WANDER_DB = 1.5  # of a reading of noise alone

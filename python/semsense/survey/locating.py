@@ -7,14 +7,14 @@ from itertools import product
 
 import numpy as np
 
-from semsense.fusion.locator import Readings, locate
-from semsense.fusion.placer import places
-from semsense.fusion.prior import Prior
 from semsense.geo import around
+from semsense.locating.calibration import Calibration
+from semsense.locating.locator import Readings, locate
+from semsense.locating.path_loss import RISE_M
+from semsense.locating.placer import places
+from semsense.locating.prior import Prior
 from semsense.survey import levels
-from semsense.survey.calibration import Calibration
 from semsense.survey.cochannel import Splitter
-from semsense.survey.path_loss import RISE_M
 from semsense.survey.tables import PowerTable
 from semsense.values import Line
 

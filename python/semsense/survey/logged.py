@@ -10,9 +10,10 @@ from semsense.errors import SemsenseError
 from semsense.fusion.detection_decoder import DetectionDecoder
 from semsense.fusion.interpreter import in_band
 from semsense.fusion.knowledge import Knowledge
-from semsense.fusion.locator import Readings
 from semsense.fusion.report_log import read_log
 from semsense.fusion.tuning import WORST_PPM
+from semsense.inputs import open_model
+from semsense.locating.locator import Readings
 from semsense.site import Site
 from semsense.survey.fitting import Survey
 from semsense.survey.walk import Walk
@@ -28,11 +29,11 @@ _SEEN = np.dtype([("sample", "i8"), ("freq_hz", "f8"), ("width_hz", "f8")])
 
 def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.ndarray) -> Survey:
     """`where` is the walk, or the one place of a beacon."""
-    if not site.open_model().manifest.detects:
+    if not open_model(site).manifest.detects:
         raise SemsenseError(
             f"{path} is from model '{site.model}'; calibrating needs a log of 'field'"
         )
-    known, decoder = Knowledge(site), DetectionDecoder(site.open_model(), len(site.names))
+    known, decoder = Knowledge(site), DetectionDecoder(open_model(site), len(site.names))
     every, reach_hz = (
         max(1, round(_SAMPLE_S / site.interval_s)),
         WORST_PPM * 1e-6 * freq_hz + _ON_HZ,

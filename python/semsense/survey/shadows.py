@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from semsense.fusion.prior import ANY_RECEIVER, LOG_PRIOR, VARIANCE, ShadowMap
-from semsense.survey.path_loss import PathLoss
+from semsense.locating.path_loss import PathLoss
+from semsense.locating.prior import ANY_RECEIVER, LOG_PRIOR, VARIANCE, ShadowMap
 
 _MOST_SPOTS, _MOST_POINTS = 1000, 16_000  # these bound the cost, whatever the survey's size
 _NEAR_M, _FAR_M = 40.0, 300.0

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from semsense.geo import Origin
-from semsense.report.frame import MOST_RECEIVERS
+from semsense.site.link import MOST_RECEIVERS
 from semsense.survey import levels
 from semsense.survey.columns import Columns, reading
 

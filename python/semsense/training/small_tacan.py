@@ -16,7 +16,7 @@ from semsense.access.other_traffic import KINDS
 from semsense.access.published import PolicyManifest
 from semsense.access.statistics import FEATURES, LONG_RUN_RATE, Statistics
 from semsense.access.traffic import EPISODE, Traffic, paper
-from semsense.simulate.messages import log_uniform
+from semsense.dsp import log_uniform
 from semsense.training.export import write_manifest, write_network
 from semsense.training.published_policies import AttentionBlock
 from semsense.training.task import Task

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semsense import dsp
-from semsense.receiver.stft import MeanSpectrum
+from semsense.sensing.stft import MeanSpectrum
 from semsense.simulate import scenes, waveforms
 
 SIZE, HOP = 256, 160

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from semsense import dsp
-from semsense.receiver.stft import ComplexFrames
+from semsense.sensing.stft import ComplexFrames
 from semsense.simulate import scenes
 from semsense.training.spectra import HOP, SIZE, plain_waveform
 

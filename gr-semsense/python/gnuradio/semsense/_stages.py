@@ -8,9 +8,9 @@ from fractions import Fraction
 from gnuradio.semsense._streams import Timing
 
 from semsense.errors import SemsenseError
+from semsense.inputs import open_source
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.receiver import status_of
-from semsense.receiver.sources import open_source
 from semsense.report.publisher import Publisher, Vitals
 from semsense.site import Site
 

@@ -11,9 +11,9 @@ from gnuradio.semsense._block import stay_awake
 from gnuradio.semsense._tap import Tap
 
 from semsense.errors import DriverStuck, SemsenseError
+from semsense.inputs import open_source
 from semsense.receiver import devices, radio
 from semsense.receiver.backlog import LATE_S, Backlog
-from semsense.receiver.sources import open_source
 from semsense.report.publisher import Vitals
 from semsense.site import Site
 from semsense.site.receiver import SOAPY

@@ -8,8 +8,8 @@ from gnuradio.semsense._channels import CHANNELS, read_state_tag, state_message
 from gnuradio.semsense._streams import IQ, IQ_BATCH
 
 from semsense.errors import SemsenseError
+from semsense.plan import ChannelPlan
 from semsense.sensing.channel_classifier import ChannelClassifier
-from semsense.sensing.plan import ChannelPlan
 
 
 class amc(Block):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from gnuradio.semsense._qt import QtSink
 
+from semsense.inputs import lay_out
 from semsense.site import Site
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(49) / 48)
@@ -17,7 +18,7 @@ class emitter_map(QtSink):
     def __init__(self, site: str | Path | Site) -> None:
         site = Site.load(site)
         super().__init__("emitters", 1)
-        layout = site.lay_out()
+        layout = lay_out(site)
         self._receivers = {
             name: at
             for name, at, placed in zip(site.names, layout.positions_m, layout.placed, strict=True)

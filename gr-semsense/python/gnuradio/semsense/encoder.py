@@ -9,8 +9,8 @@ from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import GainWatch
 from gnuradio.semsense._streams import REPORT, split_at_tags, write_reports
 
+from semsense.inputs import open_model, open_source
 from semsense.receiver.reporter import Reporter
-from semsense.receiver.sources import open_source
 from semsense.report.detections import MOST_PARTS
 from semsense.site import Site
 
@@ -23,7 +23,7 @@ class encoder(Block):
         source = open_source(site, name)
         self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
         self._gain, self._next = GainWatch(site, name), 0
-        self._parts = MOST_PARTS if site.open_model().manifest.detects else 1
+        self._parts = MOST_PARTS if open_model(site).manifest.detects else 1
         super().__init__([(np.float32, math.prod(self._reporter.shape))], [REPORT])
         self.set_min_noutput_items(self._parts)
 

@@ -12,15 +12,16 @@ from gnuradio.semsense._block import DONE, Block, Streams
 from gnuradio.semsense._granting import Granting
 from gnuradio.semsense._streams import REPORT, read_frames
 
+from semsense.access.node import AccessNode
 from semsense.files import check_apart, when_exists
-from semsense.fusion.interpreter import seconds_of
 from semsense.fusion.node import FusionNode
 from semsense.fusion.output import Outputs
 from semsense.fusion.report_log import LogWriter
 from semsense.fusion.stalls import Stalls
 from semsense.fusion.text import describe
+from semsense.inputs import files_read
 from semsense.site import Site
-from semsense.values import Line, Result
+from semsense.values import Line, Result, seconds_of
 
 if TYPE_CHECKING:
     from semsense.dashboard.server import Dashboard
@@ -33,7 +34,7 @@ class fusion(Block):
     """Collects, decodes, locates and tracks. In replay it ends the flowgraph after the last interval.
 
     Each interval goes to the message port `emitters` as a dict, to the file `out` as a JSON line
-    ("-" is standard output), to the terminal if `show`, and in a list to each of `listeners`.
+    ("-" is standard output), to the terminal if `show`, and in a list of `Result` to each of `listeners`.
     For a site with [access] it also has the ports of `spectrum_access`, but for `channels`.
     """
 
@@ -52,13 +53,14 @@ class fusion(Block):
         self.site = Site.load(site)
         exists = when_exists(overwrite, append)
         check_apart(
-            (Path(p) for p in (out, transmissions, geojson, report_log) if p), self.site.inputs
+            (Path(p) for p in (out, transmissions, geojson, report_log) if p), files_read(self.site)
         )
         self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
         self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
-        self.node = FusionNode(self.site, self._log)
+        access = AccessNode(self.site) if self.site.access else None
+        self.node = FusionNode(self.site, self._log, access)
         self._show, self._epoch_s = show, time.time() - time.monotonic()
-        self.listeners: list[Callable[[list[Line]], None]] = []
+        self.listeners: list[Callable[[list[Result]], None]] = []
         self.dropped = self.node.gate.dropped
         self.intervals = 0
         self._stalls = Stalls()
@@ -67,9 +69,9 @@ class fusion(Block):
         if dashboard:
             print(f"semsense: the dashboard is at {self.serve(dashboard).url}", file=sys.stderr)
         self._granting = None
-        if self.node.access:
-            granting = self._granting = Granting(self, self.node.access.scheduler, self.site.live)
-            self.node.on_decision = lambda state, decision: granting.announce(state.slot, decision)
+        if access:
+            self._granting = Granting(self, access.scheduler, self.site.live)
+            access.on_decision = self._granting.announce
 
     def serve(self, address: str = "127.0.0.1", tiles: str = "") -> "Dashboard":
         """Starts the dashboard, which then runs until it is closed or the process ends."""
@@ -107,16 +109,16 @@ class fusion(Block):
             )
 
     def _emit(self, results: list[Result]) -> None:
-        if not (lines := [result.to_dict() for result in results]):
+        if not results:
             return
-        self._outputs.add(lines)
+        self._outputs.add(results)
         if self._show:
-            print("\n".join(describe(line, len(self.site.receivers)) for line in lines), flush=True)
+            print("\n".join(describe(r, len(self.site.receivers)) for r in results), flush=True)
         if self.heard("emitters"):
-            self.post("emitters", [self._message(line) for line in lines])
+            self.post("emitters", [self._message(result.to_dict()) for result in results])
         for listener in self.listeners:
-            listener(lines)
-        self.intervals += len(lines)
+            listener(results)
+        self.intervals += len(results)
 
     def _message(self, line: Line) -> Line:
         """With times as numbers: PMT keeps every string that it has ever seen."""

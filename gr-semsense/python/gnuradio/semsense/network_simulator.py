@@ -8,13 +8,13 @@ import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
 from gnuradio.semsense._streams import IQ
 
-from semsense.access.radio_network import RadioNetwork
 from semsense.access.simulation import Simulation
 from semsense.access.traffic import paper
 from semsense.errors import SemsenseError
 from semsense.evaluation.access_scores import Played
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
+from semsense.simulate.radio_network import RadioNetwork
 
 _PATIENCE_S = 120
 

@@ -8,8 +8,8 @@ from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._channels import CHANNELS, state_message, state_tag, swamped
 from gnuradio.semsense._streams import IQ, Timing, iq_batch
 
+from semsense.plan import ChannelPlan
 from semsense.sensing.occupancy import OccupancyDetector
-from semsense.sensing.plan import ChannelPlan
 
 
 class occupancy(Block):

@@ -7,8 +7,8 @@ from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timing_of
 from gnuradio.semsense._streams import IQ, IQ_BATCH, iq_batch
 
+from semsense.inputs import open_source
 from semsense.receiver.receiver import Receiver
-from semsense.receiver.sources import open_source
 from semsense.report.erasure import ErasureLink
 from semsense.site import Site
 

@@ -9,7 +9,8 @@ from gnuradio.semsense.receiver import receiver
 from gnuradio.semsense.site_source import site_source
 from gnuradio.semsense.subscriber import subscriber
 
-from semsense.receiver.sources import check_together, open_source
+from semsense.inputs import require_positions
+from semsense.inputs.sources import check_together, open_source
 from semsense.site import Site
 
 
@@ -40,7 +41,7 @@ class site_flowgraph(gr.top_block):
             check_together(opened, site.interval_s)
         self.samples = sum(source.samples(site.interval_s) for source in opened.values())
         if local:
-            site.require_positions(list(here))
+            require_positions(site, list(here))
             site = site.on_loopback()
         if node:
             listener = subscriber(site, "tcp://127.0.0.1:0" if local else "")

@@ -7,7 +7,7 @@ from gnuradio.semsense.replay_source import replay_source
 from gnuradio.semsense.synthetic_source import synthetic_source
 
 from semsense.errors import SemsenseError
-from semsense.receiver.sources import open_source
+from semsense.inputs import open_source
 from semsense.site import Site
 from semsense.site.receiver import Synthetic
 

@@ -11,7 +11,7 @@ from gnuradio.semsense._granting import Granting
 from semsense.access import Controller
 from semsense.access.scheduler import Scheduler
 from semsense.errors import SemsenseError
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 
 _BACKLOG = 2000  # slots; a message queue has no bound of its own
 

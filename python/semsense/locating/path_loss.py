@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from semsense.fusion.locator import LIMITED_DB, Readings
+from semsense.locating.locator import LIMITED_DB, Readings
 
 USUAL_EXPONENT, USUAL_SHADOWING_DB = 3.2, 7.0
 RISE_M = 25.0

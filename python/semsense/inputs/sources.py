@@ -1,14 +1,17 @@
-"""Where a site's receiver gets its IQ, and on which band."""
+"""A site's model, and where each of its receivers gets its IQ."""
 
 import logging
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from pathlib import Path
 
 from semsense.errors import SemsenseError
+from semsense.models import Model, MonitorManifest
 from semsense.recordings import Recording, open_recording
 from semsense.recordings.opening import Remedies
 from semsense.recordings.pipes import STANDARD_INPUT
 from semsense.recordings.recording import seconds
+from semsense.recordings.sigmf_files import DATA, META
 from semsense.site import Site
 from semsense.site.band import band_mismatch
 from semsense.site.receiver import Receiver, Synthetic, profiles
@@ -34,9 +37,22 @@ class Source:
 
 def open_source(site: Site, name: str) -> Source:
     """Each block of a receiver asks, so the answer is kept with the site."""
-    if name not in site.opened:
-        site.opened[name] = _open(site, name)
-    return site.opened[name]
+    if (Source, name) not in site.memo:
+        site.memo[Source, name] = _open(site, name)
+    return site.memo[Source, name]
+
+
+def open_model(site: Site) -> Model[MonitorManifest]:
+    if (Model, site.model) not in site.memo:
+        site.memo[Model, site.model] = Model(site.model, MonitorManifest, site.file.parent)
+    return site.memo[Model, site.model]
+
+
+def files_read(site: Site) -> list[Path]:
+    """Those that a run reads, and must not write."""
+    sources = [site.path(r.source) for r in site.receivers if r.recorded and r.source]
+    pairs = [path.with_suffix(suffix) for path in sources for suffix in (META, DATA) if path.name]
+    return [site.file, *sources, *pairs, *filter(None, [site.calibration_file])]
 
 
 def _open(site: Site, name: str) -> Source:

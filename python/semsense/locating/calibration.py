@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 
 from semsense.errors import SemsenseError
 from semsense.files import Table, read_settings
-from semsense.fusion.prior import ANY_RECEIVER, NO_LAYER, NO_MAP, Prior, ShadowMap
 from semsense.geo import Origin
-from semsense.survey.path_loss import RISE_M
+from semsense.locating.path_loss import RISE_M
+from semsense.locating.prior import ANY_RECEIVER, NO_LAYER, NO_MAP, Prior, ShadowMap
 
 MOVED_M = 30.0
 _LARGEST_BYTES = 256 << 20

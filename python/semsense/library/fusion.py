@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from semsense.access.node import AccessNode
 from semsense.errors import SemsenseError
 from semsense.fusion.node import FusionNode
+from semsense.fusion.transmissions import Transmissions
 from semsense.site import Site
-from semsense.values import Result
+from semsense.values import Result, Transmission
 
 
 class Fusion:
@@ -17,7 +19,9 @@ class Fusion:
 
     def __init__(self, site: Site | str | Path) -> None:
         self.site = Site.load(site).replayed()
-        self._node = FusionNode(self.site)
+        self._node = FusionNode(
+            self.site, access=AccessNode(self.site) if self.site.access else None
+        )
 
     def push(self, reports: Iterable[bytes] | bytes) -> list[Result]:
         """Takes frames from any receivers, each receiver's in order. Gives the results that they complete."""
@@ -38,3 +42,9 @@ class Fusion:
 
     def _results(self, batches: Iterable[list[Result]]) -> list[Result]:
         return [result for batch in (*batches, self._node.flush(0.0)) for result in batch]
+
+
+def transmissions(site: Site | str | Path, results: Iterable[Result]) -> list[Transmission]:
+    """Each over or message in a site's results, in order of its start."""
+    log = Transmissions(Site.load(site).interval_s)
+    return sorted(log.follow(results) + log.under_way(), key=lambda found: found.start)

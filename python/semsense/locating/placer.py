@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from semsense.fusion.locator import INSIDE, OUTSIDE, Readings, locate
-from semsense.fusion.prior import Prior
 from semsense.geo import Origin
+from semsense.locating.locator import INSIDE, OUTSIDE, Readings, locate
+from semsense.locating.prior import Prior
 from semsense.values import Place
 
 USUAL_SHADOWING_DB = 8.0  # a town's
@@ -45,9 +45,9 @@ def mapped(place: Place, origin: Origin | None) -> Place:
 class Shadowing:
     """Learns a site's shadowing from how well its tracks' patterns fit any place."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_db: float = USUAL_SHADOWING_DB) -> None:
         self._evidence = np.zeros(len(_SHADOWINGS_DB))
-        self.db = self._estimate()
+        self.db = self._expected_db = expected_db
 
     def learn(self, prior: Prior, receivers_m: np.ndarray, readings: Readings) -> None:
         fits = [
@@ -60,7 +60,7 @@ class Shadowing:
             self.db = db
 
     def _estimate(self) -> float:
-        log_odds = self._evidence - (np.log(_SHADOWINGS_DB / USUAL_SHADOWING_DB) / _SPREAD) ** 2 / 2
+        log_odds = self._evidence - (np.log(_SHADOWINGS_DB / self._expected_db) / _SPREAD) ** 2 / 2
         odds = np.exp(log_odds - log_odds.max())
         return round(
             float(np.interp(_CAUTION * odds.sum(), odds.cumsum() - odds / 2, _SHADOWINGS_DB)), 1

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from semsense.errors import SemsenseError
 from semsense.files import Table
-from semsense.sensing.plan import ChannelPlan
+from semsense.plan import ChannelPlan
 from semsense.units import typed
 
 MOST_CHANNELS = 256  # what one report holds

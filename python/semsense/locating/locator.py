@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from semsense.fusion.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
+from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
 
 TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
 GAUSSIAN_SCALE = 0.77  # the scale at which it holds nine errors in ten, as a unit Gaussian does

@@ -1,0 +1,1 @@
+"""What `import semsense` offers: the stages assembled, with no GNU Radio, file or socket."""
