@@ -61,7 +61,8 @@ def _array(site: Site, name: str, samples: np.ndarray) -> Pieces:
     samples, rate = Receiver.checked(samples), open_source(site, name).sample_rate
     if len(samples) < int(rate * site.interval_s):
         raise SemsenseError(
-            f"receiver '{name}' has {len(samples) / rate:g} s of samples, less than interval_s = {site.interval_s:g}"
+            f"receiver '{name}' has {len(samples) / rate:g} s of samples, "
+            f"less than interval_s = {site.interval_s:g}"
         )
     return ((None, samples[first : first + _PIECE]) for first in range(0, len(samples), _PIECE))
 
