@@ -1,14 +1,19 @@
-.PHONY: demo test setup
+.PHONY: demo test test-library setup
 
 demo: setup
 	.venv/bin/semsense demo
 
-test: .venv/.dev
+test: .venv/.dev test-library
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/lint-imports
+	.venv/bin/lint-imports --no-logo
 	.venv/bin/pytest
+
+# The library alone: on the Python that .python-version names, with the latest of each
+# dependency, and with no GNU Radio.
+test-library: .venv-library/.ready
+	.venv-library/bin/pytest tests/test_library.py -k "not command"
 
 setup: .venv/.ready
 
@@ -18,4 +23,9 @@ setup: .venv/.ready
 
 .venv/.dev: .venv/.ready
 	scripts/setup.sh dev
+	@touch $@
+
+.venv-library/.ready: pyproject.toml
+	python3 -m venv --clear .venv-library
+	.venv-library/bin/pip install --quiet --editable . hypothesis pytest
 	@touch $@

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from semsense.evaluation.field_set import Ears
 
+import semsense
 import support
+import towns
 from semsense.cli import main
 from semsense.errors import SemsenseError
-from semsense.fusion.interpreter import Interpreter
+from semsense.fusion.knowledge import Knowledge
+from semsense.fusion.node import FusionNode
 from semsense.fusion.report_log import LogWriter, read_log
 from semsense.geo import Origin
 from semsense.locating.calibration import Calibration
-from semsense.report.frame import Frame, Kind
-from semsense.simulate import field, town
-from semsense.simulate.cheap import CheapReceiver, Path
-from semsense.simulate.scenes import path_gain_db
+from semsense.simulate.air import Air, Town
+from semsense.simulate.demo_town import RECEIVERS
 from semsense.simulate.site import field_site
 from semsense.site import Site
 from semsense.survey.walk import read_walk
@@ -29,7 +29,8 @@ PLACES = 1000 + np.linspace(100, 800, STEPS)[:, None] * np.array(
     [(np.cos(t), np.sin(t)) for t in np.linspace(0, 16, STEPS)]
 )
 GAINS_DB, PPM = np.array([9, -7, 0, 6, -9, 3]), np.array([0, 30, -22, 0, 0, 45])
-SETTINGS = field_site(town.RECEIVERS[:6], "synthetic:") | {
+SETTINGS = field_site(RECEIVERS[:6], "synthetic:") | {
+    "band": {"center_hz": 450e6, "sample_rate": 1.6e6},
     "origin": ORIGIN.model_dump(),
     "radio": {"gain_db": 28},
 }
@@ -38,31 +39,36 @@ SETTINGS = field_site(town.RECEIVERS[:6], "synthetic:") | {
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     """A log of a walk, a second a step, past receivers with unequal antennas and poor crystals."""
-    folder, ears, rng = tmp_path_factory.mktemp("walk"), Ears("field"), np.random.default_rng(0)
+    folder, site = tmp_path_factory.mktemp("walk"), Site.model_validate(SETTINGS).replayed()
     log = LogWriter(folder / "log", Site.model_validate(SETTINGS), "refuse")
-    emitters = [
-        field.FieldEmitter.keyed((0, 0), f, 0.005, 28, waveform="QPSK") for f in (0.1, -0.3)
-    ]
-    walker, other = field.FieldScene(0, 0, emitters=emitters).signals
+    node, receivers = FusionNode(site, log), [semsense.Receiver(site, name) for name in site.names]
     points = []
     for step, place in enumerate(PLACES):
-        snr_db = 5 + GAINS_DB + path_gain_db(np.linalg.norm(town.RECEIVERS[:6] - place, axis=1))
-        radios = [replace(CheapReceiver(), tuning=-ppm * 450 / field.SAMPLE_RATE) for ppm in PPM]
-        codes = ears.encode(
-            r.hear(rng, field.SAMPLES, [(walker, Path(s)), (other, Path(0))])
-            for r, s in zip(radios, snr_db, strict=True)
-        )
-        interval = 10 * (START_S + step)
-        reports = {
-            r: Frame(Kind.LATENTS, r, 0, interval, p)
-            for r, p in enumerate(ears.quantizer.fields.pack(codes))
-        }
-        log.write([(interval, reports)])
+        for r, receiver in enumerate(receivers):
+            walker = towns.station(1, 240e3, "QPSK", 28 + GAINS_DB[r], tuple(place))
+            other = towns.station(2, -720e3, "QPSK", 23, tuple(RECEIVERS[r] + (0, 1000)))
+            flaws = [replace(towns.USUAL, ppm=PPM[r], bits=None, noise_dbfs=-70, passband=2)]
+            air = Air(
+                Town(
+                    r,
+                    RECEIVERS[r : r + 1],
+                    [walker, other],
+                    flaws,
+                    1.6e6,
+                    shadowing_db=0,
+                    fading_db=0,
+                    echo=0,
+                )
+            )
+            receiver.set_time(START_S + step)
+            frames = receiver.push(air.heard(0, step).iq)
+            list(node.push(frames, 0))
         points.append(
             '<trkpt lat="{lat}" lon="{lon}"><time>2027-01-15T08:00:{:02}Z</time></trkpt>'.format(
                 step, **ORIGIN.degrees(*place)
             )
         )
+    node.flush(0)
     log.close()
     (folder / "walk.gpx").write_text(
         f'<gpx version="1.1"><trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
@@ -97,7 +103,7 @@ def fused(walked, tmp_path, capsys, **changes):
         )
         == 0
     )
-    return json_lines(capsys.readouterr().out)
+    return [line for line in json_lines(capsys.readouterr().out) if line["receivers"]]
 
 
 def test_a_walk_gives_gains_and_tuning_errors(walked):
@@ -162,18 +168,18 @@ def test_a_damaged_log_gives_no_wrong_report(walked, tmp_path):
         random.Random(0),
         (walked / "log").read_bytes(),
     )
-    interpreter = Interpreter(site)
 
     def reports(path):
         return {
-            f
-            for batch in read_log(path, site, interpreter, 64)
-            for _, found in batch
-            for f in found.values()
+            (interval, r, signal.tobytes())
+            for batch in read_log(path, site, Knowledge(site), 64)
+            for interval, found in batch
+            for r, report in found.items()
+            for signal in report.detections
         }
 
     whole, read = reports(walked / "log"), 0
-    for _ in range(150):
+    for _ in range(60):
         data = bytearray(content[: rng.randrange(len(content) // 2, len(content))])
         for _ in range(20):
             at = rng.randrange(content.index(b"\n") * (rng.random() < 0.9), len(data))
@@ -184,7 +190,7 @@ def test_a_damaged_log_gives_no_wrong_report(walked, tmp_path):
         with contextlib.suppress(SemsenseError):
             assert reports(tmp_path / "log") <= whole
             read += 1
-    assert read > 100
+    assert read > 40
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 import tomlkit
 import torch
-from semsense.evaluation.field_set import Ears, FieldSet
-from semsense.simulate.field import FieldScene
 
 import support
+import towns
 from semsense.errors import SemsenseError
 from semsense.evaluation import losses, monitor
 from semsense.inputs import open_model
@@ -210,14 +209,10 @@ def test_link_models_lose_what_they_should():
 
 
 def test_the_field_model_trains_in_its_two_stages(tmp_path):
-    encoder = load_recipe(str(SHIPPED / "field/encoder.toml")).changed(steps=2, bank=6, batch=4)
+    encoder = load_recipe(str(SHIPPED / "field/encoder.toml")).changed(steps=2, towns=2, batch=4)
     loop.train(encoder, tmp_path / "encoder")
-    assert Network((tmp_path / "encoder/encoder.onnx").read_bytes()).shapes["features"][1:] == [
-        9,
-        1024,
-    ]
-    loop.train(
-        load_recipe("field").changed(steps=2, bank=6, batch=32, reports=200), tmp_path / "field"
-    )
-    ears = Ears(str(tmp_path / "field"))
-    assert len(FieldSet(ears, 0, [FieldScene(0, 1)], receivers=3).decoded()) == 1
+    loop.train(load_recipe("field").changed(steps=2, towns=2, batch=32), tmp_path / "field")
+    shapes = Network((tmp_path / "encoder/encoder.onnx").read_bytes()).shapes
+    assert shapes["levels_db"][1] == 8 and isinstance(shapes["levels_db"][2], str)
+    results, _ = towns.run(towns.town([towns.station(1, 50e3)]), 0.2, model=str(tmp_path / "field"))
+    assert [len(r.receivers) for r in results] == [6, 6]
