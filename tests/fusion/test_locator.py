@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from semsense.locating.locator import Readings, locate
+from semsense.locating.locator import OUTSIDE, Readings, locate
 from semsense.locating.prior import Prior
 from semsense.simulate.scenes import path_gain_db
 
@@ -53,5 +53,5 @@ def test_an_emitter_beyond_the_area_is_marked_and_not_pinned_to_the_edge():
     places[50:, 0] = -600
     snr_db = path_gain_db(np.linalg.norm(positions - places[:, None], axis=2)) + 5
     found = locate(PRIOR, positions, Readings(snr_db, *np.full((2, 100, 10), 0.5)))
-    assert not found.outside[:50].any() and found.outside[50:].all()
+    assert found.outside[:50].max() < OUTSIDE <= found.outside[50:].min()
     assert np.median(found.x_m[50:]) == pytest.approx(-600, abs=100)

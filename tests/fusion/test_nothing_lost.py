@@ -37,7 +37,7 @@ def sent(name, number, interval):
 
 
 def push(node, frames, now_s, behind_s=0):
-    return [line for lines in node.push(frames, now_s, behind_s) for line in lines]
+    return [line.to_dict() for lines in node.push(frames, now_s, behind_s) for line in lines]
 
 
 def everyone(interval):

@@ -196,6 +196,7 @@ def test_no_mutated_frame_is_believed_and_no_forged_one_crashes():
     node, tag = FusionNode(site), frame.model_tag(open_model(site).digest)
     payloads = {
         Kind.LATENTS: bytes(29),
+        Kind.DETECTIONS: bytes(60),
         Kind.STATUS: STATUS.pack(),
         Kind.HEALTH: bytes(26),
         Kind.END: bytes(9),
@@ -218,7 +219,9 @@ def test_no_mutated_frame_is_believed_and_no_forged_one_crashes():
             )
             for kind in rng.choices(list(payloads), k=12)
         ]
-        lines += [line for batch in node.push(frames, (interval + 1) / 10) for line in batch]
+        lines += [
+            line.to_dict() for batch in node.push(frames, (interval + 1) / 10) for line in batch
+        ]
     assert any(line["emitters"] for line in lines)
     support.strict_json(lines)
 
