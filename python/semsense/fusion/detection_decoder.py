@@ -11,7 +11,7 @@ from semsense.fusion import candidates
 from semsense.fusion.found import FOUND, NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.ledger import Ledger
-from semsense.fusion.readings import read, split_in_time
+from semsense.fusion.readings import TimeSplitter, read
 from semsense.fusion.tuning import Tuning
 from semsense.locating.locator import Readings
 from semsense.models import Model, MonitorManifest
@@ -28,6 +28,7 @@ class DetectionDecoder:
         # Format 1's decoders took lists of eight signals, and the shipped one stands in for them.
         own = model if model.manifest.decoder == "detections" else Model("field", MonitorManifest)
         self._network, self._receivers = own.network("decoder"), receivers
+        self._splitter = TimeSplitter()
         self._setting: tuple | None = None
         self.tuning = Tuning(Span(0, 1), np.full(receivers, np.nan))
 
@@ -84,7 +85,7 @@ class DetectionDecoder:
         members, readings = read(
             rows, kept, found.owners, heard.signals, heard.states, self.tuning.shifts_hz
         )
-        rows, readings = split_in_time(rows, members, readings, heard.signals)
+        rows, readings = self._splitter.split(rows, members, readings, heard.signals)
         return Found(rows, Readings(*readings), crowded=crowded, common_hz=common_hz)
 
 

@@ -1,6 +1,7 @@
 """Each emitter's power at every receiver, or a limit on it where a receiver does not list it."""
 
 import math
+from collections import deque
 
 import numba
 import numpy as np
@@ -66,31 +67,60 @@ def read(
     return members, readings
 
 
-def split_in_time(
-    rows: Records, members: np.ndarray, readings: np.ndarray, signals: Records
-) -> tuple[np.ndarray, np.ndarray]:
-    """Two emitters that take turns within the interval become two rows.
+class TimeSplitter:
+    """Two emitters that share a channel by time slots become two rows.
 
     They show as parts of the interval whose levels differ by other amounts at different receivers.
+    Fading can look like that once, so it must have shown a moment ago too.
     """
-    keyed = np.append((signals["on"] != ALWAYS) & (signals["stale"] == 0), False)[members].sum(1)
-    for e in np.flatnonzero(keyed > 1)[::-1]:
-        heard = np.flatnonzero(members[e] >= 0)
-        parts = np.empty((2, len(heard)))
-        if on := _parts(signals[members[e, heard]], parts):
-            rows, readings = np.insert(rows, e, rows[e]), np.insert(readings, e, readings[:, e], 1)
-            rows["on"][e : e + 2] = on, ALWAYS & ~on
-            for row, power_db in enumerate(parts, e):
-                # Where a part is drowned by the other, that one's level limits it.
-                limit = np.isinf(power_db)
-                readings[POWER, row, heard] = np.where(
-                    limit, readings[POWER, row, heard] - 3, power_db
-                )
-                readings[BELOW, row, heard] = np.where(
-                    limit, LIMIT_DB, readings[BELOW, row, heard] + 1
-                )
-                readings[ABOVE, row, heard] += 1
+
+    def __init__(self) -> None:
+        self._lately: deque[list[float]] = deque(maxlen=3)  # frequencies, in the last intervals
+
+    def split(
+        self, rows: Records, members: np.ndarray, readings: np.ndarray, signals: Records
+    ) -> tuple[np.ndarray, np.ndarray]:
+        keyed = np.append((signals["on"] != ALWAYS) & (signals["stale"] == 0), False)[members].sum(
+            1
+        )
+        before_hz = np.array([freq_hz for own in self._lately for freq_hz in own])
+        self._lately.append([])
+        for e in np.flatnonzero(keyed > 1)[::-1]:
+            heard = np.flatnonzero(members[e] >= 0)
+            parts = np.empty((2, len(heard)))
+            if on := _parts(signals[members[e, heard]], parts):
+                self._lately[-1].append(rows[e]["freq_hz"])
+                if (np.abs(before_hz - rows[e]["freq_hz"]) < bands.BLUR_HZ).any():
+                    rows, readings = _doubled(rows, readings, e, on, heard, parts)
+        return rows, readings
+
+
+def _doubled(
+    rows: Records, readings: np.ndarray, e: int, on: int, heard: np.ndarray, parts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, readings = np.insert(rows, e, rows[e]), np.insert(readings, e, readings[:, e], 1)
+    rows["on"][e : e + 2] = on, ALWAYS & ~on
+    for row, power_db in enumerate(parts, e):
+        # Where a part is drowned by the other, that one's level limits it.
+        limit = np.isinf(power_db)
+        readings[POWER, row, heard] = np.where(limit, readings[POWER, row, heard] - 6, power_db)
+        readings[BELOW, row, heard] = np.where(limit, LIMIT_DB, readings[BELOW, row, heard] + 1.5)
+        readings[ABOVE, row, heard] += 1.5
     return rows, readings
+
+
+@numba.njit(cache=True, nogil=True)
+def _in_two_camps(offs: np.ndarray, first: int) -> bool:
+    """Whether these receivers' weak slices are all one part or the other, as fading would not make them."""
+    alike = against = odd = 0
+    for off in offs:
+        if off and bands.in_step(off, first) >= 0.6:
+            alike += 1
+        elif off & first:
+            odd += bands.slices_on(off) > 1
+        else:
+            against += bands.slices_on(off) > 1
+    return alike + against >= min(3, len(offs)) and odd <= len(offs) // 6
 
 
 @numba.njit(cache=True, nogil=True)
@@ -114,7 +144,7 @@ def _parts(own: Records, parts: np.ndarray) -> int:
             and (first < 0 or signal.power_db > own[first].power_db)
         ):
             first = i
-    if first < 0:
+    if first < 0 or not _in_two_camps(ALWAYS & ~own.on[clear], ALWAYS & ~own[first].on):
         return 0
     inside = (bits & own[first].on) > 0
     for i in range(len(own)):

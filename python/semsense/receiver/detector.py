@@ -13,7 +13,8 @@ from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
 from semsense.values import ALWAYS, DETECTION, RISEN, Records, Report, Span
 
 _ON = 0.25  # of a signal's strongest slice
-_WIDE_CELLS = 8  # under a signal this wide, the floor is a guess
+_WIDE_CELLS = 3  # under a signal this wide, the floor is taken from beside it
+_SKIRTS = 0.8  # how far from its centre, in widths
 _LEAST_RISEN, _WHOLE_BAND = 0.25, 0.45  # shares of the band; a filter may pass only half of it
 
 
@@ -46,7 +47,10 @@ class Detector:
     def _report(self, slices: np.ndarray, found: np.ndarray, now_db: np.ndarray) -> Report:
         centers, widths = found[:, CENTER].copy(), np.exp(found[:, LOG_WIDTH])
         wide = (widths > _WIDE_CELLS * FLOOR_STRIDE) & (found[:, LOGIT] > 0.5)
-        covered = (np.abs(self._cell_bins - centers[wide, None]) < 0.65 * widths[wide, None]).any(0)
+        reach = _SKIRTS * widths[wide, None]
+        covered = (np.abs(self._cell_bins - centers[wide, None]) < reach).any(0)
+        if covered.any() and not covered.all():
+            now_db = np.interp(self._cell_bins, self._cell_bins[~covered], now_db[~covered])
         above_db = self._floor.follow(now_db, covered, float(slices.mean()))
         usual_db, noise_db = (
             np.interp(centers, self._cell_bins, db) for db in (self._floor.floor_db, now_db)

@@ -75,7 +75,7 @@ class Flaws:
             ),
             hump_db=sometimes(0.35, 3, 22 + 12 * worse),
             hump_width=log_uniform(rng, 0.001, 0.04),
-            hump_slope=rng.choice([0.8, 1, 1, 1.5, 2, 2, 3, 5]),
+            hump_slope=rng.choice([0.8, 1, 1, 1, 1.5, 2, 2, 3]),
             lines=tuple(lines),
             image=10 ** (rng.uniform(-55, -32 + 10 * worse) / 20)
             * np.exp(2j * np.pi * rng.random()),

@@ -48,6 +48,11 @@ def take(waveform: str, number: int) -> Take:
         # Some keep their sidelobes far out, as a transmitter with no filter does.
         width = 0.05 if number % 8 == 7 else 0.3
         iq = modulate(rng, waveform, _SAMPLES, width)
+        if number % 4 == 1 and waveform != "carrier":  # a packet that repeats has a rugged spectrum
+            ripple_db = rng.uniform(0.5, 3) * messages.wander(
+                rng, _SAMPLES, log_uniform(rng, 5, 60) / width
+            )
+            iq = scipy.fft.ifft(scipy.fft.fft(iq) * 10 ** (ripple_db / 20))
     # Starting on the real axis lets the backward half join the next forward one.
     return Take(dsp.unit_power(iq * np.exp(-1j * np.angle(iq[0]))), width)
 

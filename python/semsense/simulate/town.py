@@ -81,6 +81,11 @@ def draw_town(
 def populate(rng: np.random.Generator, town: Town, count: int, worse: float = 0.0) -> Town:
     """With about `count` stations, or as many as the band holds."""
     plan, rate = _Plan(rng, town, worse), town.sample_rate
+    if count and rng.random() < 0.35 * worse:  # someone has tuned to a signal
+        width_hz = log_uniform(rng, min(8e3, 0.1 * rate), 0.4 * rate)
+        plan.add(
+            str(rng.choice(_OTHERS)), width_hz, rng.normal(0, 0.03 * width_hz), rng.uniform(1, 18)
+        )
     if count and rng.random() < 0.35:
         plan.add("OFDM", log_uniform(rng, 0.04, 0.42) * rate)
     kinds = list(_KINDS)
@@ -90,7 +95,10 @@ def populate(rng: np.random.Generator, town: Town, count: int, worse: float = 0.
     ]:
         _add_kind(rng, plan, str(kind), worse)
     if count and rng.random() < 0.12:
-        dwell_s, width_hz = log_uniform(rng, 0.02, 0.4), min(log_uniform(rng, 8e3, 40e3), rate / 20)
+        dwell_s, width_hz = (
+            log_uniform(rng, 0.02 - 0.013 * worse, 0.4),
+            min(log_uniform(rng, 8e3, 40e3), rate / 20),
+        )
         hops_hz = rng.choice(np.linspace(-0.35, 0.35, 25) * rate * plan.passed, 97)
         slots = Keying(dwell_s, dwell_s * 0.95, rng.random())
         plan.add("2FSK", width_hz, offset_hz=0.0, slots=slots, hops_hz=tuple(hops_hz.tolist()))
@@ -103,12 +111,14 @@ def populate(rng: np.random.Generator, town: Town, count: int, worse: float = 0.
 def overdriven(rng: np.random.Generator, town: Town, worse: float = 0.0) -> Town:
     """With gains set for the stations that each receiver hears, and a third of them compressing."""
     levels_db = np.array([town.levels_db(s) for s in town.stations]).reshape(-1, len(town.flaws))
-    flaws = []
+    flaws, compressing = [], 1.0 if rng.random() < 0.2 * worse else 0.35
     for own, total_db in zip(
         town.flaws, 10 * np.log10(1 + (10 ** (levels_db / 10)).sum(0)), strict=True
     ):
         noise_dbfs = max(min(own.noise_dbfs, -total_db - rng.uniform(8 - 12 * worse, 14)), -45)
-        saturation_db = total_db + rng.uniform(12 - 10 * worse, 30) if rng.random() < 0.35 else 200
+        saturation_db = (
+            total_db + rng.uniform(12 - 10 * worse, 30) if rng.random() < compressing else 200
+        )
         bits = 8 if rng.random() > 0.5 * worse and total_db < 46 else None
         flaws.append(
             replace(own, noise_dbfs=noise_dbfs, saturation_db=max(saturation_db, 25), bits=bits)
@@ -150,6 +160,8 @@ class _Plan:
         rng, town, sharing = self._rng, self.town, offset_hz is not None
         if offset_hz is None and (offset_hz := self._channel(width_hz)) is None:
             return None
+        if snr_db and width_hz < town.sample_rate:
+            self._taken.append((offset_hz, width_hz))
         mast, place = len(self.stations) + 1, _place(rng, town.area)
         if self.stations and not sharing and rng.random() < 0.15:
             other = self.stations[rng.integers(len(self.stations))]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from semsense import bands
 from semsense.fusion import candidates
 from semsense.fusion.ledger import Ledger
+from semsense.fusion.tuning import TONE_HZ
 from semsense.models import SHIPPED, MonitorManifest, load_network
 from semsense.receiver.detector import Detector
 from semsense.receiver.features import FeatureExtractor
@@ -73,7 +74,7 @@ def _examples(encoder: Path, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndar
                 payload.unpack(data, extractor.clipping > 0.004).report
                 for data in payload.pack(report)
             ]
-            reports.append(_late(rng, payload.join(parts)))
+            reports.append(_unsteady(rng, payload.join(parts), seed % 6 == 0))
         truth = np.array(
             [(town.center_hz + s.burst.center_hz, s.burst.width_hz) for s in air.sent(interval)]
         ).reshape(-1, 2)
@@ -110,12 +111,17 @@ def _examples(encoder: Path, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     return views, wholes, real
 
 
-def _late(rng: np.random.Generator, report: Report) -> Report:
-    """Now and then a slice is keyed otherwise, as when a receiver's clock is a few ms off."""
-    on = report.detections["on"]
-    on |= (
-        np.where(rng.random(len(on)) < 0.25, on << 1 if rng.random() < 0.5 else on >> 1, 0) & ALWAYS
-    )
+def _unsteady(rng: np.random.Generator, report: Report, fluttering: bool) -> Report:
+    """With on/off patterns that differ between receivers, as the simulator's do not.
+
+    A clock that is a few ms off moves an edge by a slice. On a moving path, slices fade at random.
+    """
+    on, count = report.detections["on"], len(report.detections)
+    moved = on << 1 if rng.random() < 0.5 else on >> 1
+    on |= np.where(rng.random(count) < 0.25, moved, 0) & ALWAYS
+    if fluttering:
+        faded = on & (rng.integers(ALWAYS, size=count) | rng.integers(ALWAYS, size=count))
+        on[:] = np.where((faded > 0) & (report.detections["width_hz"] > TONE_HZ), faded, on)
     return report
 
 
