@@ -89,7 +89,12 @@ class Workers:
         process = self._context.Process(
             target=_work, args=(self._site, names, self._erasure, theirs, played), daemon=True
         )
-        process.start()
+        # Held back until `_work` is ready for it, since it would end the start with a traceback.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        try:
+            process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
         theirs.close()
         return process, ours, played, time.monotonic()
 
@@ -118,6 +123,7 @@ def _work(site: Site, names: list[str], erasure: float, pipe: Connection, played
             raise KeyboardInterrupt
 
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
         from gnuradio import semsense
 
         while not pipe.poll(0.5):
