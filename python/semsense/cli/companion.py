@@ -1,21 +1,22 @@
 """`semsense register` and `companion`."""
 
-import argparse
-import importlib.metadata
 import inspect
 import os
 import shutil
 import sys
 from pathlib import Path
 
-from semsense.errors import SemsenseError
-from semsense.files import refuse_existing
+import click
+
+from semsense.cli import options
 
 EXAMPLES = Path(__file__).parents[1] / "flowgraphs"
 
 
 def definitions() -> list[Path]:
     """The installed .block.yml files."""
+    import importlib.metadata
+
     installed = importlib.metadata.files("gr-semsense") or ()
     return [
         Path(str(file.locate())).resolve() for file in installed if file.name.endswith(".block.yml")
@@ -25,6 +26,8 @@ def definitions() -> list[Path]:
 def companion_folders() -> tuple[list[Path], Path]:
     """Where Companion looks for blocks, and the user's own folder among those."""
     from gnuradio import gr
+
+    from semsense.errors import SemsenseError
 
     try:
         from gnuradio.grc.core.Config import Config
@@ -47,7 +50,7 @@ def is_registered() -> bool:
     }
 
 
-def register(args: argparse.Namespace | None = None) -> None:
+def _link_blocks() -> None:
     if not is_registered():
         own = companion_folders()[1]
         own.mkdir(parents=True, exist_ok=True)
@@ -56,28 +59,41 @@ def register(args: argparse.Namespace | None = None) -> None:
                 old.unlink()
         for path in definitions():
             (own / path.name).symlink_to(path)
-    if args:
-        print(
-            f"GNU Radio Companion finds the {len(definitions())} blocks. Open it with `semsense companion`."
-        )
 
 
-def launch(args: argparse.Namespace) -> None:
-    """Companion runs flowgraphs with its own Python, which must be this one."""
-    register()
+@options.command("", compiles=False)
+def register() -> None:
+    """Make the blocks known to GNU Radio Companion."""
+    _link_blocks()
+    print(
+        f"GNU Radio Companion finds the {len(definitions())} blocks. Open it with `semsense companion`."
+    )
+
+
+@options.command("flowgraphs/demo.grc", compiles=False)
+@options.path("flowgraphs", nargs=-1, metavar="[F.grc]...")
+@options.file("--examples", metavar="DIR", help="copy the example flowgraphs here, and open them")
+def companion(flowgraphs: tuple[Path, ...], examples: Path | None) -> None:
+    """Open GNU Radio Companion under this Python.
+
+    Companion runs flowgraphs with its own Python, which must be this one.
+    """
+    from semsense.files import refuse_existing
+
+    _link_blocks()
     program = shutil.which(
         "gnuradio-companion",
         path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
     )
     if not program:
-        raise SemsenseError("gnuradio-companion is not on the PATH")
-    opened = list(args.flowgraphs)
-    if args.examples:
-        refuse_existing(args.examples, False)
+        raise click.ClickException("gnuradio-companion is not on the PATH")
+    opened = list(flowgraphs)
+    if examples:
+        refuse_existing(examples, False)
         shutil.copytree(
-            EXAMPLES, args.examples, ignore=shutil.ignore_patterns("*.py"), dirs_exist_ok=True
+            EXAMPLES, examples, ignore=shutil.ignore_patterns("*.py"), dirs_exist_ok=True
         )
-        opened += sorted(args.examples.glob("*.grc"))
+        opened += sorted(examples.glob("*.grc"))
     if missing := [path for path in opened if not path.is_file()]:
-        raise SemsenseError(f"{missing[0]}: no such file")
+        raise click.ClickException(f"{missing[0]}: no such file")
     os.execv(sys.executable, [sys.executable, program, *map(str, opened)])

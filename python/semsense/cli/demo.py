@@ -1,21 +1,23 @@
 """`semsense demo`."""
 
-import argparse
+from __future__ import annotations
+
 import contextlib
 import sys
 from collections import deque
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gnuradio import semsense
+import click
 
+from semsense.cli import options
 from semsense.cli.roles import fusion_block, play
-from semsense.dashboard.board import Controls
-from semsense.evaluation.scoring import pool, score_scenes
-from semsense.fusion.text import describe, describe_emitter
-from semsense.inputs import lay_out
-from semsense.simulate.site import SimulatedSite, site_for
-from semsense.site import Site
-from semsense.values import Emitter, Result
+
+if TYPE_CHECKING:
+    from semsense.dashboard.board import Controls
+    from semsense.simulate.site import SimulatedSite
+    from semsense.site import Site
+    from semsense.values import Result
+
 
 _SCORED = 3000  # intervals
 _ACCESS = {
@@ -33,22 +35,42 @@ _ACCESS = {
 }
 
 
-def run(args: argparse.Namespace) -> None:
-    kind = args.scenes or ("reference" if args.model in ("compact", "paper") else "town")
+@options.command("--erasure 0.3")
+@options.scenes("town")
+@options.erasure
+@click.option("--model", help="a shipped model or a folder; default: the scenes' own")
+@options.results
+def demo(
+    scenes: str | None,
+    intervals: int | None,
+    receivers: int | None,
+    seed: int,
+    erasure: float,
+    model: str | None,
+    **outputs: Any,
+) -> None:
+    """Run a simulated town, show it, and score it."""
+    wanted = options.Results(**outputs)
+    from gnuradio import semsense
+
+    from semsense.simulate.site import SimulatedSite, site_for
+    from semsense.site import Site
+
+    kind = scenes or ("reference" if model in ("compact", "paper") else "town")
     # Someone is watching, so the town runs by the clock until they stop it.
-    endless = sys.stdout.isatty() and kind == "town" and not args.intervals
-    length = "" if endless else f",intervals={args.intervals or (100 if kind == 'town' else 200)}"
+    endless = sys.stdout.isatty() and kind == "town" and not intervals
+    length = "" if endless else f",intervals={intervals or (100 if kind == 'town' else 200)}"
     settings = site_for(
         kind,
-        args.seed,
-        args.receivers or (6 if kind == "town" else None),
-        f"synthetic:scenes={kind},seed={args.seed}{length}",
-        args.model,
+        seed,
+        receivers or (6 if kind == "town" else None),
+        f"synthetic:scenes={kind},seed={seed}{length}",
+        model,
     )
     site = Site.model_validate(settings | {"access": _ACCESS.get(kind)})
     text, simulated = (
-        sys.stderr if str(args.out) == "-" else sys.stdout,
-        SimulatedSite(site, args.seed, kind),
+        sys.stderr if str(wanted.out) == "-" else sys.stdout,
+        SimulatedSite(site, seed, kind),
     )
     print(
         f"{len(site.names)} simulated receivers each turn {simulated.clock.samples:,} samples "
@@ -57,13 +79,13 @@ def run(args: argparse.Namespace) -> None:
         file=text,
         flush=True,
     )
-    node = fusion_block(args, site, args.out or "")
+    node = fusion_block(wanted, site, wanted.out or "")
     results: deque[Result] = deque(maxlen=_SCORED)
     node.listeners.append(results.extend)
-    flowgraph = semsense.site_flowgraph(site, node, erasure=args.erasure, seed=args.seed)
-    dashboard = node.serve(args.serve or "127.0.0.1", args.tiles)
+    flowgraph = semsense.site_flowgraph(site, node, erasure=erasure, seed=seed)
+    dashboard = node.serve(wanted.serve or "127.0.0.1", wanted.tiles)
     dashboard.board.truth = lambda interval: next(simulated.truth([interval]))["emitters"]
-    dashboard.board.controls = _Switches(flowgraph.receivers, args.erasure)
+    dashboard.board.controls = _switches(flowgraph.receivers, erasure)
     print(
         f"\nWatch it at {dashboard.url}" + "; Ctrl-C ends it with its score" * endless + "\n",
         file=text,
@@ -75,17 +97,23 @@ def run(args: argparse.Namespace) -> None:
         _summarize(site, simulated, list(results), text)
 
 
-class _Switches(Controls):
-    def __init__(self, receivers: list[Any], erasure: float) -> None:
-        super().__init__(erasure)
-        self._receivers = receivers
+def _switches(receivers: list[Any], erasure: float) -> Controls:
+    from semsense.dashboard.board import Controls
 
-    def apply(self) -> None:
-        for number, receiver in enumerate(self._receivers):
-            receiver.set_erasure(1.0 if number in self.off else self.erasure)
+    class Switches(Controls):
+        def apply(self) -> None:
+            for number, receiver in enumerate(receivers):
+                receiver.set_erasure(1.0 if number in self.off else self.erasure)
+
+    return Switches(erasure)
 
 
 def _summarize(site: Site, simulated: SimulatedSite, results: list[Result], text: Any) -> None:
+    from semsense.evaluation.scoring import pool, score_scenes
+    from semsense.fusion.text import describe, describe_emitter
+    from semsense.inputs import lay_out
+    from semsense.values import Emitter
+
     truths = list(simulated.truth(result.interval for result in results))
     print(describe(results[-1], len(site.names)), end="\n\n", file=text)
     for true in truths[-1]["emitters"]:

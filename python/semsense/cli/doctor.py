@@ -1,16 +1,26 @@
 """`semsense doctor`."""
 
-import argparse
 from itertools import chain
+from pathlib import Path
 
+import click
+
+from semsense.cli import options
 from semsense.cli.companion import is_registered
-from semsense.doctor import host, site, usb
-from semsense.errors import SemsenseError
 
 
-def run(args: argparse.Namespace) -> None:
+@options.command("site.toml north")
+@options.path("site_file", required=False, metavar="[SITE]")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def doctor(site_file: Path | None, names: tuple[str, ...]) -> None:
+    """Check this host, and a site's radios and link.
+
+    Each NAME is a receiver on this host. With none, all of them are checked.
+    """
+    from semsense.doctor import host, site, usb
+
     failures = 0
-    own = site.check(args.site, args.names) if args.site else ()
+    own = site.check(site_file, list(names)) if site_file else ()
     for finding in chain(
         host.gnuradio(is_registered), usb.check(), host.models(), host.clock(), own
     ):
@@ -21,4 +31,4 @@ def run(args: argparse.Namespace) -> None:
         )
         failures += finding.state == "FAIL"
     if failures:
-        raise SemsenseError(f"{failures} of the checks failed")
+        raise click.ClickException(f"{failures} of the checks failed")

@@ -1,21 +1,137 @@
 """`semsense evaluate`. Each study is a module of `semsense.evaluation` with a function `study`."""
 
-import argparse
 import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-from semsense.files import refuse_existing
+import click
+
+from semsense.cli import options
+
+evaluate = options.Group("evaluate", help="Score models on fixed scenes.")
 
 
-def run(args: argparse.Namespace) -> None:
-    options = {
-        k: v for k, v in vars(args).items() if k not in ("call", "study", "out", "overwrite")
-    }
-    if args.out:
-        refuse_existing(args.out, args.overwrite)
-        args.out.mkdir(parents=True, exist_ok=True)
-    findings = importlib.import_module(f"semsense.evaluation.{args.study.replace('-', '_')}").study(
-        **options
-    )
-    if args.out:
-        findings.save(args.out)
-    print(findings.markdown())
+def _study(name: str, purpose: str, *own: Callable) -> None:
+    """The values of its `own` options are the arguments of the module's `study`."""
+
+    @options.together(*own)
+    @click.option("--seed", type=options.number(int, 0), default=2027)
+    @options.file("--out", metavar="DIR", help="also write tables, plots and raw results")
+    @options.overwrite
+    def run(out: Path | None, overwrite: bool, **settings: Any) -> None:
+        from semsense.files import refuse_existing
+
+        if out:
+            refuse_existing(out, overwrite)
+            out.mkdir(parents=True, exist_ok=True)
+        module = importlib.import_module(f"semsense.evaluation.{name.replace('-', '_')}")
+        findings = module.study(
+            **{k: list(v) if isinstance(v, tuple) else v for k, v in settings.items()}
+        )
+        if out:
+            findings.save(out)
+        print(findings.markdown())
+
+    evaluate.command(name, cls=options.Command, help=purpose, example="--out results")(run)
+
+
+def _model(default: str) -> Callable:
+    return click.option("--model", default=default, help="a shipped model or a folder")
+
+
+def _episodes(default: int) -> Callable:
+    return click.option("--episodes", type=options.number(int, 2, 20_000), default=default)
+
+
+_policies = click.option(
+    "--policy", multiple=True, metavar="NAME", help="also this one: a name, folder or module:Class"
+)
+_TRAINED = "train this as light-rate was, and add it"
+_SEEDS = "once for each seed; default: those shipped"
+
+_study(
+    "flowgraph",
+    "Counting and locating, through the real blocks and sockets.",
+    _model("compact"),
+    click.option("--scenes", type=options.COUNT, default=1000),
+)
+_study(
+    "field",
+    "The field model: curves, hard cases and tracks.",
+    _model("field"),
+    click.option("--scenes", type=options.COUNT, default=40, help="towns of 10 s"),
+    options.file("--manifest", metavar="F.csv", help="also mix in the recordings that it lists"),
+)
+_study(
+    "survey",
+    "Calibrating and locating at a surveyed site.\n\n"
+    "DIR has survey- and check-readings.csv and -transmitters.csv.",
+    options.path("folder", metavar="DIR"),
+)
+_study(
+    "monitor",
+    "The monitoring paper's studies, and our model beside its.",
+    click.option("--scenes", type=options.COUNT, default=4000),
+    click.option("--model", multiple=True, metavar="DIR", help="also this one"),
+    click.option("--encoder", metavar="MODULE:CLASS", help=_TRAINED),
+    click.option("--decoder", metavar="MODULE:CLASS", help=_TRAINED),
+    click.option("--minutes", type=options.POSITIVE, help="of training; default: as many steps"),
+)
+_study(
+    "occupancy",
+    "False alarms and detection, under a cheap receiver's flaws.",
+    click.option("--slots", type=options.number(int, 10), default=2000),
+)
+_study(
+    "amc",
+    "The modulation classifier, beside a cumulant baseline.",
+    _model("amc"),
+    click.option("--each", type=options.COUNT, default=30, help="signals of each class and SNR"),
+)
+_study(
+    "scan",
+    "What `scan` finds in simulated bands, and in labelled recordings.",
+    _model("amc"),
+    click.option("--bands", type=options.COUNT, default=100),
+    options.file(
+        "--manifest", metavar="F.csv", help="columns file, format, sample_rate and family"
+    ),
+)
+_study(
+    "access", "Our policy beside the simple rules and the genie bound.", _episodes(1500), _policies
+)
+_study(
+    "access-paper",
+    "The TACAN paper's tables, ablations and attention.",
+    _episodes(50),
+    click.option("--tacan", multiple=True, metavar="DIR", help=_SEEDS),
+    click.option("--mlp", multiple=True, metavar="DIR", help=_SEEDS),
+)
+_study(
+    "access-radio",
+    "The loop closed through IQ, with harm to primaries and latency.",
+    _episodes(50),
+    click.option("--policy", default="tacan", metavar="NAME"),
+)
+_study(
+    "trace",
+    "Policies on your own measurements of a band.\n\n"
+    "FILE is a table of power or of busy and idle, or rtl_power or hackrf_sweep CSV.",
+    options.path("file"),
+    click.option("--users", type=options.number(int, 1, 256), default=1),
+    click.option(
+        "--threshold",
+        type=options.number(float, -300, 300),
+        metavar="DB",
+        help="default: 6 dB over the quietest tenth",
+    ),
+    click.option("--rows", type=options.COUNT, default=1, help="rows or sweeps in a slot"),
+    click.option(
+        "--width",
+        type=options.hertz,
+        metavar="HZ",
+        help="a sweep's channel width; default: one bin",
+    ),
+    _policies,
+)

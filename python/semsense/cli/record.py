@@ -1,136 +1,27 @@
 """`semsense record`."""
 
-import argparse
-import logging
-import shlex
-import time
-from fractions import Fraction
 from pathlib import Path
-from urllib.parse import quote
 
-import tomlkit
-from gnuradio import gr, semsense
-from gnuradio.semsense._block import DONE, Block, Streams
-from gnuradio.semsense._streams import IQ, IQ_BATCH, read_time, split_at_tags
-from tqdm import tqdm
+import click
 
-from semsense.errors import SemsenseError
-from semsense.files import check_apart, check_room, refuse_existing
-from semsense.inputs import files_read, lat_lons, open_source
-from semsense.receiver.devices import check_distinct
-from semsense.recordings.sigmf_files import META
-from semsense.recordings.writer import SigmfWriter
-from semsense.site import Site
-
-log = logging.getLogger(__name__)
-_PATIENCE_S = 20.0
-_SLOW_DISK_S = 3.0  # a recording has no deadline, so this much may wait in memory
-_DRIFT, _LEAST_DRIFT_S = 0.25, 0.025  # of an interval; a larger error starts a new capture
+from semsense.cli import options
 
 
-class _Recorder(Block):
-    """Waits until all the radios run, so that their recordings cover the same time."""
+@options.command("site.toml take1 --seconds 10")
+@options.site
+@options.path("folder", metavar="DIR")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--seconds", type=options.POSITIVE, default=10.0)
+@options.overwrite
+def record(
+    site_file: Path, folder: Path, names: tuple[str, ...], seconds: float, overwrite: bool
+) -> None:
+    """Record the site's radios as SigMF, for replay.
 
-    def __init__(
-        self, writer: SigmfWriter, site: Site, seconds: float, all_of_them: list["_Recorder"]
-    ) -> None:
-        self._writer, self._rate, self._all = writer, site.band.sample_rate or 0, all_of_them
-        self._wanted = round(seconds * self._rate)
-        self._tolerance_s = max(_DRIFT * site.interval_s, _LEAST_DRIFT_S)
-        self.gaps = 0
-        self._next_s, self._written_s = Fraction(0), Fraction(-1)  # really, and as the file counts
-        self.heard_s: float | None = None
-        super().__init__([IQ], batch=IQ_BATCH)
+    Each NAME is a receiver. With none, all of them are recorded.
+    """
+    from semsense.cli.recorder import record_site
+    from semsense.site import Site
 
-    @property
-    def done(self) -> float:
-        return self._writer.samples / self._wanted
-
-    def process(self, inputs: Streams, outputs: Streams) -> int:
-        self.heard_s = time.monotonic()
-        for tags, piece in split_at_tags(self, inputs[0]):
-            self._next_s = read_time(tags["rx_time"]) if "rx_time" in tags else self._next_s
-            length_s = len(piece) / Fraction(self._rate)
-            if all(other.heard_s for other in self._all) and self.done < 1:
-                anew = "rx_freq" in tags or abs(self._next_s - self._written_s) > self._tolerance_s
-                self.gaps += "rx_freq" in tags and self._writer.samples > 0
-                self._writer.add(
-                    piece[: self._wanted - self._writer.samples], self._next_s if anew else None
-                )
-                self._written_s = (self._next_s if anew else self._written_s) + length_s
-            self._next_s += length_s
-        self.consume(0, len(inputs[0]))
-        return DONE if self.done >= 1 else 0
-
-
-def run(args: argparse.Namespace) -> None:
-    site = Site.load(args.site)
-    names = args.names or site.names
-    check_distinct(site, names)
-    sources = [semsense.radio_source(site, name) for name in names]
-    refuse_existing(args.folder, args.overwrite)
-    check_apart([args.folder / "site.toml"], files_read(site))
-    args.folder.mkdir(parents=True, exist_ok=True)
-    check_room(args.folder, 8 * len(names) * args.seconds * open_source(site, names[0]).sample_rate)
-    flowgraph, recorders = gr.top_block(), list[_Recorder]()
-    for name, source in zip(names, sources, strict=True):
-        source.tuner.backlog.late_s = _SLOW_DISK_S
-        described: dict = {"core:hw": site.receivers[site.number(name)].source}
-        if place := lat_lons(site).get(site.number(name)):
-            described["core:geolocation"] = {"type": "Point", "coordinates": place[::-1]}
-        writer = SigmfWriter(
-            args.folder / quote(name, safe=""),
-            site.band.sample_rate,
-            site.band.center_hz,
-            described,
-        )
-        recorders.append(_Recorder(writer, site, max(args.seconds, 2 * site.interval_s), recorders))
-        flowgraph.connect(source, recorders[-1])
-    started_s = time.monotonic()
-    with tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}|", disable=None, leave=False) as bar:
-
-        def tick() -> None:
-            bar.update(min(r.done for r in recorders) - bar.n)
-            for name, recorder in zip(names, recorders, strict=True):
-                if (
-                    recorder.done < 1
-                    and time.monotonic() - (recorder.heard_s or started_s) > _PATIENCE_S
-                ):
-                    raise SemsenseError(
-                        f"the radio of receiver '{name}' gave nothing for {_PATIENCE_S:.0f} s"
-                    )
-
-        try:
-            semsense.run(flowgraph, tick)
-        finally:
-            if any(recorder.done for recorder in recorders):
-                _write_site(site, args.folder)
-    for name, recorder in zip(names, recorders, strict=True):
-        if recorder.gaps:
-            log.warning(
-                "receiver '%s' lost samples, so its recording is in %d captures",
-                name,
-                recorder.gaps + 1,
-            )
-    print(
-        f"Recorded {len(names)} of {len(site.names)} receivers. With all of them in {args.folder}:"
-    )
-    print(f"semsense run {shlex.quote(str(args.folder / 'site.toml'))}")
-
-
-def _write_site(site: Site, folder: Path) -> None:
-    """The same site, with recordings for radios."""
-    settings = site.model_dump(
-        mode="json", by_alias=True, exclude_defaults=True, exclude={"link", "mode", "calibration"}
-    )
-    settings["band"] = site.band.model_dump(mode="json", exclude_defaults=True)
-    settings.get("propagation", {}).pop("calibration", None)
-    if site.calibration_file:
-        settings["calibration"] = str(site.calibration_file.resolve())
-    if site.path(site.model).is_dir():
-        settings["model"] = str(site.path(site.model).resolve())
-    for receiver in settings["receiver"]:
-        receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
-        receiver["source"] = quote(receiver["name"], safe="") + META
-        receiver.pop("datagrams", None)
-    (folder / "site.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
+    site = Site.load(site_file)
+    record_site(site, folder, list(names or site.names), seconds, overwrite)

@@ -1,42 +1,67 @@
 """`semsense run`, `receive` and `fuse`."""
 
-import argparse
+from __future__ import annotations
+
 import logging
 import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
+import click
 
-from semsense.errors import DriverStuck, SemsenseError
-from semsense.site import Site
-from semsense.values import Result
+from semsense.cli import options
+
+if TYPE_CHECKING:
+    from semsense.site import Site
+    from semsense.values import Result
+
 
 log = logging.getLogger(__name__)
 
 
-def run(args: argparse.Namespace) -> None:
-    site = Site.load(args.site)
-    _fuse(args, site, site.names, args.erasure)
+@options.command("site.toml --out a.jsonl --serve")
+@options.site
+@options.erasure
+@options.results
+def run(site_file: Path, erasure: float, **outputs: Any) -> None:
+    """Run every receiver and the fusion node here."""
+    from semsense.site import Site
+
+    wanted, site = options.Results(**outputs), Site.load(site_file)
+    _fuse(wanted, site, site.names, erasure)
 
 
-def fuse(args: argparse.Namespace) -> None:
-    if args.from_log:
+@options.command("site.toml --out a.jsonl --log reports.log")
+@options.site
+@options.results
+@options.file("--from-log", metavar="LOG", help="fuse logged reports instead of listening")
+def fuse(site_file: Path, from_log: Path | None, **outputs: Any) -> None:
+    """Run the fusion node."""
+    from semsense.site import Site
+
+    wanted, site = options.Results(**outputs), Site.load(site_file)
+    if from_log:
         from semsense.cli.from_log import fuse_log
 
-        fuse_log(args, Site.load(args.site))
+        fuse_log(from_log, site, wanted)
     else:
-        _fuse(args, Site.load(args.site), [], 0)
+        _fuse(wanted, site, [], 0)
 
 
-def receive(args: argparse.Namespace) -> None:
+@options.command("site.toml north")
+@options.site
+@click.argument("name")
+@options.erasure
+def receive(site_file: Path, name: str, erasure: float) -> None:
+    """Run one receiver."""
     from gnuradio import semsense
 
-    flowgraph = semsense.site_flowgraph(args.site, None, [args.name], args.erasure)
+    from semsense.errors import DriverStuck
+
+    flowgraph = semsense.site_flowgraph(site_file, None, [name], erasure)
     try:
         play(flowgraph)
     except DriverStuck as error:
@@ -53,6 +78,8 @@ def play(
     `elsewhere` gives the samples that other processes have played, or raises.
     """
     from gnuradio import semsense
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
 
     hidden = None if flowgraph.samples else True
     with (
@@ -77,26 +104,28 @@ def play(
             show()
 
 
-def fusion_block(args: argparse.Namespace, site: Site, out: Path | str) -> Any:
+def fusion_block(wanted: options.Results, site: Site, out: Path | str) -> Any:
     from gnuradio import semsense
 
-    if args.out and args.out.suffix.lower() in (".toml", ".sigmf-meta", ".sigmf-data"):
-        raise SemsenseError(f"{args.out} is named like an input; write the output to a .jsonl file")
-    files = args.transmissions or "", args.geojson or "", args.log or ""
-    return semsense.fusion(site, out, args.overwrite, False, *files, args.append)
+    if wanted.out and wanted.out.suffix.lower() in (".toml", ".sigmf-meta", ".sigmf-data"):
+        raise click.ClickException(
+            f"{wanted.out} is named like an input; write the output to a .jsonl file"
+        )
+    files = wanted.transmissions or "", wanted.geojson or "", wanted.log or ""
+    return semsense.fusion(site, out, wanted.overwrite, False, *files, wanted.append)
 
 
-def _fuse(args: argparse.Namespace, site: Site, names: list[str], erasure: float) -> None:
+def _fuse(wanted: options.Results, site: Site, names: list[str], erasure: float) -> None:
     from gnuradio import semsense
 
     from semsense.cli.workers import Workers
     from semsense.fusion.text import describe
 
     terminal = sys.stdout.isatty()
-    out = args.out or ("" if terminal else "-")
+    out = wanted.out or ("" if terminal else "-")
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(site, names, erasure))
-        node = fusion_block(args, site, out)
+        node = fusion_block(wanted, site, out)
         rows: list[str] = []
 
         def show(results: list[Result]) -> None:
@@ -109,11 +138,11 @@ def _fuse(args: argparse.Namespace, site: Site, names: list[str], erasure: float
         if terminal and str(out) != "-":
             node.listeners.append(show)
         flowgraph = semsense.site_flowgraph(site, node, workers.kept, erasure, local=bool(names))
-        if args.serve:
-            log.info("the dashboard is at %s", node.serve(args.serve, args.tiles).url)
+        if wanted.serve:
+            log.info("the dashboard is at %s", node.serve(wanted.serve, wanted.tiles).url)
         if not names:
             log.info("listening at %s", flowgraph.address)
         workers.start(flowgraph.address)
         play(flowgraph, rows, workers.check)
-    if args.out and str(args.out) != "-":
-        log.info("wrote %d intervals to %s", node.intervals, args.out)
+    if wanted.out and str(wanted.out) != "-":
+        log.info("wrote %d intervals to %s", node.intervals, wanted.out)
