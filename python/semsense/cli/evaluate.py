@@ -12,26 +12,22 @@ from semsense.cli import options
 evaluate = options.Group("evaluate", help="Score models on fixed scenes.")
 
 
-def _study(name: str, purpose: str, *own: Callable) -> None:
-    """The values of its `own` options are the arguments of the module's `study`."""
+def _study(name: str, purpose: str, size: Callable, *own: Callable) -> None:
+    """The values of `size` and its `own` options are the arguments of the module's `study`."""
 
-    @options.together(*own)
+    @options.together(size, *own)
     @click.option("--seed", type=options.number(int, 0), default=2027)
     @options.file("--out", metavar="DIR", help="also write tables, plots and raw results")
     @options.overwrite
     def run(out: Path | None, overwrite: bool, **settings: Any) -> None:
+        from semsense.evaluation.running import run_study
         from semsense.files import refuse_existing
 
         if out:
             refuse_existing(out, overwrite)
-            out.mkdir(parents=True, exist_ok=True)
         module = importlib.import_module(f"semsense.evaluation.{name.replace('-', '_')}")
-        findings = module.study(
-            **{k: list(v) if isinstance(v, tuple) else v for k, v in settings.items()}
-        )
-        if out:
-            findings.save(out)
-        print(findings.markdown())
+        given = {k: list(v) if isinstance(v, tuple) else v for k, v in settings.items()}
+        run_study(module.study(**given), out)
 
     evaluate.command(name, cls=options.Command, help=purpose, example="--out results")(run)
 
@@ -40,10 +36,28 @@ def _model(default: str) -> Callable:
     return click.option("--model", default=default, help="a shipped model or a folder")
 
 
-def _episodes(default: int) -> Callable:
-    return click.option("--episodes", type=options.number(int, 2, 20_000), default=default)
+def _size(
+    name: str, full: int | None, quick: int, kind: Callable = options.COUNT, help: str = ""
+) -> Callable:
+    """The option that says how large a study is, and --quick, which changes its default."""
+
+    def shrink(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+        context.default_map = {name: quick} if wanted else None
+
+    return options.together(
+        click.option(f"--{name}", type=kind, default=full, help=help),
+        click.option(
+            "--quick",
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=shrink,
+            help=f"a first look, with --{name} {quick}",
+        ),
+    )
 
 
+_EPISODES = options.number(int, 2, 20_000)
 _policies = click.option(
     "--policy", multiple=True, metavar="NAME", help="also this one: a name, folder or module:Class"
 )
@@ -53,26 +67,27 @@ _SEEDS = "once for each seed; default: those shipped"
 _study(
     "flowgraph",
     "Counting and locating, through the real blocks and sockets.",
+    _size("scenes", 1000, 20),
     _model("compact"),
-    click.option("--scenes", type=options.COUNT, default=1000),
 )
 _study(
     "field",
     "The field model: curves, hard cases and tracks.",
+    _size("scenes", 40, 2, help="towns of 10 s"),
     _model("field"),
-    click.option("--scenes", type=options.COUNT, default=40, help="towns of 10 s"),
     options.file("--manifest", metavar="F.csv", help="also mix in the recordings that it lists"),
 )
 _study(
     "survey",
     "Calibrating and locating at a surveyed site.\n\n"
     "DIR has survey- and check-readings.csv and -transmitters.csv.",
+    _size("samples", None, 60, help="the most to take of each; default: all"),
     options.path("folder", metavar="DIR"),
 )
 _study(
     "monitor",
     "The monitoring paper's studies, and our model beside its.",
-    click.option("--scenes", type=options.COUNT, default=4000),
+    _size("scenes", 4000, 30),
     click.option("--model", multiple=True, metavar="DIR", help="also this one"),
     click.option("--encoder", metavar="MODULE:CLASS", help=_TRAINED),
     click.option("--decoder", metavar="MODULE:CLASS", help=_TRAINED),
@@ -81,43 +96,47 @@ _study(
 _study(
     "occupancy",
     "False alarms and detection, under a cheap receiver's flaws.",
-    click.option("--slots", type=options.number(int, 10), default=2000),
+    _size("slots", 2000, 100, options.number(int, 10)),
 )
 _study(
     "amc",
     "The modulation classifier, beside a cumulant baseline.",
+    _size("each", 30, 2, help="signals of each class and SNR"),
     _model("amc"),
-    click.option("--each", type=options.COUNT, default=30, help="signals of each class and SNR"),
 )
 _study(
     "scan",
     "What `scan` finds in simulated bands, and in labelled recordings.",
+    _size("bands", 100, 10),
     _model("amc"),
-    click.option("--bands", type=options.COUNT, default=100),
     options.file(
         "--manifest", metavar="F.csv", help="columns file, format, sample_rate and family"
     ),
 )
 _study(
-    "access", "Our policy beside the simple rules and the genie bound.", _episodes(1500), _policies
+    "access",
+    "Our policy beside the simple rules and the genie bound.",
+    _size("episodes", 1500, 20, _EPISODES),
+    _policies,
 )
 _study(
     "access-paper",
     "The TACAN paper's tables, ablations and attention.",
-    _episodes(50),
+    _size("episodes", 50, 2, _EPISODES),
     click.option("--tacan", multiple=True, metavar="DIR", help=_SEEDS),
     click.option("--mlp", multiple=True, metavar="DIR", help=_SEEDS),
 )
 _study(
     "access-radio",
     "The loop closed through IQ, with harm to primaries and latency.",
-    _episodes(50),
+    _size("episodes", 50, 2, _EPISODES),
     click.option("--policy", default="tacan", metavar="NAME"),
 )
 _study(
     "trace",
     "Policies on your own measurements of a band.\n\n"
     "FILE is a table of power or of busy and idle, or rtl_power or hackrf_sweep CSV.",
+    _size("slots", None, 1000, help="the most to take; default: all"),
     options.path("file"),
     click.option("--users", type=options.number(int, 1, 256), default=1),
     click.option(

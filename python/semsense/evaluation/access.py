@@ -1,9 +1,9 @@
 """Our policy beside the simple rules and the genie bound, on the paper's network and on others."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from semsense.access.catalog import DEFAULT, make_policy
 from semsense.access.other_traffic import KINDS
@@ -22,6 +22,7 @@ from semsense.evaluation.access_scores import (
     without_entropy,
 )
 from semsense.evaluation.findings import Findings, Plot, Table, percent
+from semsense.evaluation.running import progress
 
 CHANNELS, USERS = 20, 4
 RULE = SIMPLE_RULES[0]
@@ -29,7 +30,7 @@ _SIZES = ((2, 1), (4, 1), (8, 2), (64, 8), (256, 32))
 _LONG_SLOTS = 2000
 
 
-def study(seed: int, episodes: int, policy: list[str]) -> Findings:
+def study(seed: int, episodes: int, policy: list[str]) -> Iterator[Findings]:
     rng, names = np.random.default_rng(seed), list(dict.fromkeys([DEFAULT, *policy]))
     traffic = paper(rng, episodes)
     ours = make_policy(DEFAULT, CHANNELS, USERS)
@@ -46,7 +47,7 @@ def study(seed: int, episodes: int, policy: list[str]) -> Findings:
     }
     played = {
         name: play(player, slots, USERS, seed)
-        for name, (player, slots) in tqdm(runs.items(), "policies", disable=None, leave=False)
+        for name, (player, slots) in progress(list(runs.items()), "policies")
     }
     by_load = load_table(played)
     tables = [
@@ -61,14 +62,14 @@ def study(seed: int, episodes: int, policy: list[str]) -> Findings:
             [{"policy": n, **paired(played[n], played[RULE])} for n in names],
         ),
         *group_tables("access", played),
-        _others(rng, seed, max(episodes // 5, 1), names),
     ]
     records = [
         {"policy": name, "episode": i, "delivered": int(delivered), "attempts": int(attempts)}
         for name, result in played.items()
         for i, (delivered, attempts) in enumerate(zip(*result.by_episode(), strict=True))
     ]
-    return Findings(tables, [Plot(by_load, "load", ["packet-present %"], "policy")], records)
+    yield Findings(tables, [Plot(by_load, "load", ["packet-present %"], "policy")], records)
+    yield from _others(rng, seed, max(episodes // 5, 1), names)
 
 
 def group_tables(prefix: str, played: dict[str, Played]) -> list[Table]:
@@ -124,13 +125,15 @@ def compare(traffic: Traffic, users: int, seed: int, names: list[str]) -> dict[s
     return row
 
 
-def _others(rng: np.random.Generator, seed: int, episodes: int, names: list[str]) -> Table:
+def _others(
+    rng: np.random.Generator, seed: int, episodes: int, names: list[str]
+) -> Iterator[Findings]:
     cases = [(kind, CHANNELS, USERS, slots) for kind in KINDS for slots in (200, _LONG_SLOTS)][1:]
     cases += [("paper", channels, users, 200) for channels, users in _SIZES] + [
         ("trains", 4, 1, _LONG_SLOTS)
     ]
     rows = []
-    for kind, channels, users, slots in tqdm(cases, "other traffic", disable=None, leave=False):
+    for kind, channels, users, slots in progress(cases, "other traffic"):
         traffic = KINDS[kind](
             rng, max(1, episodes * 200 * CHANNELS // (slots * channels)), channels, slots
         )
@@ -143,4 +146,5 @@ def _others(rng: np.random.Generator, seed: int, episodes: int, names: list[str]
                 **compare(traffic, users, seed, names),
             }
         )
-    return Table("access-others", "Packet-present success on other traffic and sizes", rows)
+        table = Table("access-others", "Packet-present success on other traffic and sizes", rows[:])
+        yield Findings([table], interim=True)

@@ -1,18 +1,19 @@
 """The TACAN paper's tables: frozen policies, each seed on its own held-out trajectories."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from tqdm import tqdm
 
 from semsense.access.catalog import DEFAULT, make_policy
-from semsense.access.policy import Observation
+from semsense.access.policy import Observation, Policy
 from semsense.access.published import PublishedPolicy
 from semsense.access.traffic import Traffic, paper
 from semsense.errors import SemsenseError
 from semsense.evaluation.access import CHANNELS, RULE, USERS, group_tables, load_table
-from semsense.evaluation.access_scores import Genie, Played, gain_row, play, play_named
+from semsense.evaluation.access_scores import Genie, Played, gain_row, play
 from semsense.evaluation.findings import Findings, Plot, Table, percent
+from semsense.evaluation.running import progress
 from semsense.models import shipped
 
 TACAN, MLP = "tacan-paper", "ppo-mlp"
@@ -48,7 +49,7 @@ class _Probe:
         return outputs
 
 
-def study(seed: int, episodes: int, tacan: list[str], mlp: list[str]) -> Findings:
+def study(seed: int, episodes: int, tacan: list[str], mlp: list[str]) -> Iterator[Findings]:
     tacan, mlp = (
         given or [n for n in shipped("access") if n.startswith(stem)]
         for given, stem in ((tacan, TACAN), (mlp, MLP))
@@ -59,20 +60,43 @@ def study(seed: int, episodes: int, tacan: list[str], mlp: list[str]) -> Finding
         )
     seeds: list[dict[str, Played]] = []
     ablated: list[dict[str, Played]] = []
-    attention = []
-    for number, (ours, theirs) in enumerate(
-        tqdm(list(zip(tacan, mlp, strict=True)), "seeds", disable=None, leave=False)
-    ):
+    attention: list[np.ndarray] = []
+    for number, (ours, theirs) in enumerate(zip(tacan, mlp, strict=True)):
         traffic, packets = paper(np.random.default_rng([seed, number]), episodes), seed + number
         probe = _Probe(ours)
-        names = {name: name for name in ("random", "greedy", "current-slot")} | {MLP: theirs}
-        played = {label: play_named(name, traffic, USERS, packets) for label, name in names.items()}
-        played[TACAN] = play(probe, traffic, USERS, packets)
-        played |= {name: play_named(name, traffic, USERS, packets) for name in (RULE, DEFAULT)}
-        seeds.append(played | {"genie bound": play(Genie(traffic), traffic, USERS, packets)})
-        ablated.append({"none": played[TACAN]} | _ablations(ours, traffic, packets))
+        players: dict[str, Policy] = {
+            **{n: make_policy(n, CHANNELS, USERS) for n in ("random", "greedy", "current-slot")},
+            MLP: make_policy(theirs, CHANNELS, USERS),
+            TACAN: probe,
+            **{n: make_policy(n, CHANNELS, USERS) for n in (RULE, DEFAULT)},
+            "genie bound": Genie(traffic),
+        }
+        stage = f"seed {number + 1} of {len(tacan)}"
+        played = {
+            name: play(players[name], traffic, USERS, packets)
+            for name in progress(list(players), f"{stage}, policies")
+        }
+        seeds.append(played)
+        ablated.append(
+            {"none": played[TACAN]}
+            | {
+                name: play(player, changed, USERS, packets)
+                for name, player, changed in progress(
+                    _ablations(ours, traffic), f"{stage}, ablations"
+                )
+            }
+        )
         attention.append(np.mean(probe.attention, 0))
+        yield _findings(seeds, ablated, attention, episodes)
 
+
+def _findings(
+    seeds: list[dict[str, Played]],
+    ablated: list[dict[str, Played]],
+    attention: list[np.ndarray],
+    episodes: int,
+) -> Findings:
+    """Of the seeds so far."""
     pooled, changed = _pool(seeds), _pool(ablated)
     comparisons = [(TACAN, "greedy"), (TACAN, MLP), (DEFAULT, TACAN)]
     gains = {
@@ -118,23 +142,17 @@ def study(seed: int, episodes: int, tacan: list[str], mlp: list[str]) -> Finding
         Plot(load_table(pooled), "load", ["packet-present %"], "policy"),
         Plot(by_rank, "occupancy rank", ["attention"], "load"),
     ]
-    records = [
-        {"seed": i + 1, "policy": name, **p.row()}
-        for i, played in enumerate(seeds)
-        for name, p in played.items()
+    records = [{"seed": len(seeds), "policy": name, **p.row()} for name, p in seeds[-1].items()]
+    return Findings(tables, plots, records, interim=True)
+
+
+def _ablations(name: str, traffic: Traffic) -> list[tuple[str, Policy, Traffic]]:
+    flat, policy = np.ones(traffic.busy.shape, np.float32), make_policy(name, CHANNELS, USERS)
+    return [
+        ("entropy zeroed", policy, replace(traffic, entropy=0 * flat)),
+        ("posterior blended to uniform", policy, replace(traffic, entropy=flat)),
+        ("history collapsed", _Probe(name, collapse=True), traffic),
     ]
-    return Findings(tables, plots, records)
-
-
-def _ablations(name: str, traffic: Traffic, seed: int) -> dict[str, Played]:
-    flat = np.ones(traffic.busy.shape, np.float32)
-    return {
-        "entropy zeroed": play_named(name, replace(traffic, entropy=0 * flat), USERS, seed),
-        "posterior blended to uniform": play_named(
-            name, replace(traffic, entropy=flat), USERS, seed
-        ),
-        "history collapsed": play(_Probe(name, collapse=True), traffic, USERS, seed),
-    }
 
 
 def _pool(seeds: list[dict[str, Played]]) -> dict[str, Played]:

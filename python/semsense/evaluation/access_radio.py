@@ -1,12 +1,12 @@
 """The loop closed through IQ: waveforms, the real detector and classifier, and users that transmit."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy
-from tqdm import tqdm
 
 from semsense.access import Controller
 from semsense.access.scheduler import Scheduler
@@ -15,6 +15,7 @@ from semsense.access.traffic import WARM_UP, paper
 from semsense.evaluation.access import CHANNELS, USERS
 from semsense.evaluation.access_scores import Played, paired
 from semsense.evaluation.findings import Findings, Table, percent
+from semsense.evaluation.running import progress
 from semsense.plan import ChannelPlan
 from semsense.sensing.channel_classifier import ChannelClassifier
 from semsense.sensing.occupancy import ChannelState, OccupancyDetector
@@ -44,40 +45,29 @@ CASES = (
 )
 
 
-def study(seed: int, episodes: int, policy: str) -> Findings:
+def study(seed: int, episodes: int, policy: str) -> Iterator[Findings]:
     band = SimulatedBand(np.random.default_rng(seed), PLAN, RATE, SAMPLES)
-    results = [
-        run_case(case, band, seed, episodes, policy)
-        for case in tqdm(CASES, disable=None, leave=False)
-    ]
-    rows = [
-        {"sensing": case.name, "packet-present %": percent(played.success(), 2)}
-        | {
-            f"{key} over ideal": value
-            for key, value in paired(played, results[0][0]).items()
-            if key in ("gain", "95 % interval")
-        }
-        | harm
-        for case, (played, harm) in zip(CASES, results, strict=True)
-    ]
-    worth = [{"policy": policy, **paired(results[2][0], results[1][0])}]
-    return Findings(
-        [
-            Table(
-                "access-radio",
-                f"{episodes} episodes; primaries at 10 dB SNR, users 40 dB stronger",
-                rows,
-            ),
-            Table("access-entropy", "Points that real AMC entropy adds", worth),
-        ]
-    )
+    title = f"{episodes} episodes; primaries at 10 dB SNR, users 40 dB stronger"
+    played, rows = [], []
+    for case in CASES:
+        result, harm = run_case(case, band, seed, episodes, policy)
+        played.append(result)
+        gain = paired(result, played[0])
+        rows.append(
+            {"sensing": case.name, "packet-present %": percent(result.success(), 2)}
+            | {f"{key} over ideal": gain[key] for key in ("gain", "95 % interval")}
+            | harm
+        )
+        yield Findings([Table("access-radio", title, rows[:])], interim=case != CASES[-1])
+    worth = [{"policy": policy, **paired(played[2], played[1])}]
+    yield Findings([Table("access-entropy", "Points that real AMC entropy adds", worth)])
 
 
 def run_case(
     case: Case, band: SimulatedBand, seed: int, episodes: int, policy: str
 ) -> tuple[Played, dict[str, Any]]:
     played, primary_slots, overlaps = [], 0, []
-    for episode in range(episodes):
+    for episode in progress(range(episodes), f"{case.name}, episodes"):
         rng = np.random.default_rng([seed, episode])
         # Until the first sensing has come through there is nothing to decide from.
         simulation = Simulation(paper(rng, 1), USERS, rng, wait=case.latency - 1)

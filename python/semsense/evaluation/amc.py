@@ -1,15 +1,15 @@
 """The modulation classifier on signals that it has not seen, beside the cumulant baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from semsense.evaluation.cumulants import CumulantClassifier, cumulant_features
 from semsense.evaluation.findings import Findings, Plot, Table, percent
+from semsense.evaluation.running import progress
 from semsense.sensing.classes import CLASSES, FAMILIES
 from semsense.sensing.classifier import Classifier
 from semsense.sensing.isolate import Isolated, isolate
@@ -23,7 +23,7 @@ _BASELINE_EXAMPLES = 12  # for each test signal of one class and SNR
 Draw = Callable[[np.random.Generator, str, float], Example]
 
 
-def study(seed: int, model: str, each: int) -> Findings:
+def study(seed: int, model: str, each: int) -> Iterator[Findings]:
     rng, classifier = np.random.default_rng(seed), Classifier(model)
     sets: dict[str, tuple[Draw, tuple[int, ...]]] = {
         "simulator": (partial(draw_example, lengths=_LONG), SNRS_DB),
@@ -36,9 +36,9 @@ def study(seed: int, model: str, each: int) -> Findings:
     baseline = _fit_baseline(rng, each * _BASELINE_EXAMPLES)
     cases = [
         (kind, name, snr) for kind, (_, snrs) in sets.items() for name in _NAMED for snr in snrs
-    ] * each
-    records = []
-    for kind, name, snr_db in tqdm(cases, "classifying", disable=None, leave=False):
+    ]
+    records: list[dict[str, Any]] = []
+    for kind, name, snr_db in progress(cases * each, "classifying"):
         signal = _isolated(sets[kind][0](rng, name, snr_db))
         (found,) = classifier([signal])
         records.append(
@@ -53,6 +53,12 @@ def study(seed: int, model: str, each: int) -> Findings:
                 "cumulants": _NAMED[baseline(cumulant_features(signal.iq))],
             }
         )
+        if len(records) % len(cases) == 0:
+            tables, plot = _tables(records, list(sets))
+            yield Findings(tables, [plot], records[-len(cases) :], interim=True)
+
+
+def _tables(records: list[dict[str, Any]], kinds: list[str]) -> tuple[list[Table], Plot]:
     simulated = [r for r in records if r["signals"] == "simulator"]
     by_snr = Table(
         "amc-snr",
@@ -68,7 +74,7 @@ def study(seed: int, model: str, each: int) -> Findings:
         ],
     )
     strong = {
-        kind: [r for r in records if r["signals"] == kind and r["snr_db"] >= 10] for kind in sets
+        kind: [r for r in records if r["signals"] == kind and r["snr_db"] >= 10] for kind in kinds
     }
     summary = [_summary(kind, rows) for kind, rows in strong.items()] + [
         _summary("simulator, every SNR", simulated)
@@ -77,7 +83,7 @@ def study(seed: int, model: str, each: int) -> Findings:
     tables += [
         _confusion(kind, strong[kind]) for kind in ("simulator", "GNU Radio") if kind in strong
     ]
-    return Findings(tables, [Plot(by_snr, "SNR dB", ["right %"], "classifier")], records)
+    return tables, Plot(by_snr, "SNR dB", ["right %"], "classifier")
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
@@ -92,9 +98,11 @@ def _isolated(example: Example) -> Isolated:
 
 def _fit_baseline(rng: np.random.Generator, each: int) -> CumulantClassifier:
     labels = np.arange(each * len(_NAMED)) % len(_NAMED)
-    examples = (draw_example(rng, _NAMED[label], rng.uniform(0, 30), _LONG) for label in labels)
-    shown = tqdm(examples, "fitting the baseline", len(labels), disable=None, leave=False)
-    return CumulantClassifier(np.array([cumulant_features(_isolated(e).iq) for e in shown]), labels)
+    shown = progress(labels.tolist(), "fitting the baseline")
+    examples = (draw_example(rng, _NAMED[label], rng.uniform(0, 30), _LONG) for label in shown)
+    return CumulantClassifier(
+        np.array([cumulant_features(_isolated(e).iq) for e in examples]), labels
+    )
 
 
 def _right(records: list[dict[str, Any]], who: str) -> float | None:

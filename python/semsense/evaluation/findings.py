@@ -1,7 +1,7 @@
-"""What a study gives: tables, plots and raw results, and their way to the screen and to a folder."""
+"""What a study gives: tables, plots and raw results."""
 
 import csv
-import json
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,6 +27,12 @@ class Table:
         cells.insert(1, ["-" * width for width in widths])
         lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
         return "\n".join([self.title, "", *lines] if self.title else lines)
+
+    def csv(self) -> str:
+        writer = csv.DictWriter(text := io.StringIO(), list(self.rows[0]))
+        writer.writeheader()
+        writer.writerows({key: inert(value) for key, value in row.items()} for row in self.rows)
+        return text.getvalue()
 
 
 @dataclass(frozen=True)
@@ -64,27 +70,14 @@ class Plot:
 
 @dataclass(frozen=True)
 class Findings:
+    """One piece of a study. A study is a generator of these, which `running.run_study` takes."""
+
     tables: list[Table]
     plots: list[Plot] = field(default_factory=list)
-    records: list[dict[str, Any]] = field(default_factory=list)  # one for each scene or episode
-
-    def markdown(self) -> str:
-        return "\n\n".join(table.markdown() for table in self.tables)
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "tables.md").write_text(self.markdown() + "\n", encoding="utf-8")
-        for table in [*self.tables, *(plot.table for plot in self.plots)]:
-            with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
-                writer = csv.DictWriter(file, list(table.rows[0]))
-                writer.writeheader()
-                writer.writerows({k: inert(v) for k, v in row.items()} for row in table.rows)
-        for plot in self.plots:
-            plot.save(folder / f"{plot.table.name}.png")
-        if self.records:
-            (folder / "records.jsonl").write_text(
-                "".join(json.dumps(r) + "\n" for r in self.records)
-            )
+    # One for each scene or episode since the last piece.
+    records: list[dict[str, Any]] = field(default_factory=list)
+    # The tables hold what is known so far. Later ones of the same names may replace them.
+    interim: bool = False
 
 
 def percent(share: SupportsFloat | None, digits: int = 1) -> float | None:

@@ -1,7 +1,8 @@
 """The monitoring paper's four studies, real collisions and bursts, and our model beside its."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from semsense.evaluation import losses
 from semsense.evaluation.findings import Findings, Plot, Table, percent
+from semsense.evaluation.running import progress
 from semsense.evaluation.scene_set import SceneSet
 from semsense.evaluation.scoring import SceneScore, pool
 from semsense.fusion.latent_decoder import WrongReceivers
@@ -29,7 +31,7 @@ def study(
     encoder: str | None,
     decoder: str | None,
     minutes: float | None,
-) -> Findings:
+) -> Iterator[Findings]:
     own = [*model, *([_train(encoder, decoder, minutes)] if encoder or decoder else [])]
     data = SceneSet(
         seed,
@@ -67,62 +69,54 @@ def study(
     }
     cases = {"no loss": lost(0), "30 % erased": lost(0.3), "8 receivers": lost(0, 8)}
     headline = [
-        row for case, alive in cases.items() for row in rows(everyone, alive, True, case=case)
+        row
+        for case, alive in cases.items()
+        for name in progress(list(everyone), f"{case}, models")
+        for row in rows({name: everyone[name]}, alive, True, case=case)
     ]
+    title = f"{scenes} reference scenes as IQ, at 64 bits a report"
+    yield Findings([Table("monitor", title, headline)], records=records)
 
     swept = exact(AWARE, NAIVE, FIXED) | sent(PAPER, OURS, *own)
-    erasure = [row for e in _ERASURES for row in rows(swept, lost(e), erasure=e)]
+    erasure = [r for e in progress(_ERASURES, "erasures") for r in rows(swept, lost(e), erasure=e)]
+    aware = [r for r in erasure if r["model"] != FIXED]
+    yield _curves("erasure", "aware-naive", "Channel-aware against naive training", aware)
+    ordered = [r for r in erasure if r["model"] in (AWARE, FIXED)]
+    yield _curves("erasure", "set-fixed", "Set fusion against fixed order", ordered)
+
     counts = [
         row | {"model": f"{row['model']}, erasure {e}"}
-        for e in (0, 0.3)
-        for count in (2, 3, 4, 6)
+        for e, count in progress(list(product((0, 0.3), (2, 3, 4, 6))), "numbers of receivers")
         for row in rows(exact(AWARE) | sent(PAPER, OURS, *own), lost(e, count), receivers=count)
     ]
+    yield _curves(
+        "receivers", "receivers", "Other numbers of receivers, with no retraining", counts
+    )
+
     depths = [
         row | {"model": f"{row['model']}, erasure {e}"}
-        for e in (0, 0.3, 0.5)
-        for bits in (2, 3, 4, 6, 8)
+        for e, bits in progress(list(product((0, 0.3, 0.5), (2, 3, 4, 6, 8))), "bit depths")
         for row in rows(
             {n: partial(data.decoded, n, bits=bits) for n in (RATE, PAPER)}, lost(e), bits=bits
         )
     ]
+    yield _curves("bits", "bits", "Bits for each latent", depths)
+
     links = []
-    for link, alive in _links(seed, scenes).items():
+    for link, alive in progress(list(_links(seed, scenes).items()), "links"):
         share = {
             "link": link,
             "lost %": percent(1 - alive.mean()),
             "none heard %": percent(np.mean(~alive.any(1))),
         }
         links += rows(sent(PAPER, OURS, *own), alive, False, **share)
+    title = "Collisions and bursts, beside independent losses at the same rate"
+    yield Findings([Table("links", title, links)])
 
-    curves = [
-        (
-            "erasure",
-            Table(
-                "aware-naive",
-                "Channel-aware against naive training",
-                [r for r in erasure if r["model"] != FIXED],
-            ),
-        ),
-        (
-            "erasure",
-            Table(
-                "set-fixed",
-                "Set fusion against fixed order",
-                [r for r in erasure if r["model"] in (AWARE, FIXED)],
-            ),
-        ),
-        ("receivers", Table("receivers", "Other numbers of receivers, with no retraining", counts)),
-        ("bits", Table("bits", "Bits for each latent", depths)),
-    ]
-    tables = [
-        Table("monitor", f"{scenes} reference scenes as IQ, at 64 bits a report", headline),
-        *(t for _, t in curves),
-    ]
-    tables.append(
-        Table("links", "Collisions and bursts, beside independent losses at the same rate", links)
-    )
-    return Findings(tables, [Plot(table, x, _MEASURES, "model") for x, table in curves], records)
+
+def _curves(x: str, name: str, title: str, rows: list[dict[str, Any]]) -> Findings:
+    table = Table(name, title, rows)
+    return Findings([table], [Plot(table, x, _MEASURES, "model")])
 
 
 def _links(seed: int, scenes: int) -> dict[str, np.ndarray]:

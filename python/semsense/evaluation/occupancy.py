@@ -1,11 +1,12 @@
 """False alarms and detection of the occupancy detector, under a cheap receiver's flaws."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from semsense.evaluation.findings import Findings, Table, percent
+from semsense.evaluation.running import progress
 from semsense.plan import ChannelPlan
 from semsense.sensing.occupancy import BUSY, UNKNOWN, OccupancyDetector
 from semsense.simulate.band import SimulatedBand
@@ -48,7 +49,7 @@ def trial(
     ]
     truth[:, rng.permutation(CHANNELS)[: case.always]] = True
     said, gain = [], 1.0
-    for busy in truth:
+    for busy in progress(list(truth), f"{case.name}, slots"):
         iq = band.noise()
         for channel in np.flatnonzero(busy):
             iq += band.signal(channel, _MODULATIONS[channel % len(_MODULATIONS)], case.snr_db)
@@ -60,9 +61,10 @@ def trial(
     return truth[SETTLING:], np.array(said[SETTLING:])
 
 
-def study(seed: int, slots: int) -> Findings:
+def study(seed: int, slots: int) -> Iterator[Findings]:
     rng, rows = np.random.default_rng(seed), []
-    for case in tqdm(CASES, disable=None, leave=False):
+    title = f"{slots} slots of 20 channels, with a DC spike and 6 dB of droop; set to 1 in 1,000"
+    for case in CASES:
         truth, said = trial(rng, case, slots)
         rows.append(
             {
@@ -72,12 +74,4 @@ def study(seed: int, slots: int) -> Findings:
                 "unknown %": percent(np.mean(said == UNKNOWN)),
             }
         )
-    return Findings(
-        [
-            Table(
-                "occupancy",
-                f"{slots} slots of 20 channels, with a DC spike and 6 dB of droop; set to 1 in 1,000",
-                rows,
-            )
-        ]
-    )
+        yield Findings([Table("occupancy", title, rows[:])], interim=True)

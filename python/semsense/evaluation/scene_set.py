@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from tqdm import trange
 
+from semsense.evaluation.running import progress
 from semsense.evaluation.scoring import SceneScore, score_scenes
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.locating.locator import GAUSSIAN_SCALE, Readings, locate
@@ -70,7 +70,7 @@ class SceneSet:
         self._truths: list[Line] = []
         latents: dict[str, list[np.ndarray]] = {name: [] for name in names}
         powers_db = []
-        for index in trange(count, desc="encoding scenes", disable=None, leave=False):
+        for index in progress(range(count), "encoding scenes"):
             scene, positions_m = scenes.Scene(seed, index), self._positions_m[index]
             iq = np.concatenate(
                 [scene.heard(r, position) for r, position in enumerate(positions_m)]

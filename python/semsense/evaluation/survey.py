@@ -1,5 +1,6 @@
 """A surveyed site: fitted on `survey-*` alone, and scored on `check-*`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from tqdm import trange
 
 from semsense.evaluation.findings import Findings, Plot, Table
+from semsense.evaluation.running import progress
 from semsense.evaluation.tables import score_table
 from semsense.fusion.detection_decoder import DetectionDecoder
 from semsense.fusion.interpreter import in_band
@@ -32,14 +34,19 @@ _RATE, _CHANNEL_HZ, _WIDTH_HZ = 250e3, 40e3, 11e3
 _DRAWS = 3
 
 
-def study(seed: int, folder: Path) -> Findings:
+def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findings]:
     walked = read_powers(folder / "survey-readings.csv")
     check = read_powers(folder / "check-readings.csv", walked.origin)
     places, truth = (
         read_transmitters(folder / f"{n}-transmitters.csv", t)
         for n, t in (("survey", walked), ("check", check))
     )
-    calibration = calibrate(Survey.from_tables(walked, places)).calibration
+    walked, places = _thinned(walked, places, samples)
+    check, truth = _thinned(check, truth, samples)
+    (calibration,) = (
+        calibrate(survey).calibration
+        for survey in progress([Survey.from_tables(walked, places)], "calibrating")
+    )
     bounds_m, rng = (calibration.x_m, calibration.y_m), np.random.default_rng(seed)
 
     def located(table: PowerTable, fitted: Calibration | None) -> list[list[Line] | None]:
@@ -53,11 +60,13 @@ def study(seed: int, folder: Path) -> Findings:
 
     headline = [
         {"calibrated": name, **row}
-        for name, fitted in (("yes", calibration), ("no", None))
+        for name, fitted in progress((("yes", calibration), ("no", None)), "the check set")
         for row in score_table(located(check, fitted), truth, bounds_m)
     ]
+    yield Findings([Table("survey", f"The check set of {folder.name}", headline)])
+
     erased = []
-    for share in (0, 0.3, 0.5):
+    for share in progress((0, 0.3, 0.5), "erasures"):
         thinned = replace(
             check,
             power_db=np.where(rng.random(check.power_db.shape) < share, np.nan, check.power_db),
@@ -65,11 +74,13 @@ def study(seed: int, folder: Path) -> Findings:
         erased.append(
             {"erased": share, "site": folder.name, **single(located(thinned, calibration))}
         )
+    yield _curve("erased", Table("survey-erasure", "Readings erased, one transmitter", erased))
+
     sizes = []
     for size in (50, 200, 600):
         if size < len(places):
             found = []
-            for _ in range(_DRAWS):
+            for _ in progress(range(_DRAWS), f"surveys of {size} points"):
                 rows = np.sort(rng.choice(len(places), size, False))
                 found += located(
                     check,
@@ -80,6 +91,9 @@ def study(seed: int, folder: Path) -> Findings:
             sizes.append({"survey points": size, "site": folder.name, **single(found, _DRAWS)})
     sizes.append(
         {"survey points": len(places), "site": folder.name, **single(located(check, calibration))}
+    )
+    yield _curve(
+        "survey points", Table("survey-size", "Size of the survey, one transmitter", sizes)
     )
 
     fixed = [
@@ -97,18 +111,20 @@ def study(seed: int, folder: Path) -> Findings:
         {"from": "the table", **single(located(still, calibration))},
         {"from": "IQ, through field", **single(play(still, calibration, rng))},
     ]
-    curves = {
-        "erased": Table("survey-erasure", "Readings erased, one transmitter", erased),
-        "survey points": Table("survey-size", "Size of the survey, one transmitter", sizes),
-    }
-    tables = [
-        Table("survey", f"The check set of {folder.name}", headline),
-        *curves.values(),
-        Table("survey-iq", "The fixed receivers only", played),
-    ]
-    return Findings(
-        tables, [Plot(table, x, ("median m", "mean m"), "site") for x, table in curves.items()]
-    )
+    yield Findings([Table("survey-iq", "The fixed receivers only", played)])
+
+
+def _curve(x: str, table: Table) -> Findings:
+    return Findings([table], [Plot(table, x, ("median m", "mean m"), "site")])
+
+
+def _thinned(
+    table: PowerTable, places: list[np.ndarray], most: int | None
+) -> tuple[PowerTable, list[np.ndarray]]:
+    """At most so many samples, spread evenly over the table."""
+    count = min(most or len(places), len(places))
+    rows = np.arange(count) * len(places) // count
+    return table.rows(rows), [places[row] for row in rows]
 
 
 def play(
