@@ -9,6 +9,7 @@ import sigmf
 from semsense import dsp
 from semsense.cli import main
 from semsense.evaluation import scan as evaluation
+from semsense.evaluation.running import run_study
 from semsense.recordings import Reader, open_recording
 from semsense.scan.scanner import scan
 from semsense.simulate.crowded import Placed, place
@@ -121,7 +122,7 @@ def test_a_long_file_gives_whole_signals_in_flat_memory(tmp_path):
 
 
 def test_simulated_bands():
-    (row,) = evaluation.study(3, "amc", 12, None).tables[0].rows
+    (row,) = run_study(evaluation.study(3, "amc", 12, None))[0].rows
     assert row["found %"] >= 85
     assert row["extra entries a band"] < 2.5
 

@@ -21,7 +21,7 @@ class Table:
         header = list(self.rows[0])
         cells = [
             header,
-            *(["" if row[key] is None else str(row[key]) for key in header] for row in self.rows),
+            *([_cell(row[key]) for key in header] for row in self.rows),
         ]
         widths = [max(3, *(len(row[i]) for row in cells)) for i in range(len(header))]
         cells.insert(1, ["-" * width for width in widths])
@@ -78,6 +78,10 @@ class Findings:
     records: list[dict[str, Any]] = field(default_factory=list)
     # The tables hold what is known so far. Later ones of the same names may replace them.
     interim: bool = False
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(value).replace("|", r"\|")
 
 
 def percent(share: SupportsFloat | None, digits: int = 1) -> float | None:

@@ -82,6 +82,7 @@ class Picture:
                     textcoords="offset points",
                     color="cyan",
                     fontsize=8,
+                    parse_math=False,  # the name may be a user's
                     bbox=box,
                 )
         centers = {capture.center_hz for capture in recording.captures}

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from semsense.recordings.recording import component
 from semsense.scan.boxes import Box, Chains
 from semsense.scan.search import Search
 from semsense.scan.votes import Burst, agreed, is_spoken, mean_of, voters
+from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import Classifier, Modulation
 from semsense.sensing.isolate import Isolated, isolate, samples_wanted
 
@@ -54,6 +55,12 @@ class Signal:
         )
 
 
+class _Found(NamedTuple):
+    signal: Signal
+    usual: Modulation  # among the usual classes
+    named: Modulation  # among the model's, which may be the same
+
+
 def scan(
     recording: Recording, model: str = "amc", watch: Watcher = lambda *_: None
 ) -> tuple[list[Signal], list[str]]:
@@ -63,13 +70,15 @@ def scan(
         raise SemsenseError(
             f"{recording.path}: too short to scan; {FEWEST_SAMPLES} samples are the least"
         )
-    classifier = Classifier(model)
+    naming = Classifier(model, own_classes=True)
+    # The search knows noise, carriers and speech by their usual classes, which a user's may lack.
+    classifier = naming if naming.classes == CLASSES else Classifier()
     with Reader(recording) as reader:
         problems = _inspect(reader)
-        found: list[tuple[Signal, Modulation]] = []
+        found: list[_Found] = []
         hump_hz = 0.0
         for capture in captures:
-            part = _Scan(reader, capture, classifier)
+            part = _Scan(reader, capture, classifier, naming)
             found += part.signals(watch)
             hump_hz = max(hump_hz, part.hump_hz)
     signals = _named_together(found)
@@ -83,10 +92,14 @@ def scan(
     return sorted(signals, key=lambda s: (s.start_s, s.freq_hz)), problems + reader.problems()
 
 
-def _named_together(found: list[tuple[Signal, Modulation]]) -> list[Signal]:
-    bursts = [Burst(s.freq_hz, s.bandwidth_hz, s.duration_s, s.snr_db or 0) for s, _ in found]
-    names = agreed(bursts, [modulation for _, modulation in found])
-    return [replace(s, **_naming(name)) for (s, _), name in zip(found, names, strict=True)]
+def _named_together(found: list[_Found]) -> list[Signal]:
+    bursts = [Burst(s.freq_hz, s.bandwidth_hz, s.duration_s, s.snr_db or 0) for s, *_ in found]
+    usual = agreed(bursts, [one.usual for one in found])
+    named = agreed(bursts, [one.named for one in found])
+    return [
+        replace(one.signal, **_naming(replace(name, family=kind.family)))
+        for one, kind, name in zip(found, usual, named, strict=True)
+    ]
 
 
 def _naming(found: Modulation) -> dict[str, Any]:
@@ -121,15 +134,18 @@ def _inspect(reader: Reader) -> list[str]:
 
 
 class _Scan:
-    def __init__(self, reader: Reader, capture: Capture, classifier: Classifier) -> None:
+    def __init__(
+        self, reader: Reader, capture: Capture, classifier: Classifier, naming: Classifier
+    ) -> None:
         self._reader, self._capture, self._classifier = reader, capture, classifier
+        self._naming = naming
         self._rate = reader.recording.sample_rate
         bins = min(max(self._rate / _BIN_HZ, 64), 1024, max(capture.samples / 64, 32))
         self._size = 1 << round(math.log2(bins))
         self._hop = self._size // 2
         self.hump_hz = 0.0  # how far from the centre the receiver's hump has reached
 
-    def signals(self, watch: Watcher) -> Iterator[tuple[Signal, Modulation]]:
+    def signals(self, watch: Watcher) -> Iterator[_Found]:
         _, kind, width = component(self._reader.recording.datatype)
         # Noise below a converter's step is recorded as silence.
         rounding = 0.0 if kind == "f" else 4.0 ** (1 - 8 * width) / 6
@@ -147,7 +163,7 @@ class _Scan:
             )
         yield from self._describe(chains.close(), frames)
 
-    def _describe(self, boxes: list[Box], frames: int) -> Iterator[tuple[Signal, Modulation]]:
+    def _describe(self, boxes: list[Box], frames: int) -> Iterator[_Found]:
         for box in boxes:
             # A frame speaks for the hop around its middle.
             start = (box.start + 0.5) * self._hop if box.start else 0
@@ -175,7 +191,10 @@ class _Scan:
                 snr_db=None if snr is None else round(10 * math.log10(snr), 1),
                 **_naming(found),
             )
-            yield signal, found
+            if self._naming is self._classifier:
+                yield _Found(signal, found, found)
+            else:
+                yield _Found(signal, found, mean_of(self._naming(looks), self._naming.classes))
 
     def _frequency(self, edge: float) -> float:
         return (edge - 0.5) / self._size - 0.5
@@ -223,7 +242,7 @@ class _Scan:
                 looks.append(look)
         found = self._classifier(looks)
         counted = voters(found, [look.bandwidth for look in looks])
-        return mean_of([found[i] for i in counted]), [looks[i] for i in counted]
+        return mean_of([found[i] for i in counted], CLASSES), [looks[i] for i in counted]
 
 
 def _digits(rate: float) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semsense.sensing.classes import UNKNOWN
-from semsense.sensing.classifier import NO_IDEA, Modulation, decide
+from semsense.sensing.classifier import Modulation, decide, no_idea
 
 _TELLING = 0.8  # a look this sure of a modulation shows that the others fell in pauses
 _PAUSE_WIDTH = 0.5  # of the width of speech, below which a look fell in a pause
@@ -39,8 +39,8 @@ def voters(found: Sequence[Modulation], widths: Sequence[float]) -> list[int]:
     return [i for i, m in enumerate(found) if m.modulation != "carrier" and widths[i] >= least]
 
 
-def mean_of(found: Sequence[Modulation]) -> Modulation:
-    return decide(np.mean([m.posterior for m in found] or [NO_IDEA], 0))
+def mean_of(found: Sequence[Modulation], classes: tuple[str, ...]) -> Modulation:
+    return decide(np.mean([m.posterior for m in found] or [no_idea(classes)], 0), classes)
 
 
 def agreed(bursts: Sequence[Burst], found: Sequence[Modulation]) -> list[Modulation]:
@@ -51,7 +51,7 @@ def agreed(bursts: Sequence[Burst], found: Sequence[Modulation]) -> list[Modulat
     """
     result = list(found)
     for group in _alike(bursts):
-        together = mean_of([found[i] for i in group])
+        together = mean_of([found[i] for i in group], found[0].classes)
         if len(group) < _FEWEST_BURSTS or together.modulation == UNKNOWN:
             continue
         for i in group:
