@@ -64,7 +64,10 @@ def tuned(tmp_path_factory):
     for seed in range(8):
         write(folder / f"take{seed}", *band(seed, KINDS))
     words = ["train", "amc", str(folder), "--out", str(folder / "model"), "--steps", "100"]
-    assert main(words) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("semsense.training.cuts._FEWEST_CUTS", 60)
+        patch.setattr("semsense.training.own_classes._SIMULATED", 400)
+        assert main(words) == 0
     return folder / "model"
 
 
