@@ -50,8 +50,8 @@ def train(
     from semsense.training import loop
     from semsense.training.recipe import load_recipe
 
-    if threads:
-        torch.set_num_threads(threads)
+    if threads or recordings:  # fine-tuning is so small that more threads only wait for each other
+        torch.set_num_threads(threads or 1)
     if recordings:
         folder = out or Path("runs", f"{Path(name).stem}-tuned")
         _fine_tune(name, recordings, check, folder, device, overwrite, changes)
