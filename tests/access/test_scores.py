@@ -8,6 +8,7 @@ from semsense.access.traffic import Traffic, paper
 from semsense.evaluation import access_paper, access_radio
 from semsense.evaluation.access import compare
 from semsense.evaluation.access_scores import paired, play_named
+from semsense.evaluation.running import run_study
 from semsense.simulate.band import SimulatedBand
 from support import shared
 
@@ -65,10 +66,9 @@ def test_the_loop_through_iq_matches_ideal_sensing():
 
 
 def test_the_papers_study_is_written_whole(tmp_path):
-    findings = access_paper.study(1, 2, ["tacan-paper"], ["ppo-mlp"])
-    findings.save(tmp_path)
+    tables = run_study(access_paper.study(1, 2, ["tacan-paper"], ["ppo-mlp"]), tmp_path)
     assert {"attention.png", "paper-ablations.csv", "paper-paired.csv"} <= {
         p.name for p in tmp_path.iterdir()
     }
-    success = {row["policy"]: row["packet-present %"] for row in findings.tables[0].rows}
+    success = {row["policy"]: row["packet-present %"] for row in tables[0].rows}
     assert min(success["tacan-paper"], success["ppo-mlp"]) > success["random"] + 15

@@ -11,6 +11,7 @@ from gnuradio.semsense._block import Block
 import support
 from semsense.errors import SemsenseError
 from semsense.evaluation.flowgraph import study
+from semsense.evaluation.running import run_study
 from semsense.evaluation.scoring import pool, score_scenes
 from semsense.inputs import lay_out
 from semsense.simulate.site import SimulatedSite
@@ -31,7 +32,7 @@ def run_site(site, **options):
 
 
 def test_reference_scenes_are_counted_and_located():
-    (row,) = study(seed=11, model="compact", scenes=120).tables[0].rows
+    (row,) = run_study(study(seed=11, model="compact", scenes=120))[0].rows
     assert row["count right %"] >= 93
     assert row["RMSE m"] <= 147
     assert row["median m"] <= 70

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import support
-from semsense.cli.arguments import build_parser
+from semsense.cli import program
 from semsense.doctor import usb
 from semsense.errors import SemsenseError
 from semsense.receiver import radio
@@ -116,9 +116,10 @@ def test_a_unit_keeps_the_dash_in_its_name(role):
     text = (ROOT / f"hardware/systemd/semsense-{role}@.service").read_text().replace("\\\n", "")
     specifiers = {"%i": "north-east", "%I": "north/east", "%S": "/var/lib", "%C": "/var/cache"}
     text = re.sub("%.", lambda match: specifiers[match[0]], text)
-    args = build_parser().parse_args(shlex.split(re.search("ExecStart=(.*)", text)[1])[1:])
+    _, name, *words = shlex.split(re.search("ExecStart=(.*)", text)[1])
+    given = program().commands[name].make_context(name, words).params
     assert "north/east" not in text
-    assert (args.name if role == "receive" else args.site.stem) == "north-east"
+    assert (given["name"] if role == "receive" else given["site_file"].stem) == "north-east"
 
 
 def test_the_manual_holds_numpy_to_the_version_that_the_host_has():

@@ -10,6 +10,7 @@ import support
 import towns
 from semsense.errors import SemsenseError
 from semsense.evaluation import losses, monitor
+from semsense.evaluation.running import run_study
 from semsense.inputs import open_model
 from semsense.models import SHIPPED, Network, QuantizerRanges
 from semsense.receiver.features import FeatureExtractor, complex_planes, levels_db
@@ -130,11 +131,9 @@ def test_the_manuals_own_parts_train_evaluate_and_run_in_the_blocks(tmp_path):
         e["radius_m"] is None and 0 < e["x_m"] < 1000 for line in lines for e in line["emitters"]
     )
 
-    findings = monitor.study(1, 24, [str(tmp_path / "model")], None, None, None)
-    findings.save(tmp_path / "results")
-    error_m = {
-        row["model"]: row["RMSE m"] for row in findings.tables[0].rows if row["case"] == "no loss"
-    }
+    study = monitor.study(1, 24, [str(tmp_path / "model")], None, None, None)
+    tables = run_study(study, tmp_path / "results")
+    error_m = {row["model"]: row["RMSE m"] for row in tables[0].rows if row["case"] == "no loss"}
     assert error_m["compact"] < min(
         error_m["paper"], error_m["weighted centroid"], error_m[str(tmp_path / "model")]
     )

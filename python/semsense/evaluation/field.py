@@ -1,15 +1,16 @@
 """The default model on the town scenes, as IQ, beside a plain detector."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import trange
 
 from semsense.evaluation import town_run
 from semsense.evaluation.findings import Findings, Table
 from semsense.evaluation.recorded import recorded_takes
+from semsense.evaluation.running import progress
 from semsense.evaluation.town_scores import Tally
 from semsense.simulate.air import Town
 from semsense.simulate.takes import Take
@@ -22,11 +23,11 @@ _ERASURES = (0.3, 0.6)
 _TOWNS_A_SEED = 1000
 
 
-def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Findings:
+def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Iterator[Findings]:
     listing: dict[tuple[str, str], Tally] = defaultdict(Tally)
     placing: dict[tuple[float, float], Tally] = defaultdict(Tally)
     takes, records = recorded_takes(manifest) if manifest else [], []
-    for number in trange(scenes, desc="towns", leave=False, mininterval=5):
+    for number in progress(range(scenes), "towns"):
         town = draw_town(_TOWNS_A_SEED * seed + number)
         tallies = _score(town, model, links=True)
         for system, tally in tallies.items():
@@ -51,7 +52,7 @@ def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Findings
     places.append(
         {"side km": "all", "shadowing dB": "all", **listing["all towns", model].placing()}
     )
-    return Findings(
+    yield Findings(
         [
             Table("field", f"Listing, in {scenes} towns of 10 s", rows),
             Table("field-places", "Locating", places),

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import trange
 
 from semsense.evaluation.findings import Findings, Plot, Table
 from semsense.evaluation.running import progress
@@ -148,7 +147,7 @@ def play(
     over_db = table.power_db - [fit.floor_db if fit else np.nan for fit in fits]
     snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3))
     found: list[list[Line] | None] = []
-    for row in trange(len(snr_db), desc="playing", disable=None, leave=False):
+    for row in progress(range(len(snr_db)), "playing"):
         reports: dict = {}
         for r in np.flatnonzero(np.isfinite(snr_db[row])).tolist():
             # At 1 km, with no shadow or echo, since the measured powers already hold them.
