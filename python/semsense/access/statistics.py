@@ -10,36 +10,36 @@ import math
 import numba
 import numpy as np
 
-FEATURES = 43
-LONG_RUN_RATE = 11  # the feature that is the log of the onset rate, over 1.5, plus 2
-_KEEP = 1 - 1 / np.array([16.0, 64.0, 300.0, 4000.0])
+from semsense.access import feature
+
+_KEEP = 1 - 1 / np.array([16.0, 64.0, 300.0, 4000.0])  # four memories, in slots
+_MEMORIES, _LONG, _LONGEST = 4, 2, 3
+FEATURES = feature.ONSETS + 1
+LONG_RUN_RATE = feature.ONSET_RATES + _LONGEST  # the log of the onset rate, over 1.5, plus 2
+_AGE_KEEP, _CALM_KEEP = 0.999, 0.99
+_USUAL_RATE, _USUAL_CHANCES = 0.06, 5  # the prior of an onset rate, and its weight
+_MOST_BURSTS, _MOST_HEARD = 30, 100  # in the running means of length and of entropy
+_KEPT_SLOTS = 8
 _LAGS, _AGES = 128, 32
 _PATTERN_KEEP = 0.93  # for each chance that a pattern had to show
 _ALARM = 4.0  # the log odds at which a pattern counts as predicting an onset
+# The negative log likelihoods of a hit and of a miss, for a pattern that holds 95 % of the time, or 40 %.
+_FIRM_HIT, _FIRM_MISS, _LOOSE_HIT, _LOOSE_MISS = 0.05, 3.0, 0.92, 0.51
 
 # Columns of a channel's state.
-(
-    _LAST,
-    _RUN,
-    _BITS,
-    _BUSY_RUN,
-    _IDLE_RUN,
-    _UNSEEN,
-    _ALARMED,
-    _ONSET,
-    _BURSTS,
-    _LENGTH,
-    _ENTROPY,
-    _HEARD,
-) = range(12)
-_TRIED, _HIT, _SEEN, _BUSY, _CALM_TRIED, _CALM_HIT, _COLUMNS = 12, 16, 20, 24, 28, 29, 30
+_LAST, _ONSET, _ALARMED = range(3)  # of the last slot, which is 1 busy, 0 idle or -1 unknown
+_BITS, _UNSEEN = range(3, 5)  # the latest sensed slots, one a bit; and those not sensed
+_RUN, _BUSY_RUN, _IDLE_RUN = range(5, 8)  # the lengths of this run, and of the last of each kind
+_LENGTH, _BURSTS, _ENTROPY, _HEARD = range(8, 12)  # two running means, each with its count
+_TRIED, _HIT, _SEEN, _BUSY = range(12, 28, _MEMORIES)  # chances, onsets, sensed and busy slots
+_CALM_TRIED, _CALM_HIT, _COLUMNS = range(28, 31)  # chances and onsets with no alarm
+_CHANCES, _ONSETS = range(2)  # rows of the tables by age, by lag and by other channel
 
 
 class Statistics:
     def __init__(self, batch: int, channels: int) -> None:
         self._state = np.zeros((batch, channels, _COLUMNS))
         self._state[..., _LAST] = -1
-        # The last axis but one is (chances, onsets).
         self._ages, self._lags, self._cross = (
             np.zeros((batch, channels, 2, n), np.float32) for n in (_AGES, _LAGS, channels)
         )
@@ -85,7 +85,7 @@ def _add(
             state, now = states[b, c], busy[b, c]
             onset = state[_LAST] == 0 and now == 1
             if state[_LAST] == 0 and now >= 0:
-                _tally(ages[b, c], _age(state[_RUN]), onset, 0.999)
+                _tally(ages[b, c], _age(state[_RUN]), onset, _AGE_KEEP)
                 for i in range(_recent(onsets[b, c], counts[b, c], slot, own)):
                     _tally(lags[b, c], own[i], onset, _PATTERN_KEEP)
                 for i in range(started):
@@ -98,14 +98,16 @@ def _add(
         for c in range(channels):
             state, out = states[b, c], features[b, c]
             rate = _describe(state, ages[b, c], out)
-            period = _evidence(
-                lags[b, c], own, _recent(onsets[b, c], counts[b, c], slot + 1, own), rate, out, 32
-            )
-            echo = _evidence(cross[b, c], others, started, rate, out, 35)
+            recent = _recent(onsets[b, c], counts[b, c], slot + 1, own)
+            period = _evidence(lags[b, c], own, recent, rate, out, feature.PERIOD)
+            echo = _evidence(cross[b, c], others, started, rate, out, feature.ECHO)
             state[_ALARMED] = max(period, echo) > _ALARM
-            out[38] = (c > 0 and busy[b, c - 1] == 1) + (c + 1 < channels and busy[b, c + 1] == 1)
-            out[39], out[42] = state[_ALARMED], math.log(0.5 + state[_HIT + 3])
-            out[40], out[41] = (busy[b, c] < 0), math.log(channels) / 3
+            below, above = c > 0 and busy[b, c - 1] == 1, c + 1 < channels and busy[b, c + 1] == 1
+            out[feature.BUSY_NEIGHBOURS] = below + above
+            out[feature.ALARM] = state[_ALARMED]
+            out[feature.UNKNOWN_NOW] = busy[b, c] < 0
+            out[feature.CHANNELS] = math.log(channels) / 3
+            out[feature.ONSETS] = math.log(0.5 + state[_HIT + _LONGEST])
     return features
 
 
@@ -132,12 +134,13 @@ def _recent(ring: np.ndarray, total: int, slot: int, out: np.ndarray) -> int:
 
 @numba.njit(cache=True, inline="always")
 def _tally(table: np.ndarray, index: int, onset: bool, keep: float) -> None:
-    table[0, index] = table[0, index] * keep + 1
-    table[1, index] = table[1, index] * keep + onset
+    table[_CHANCES, index] = table[_CHANCES, index] * keep + 1
+    table[_ONSETS, index] = table[_ONSETS, index] * keep + onset
 
 
 @numba.njit(cache=True, inline="always")
 def _age(run: float) -> int:
+    """A column for each length of run up to 16 slots, and ever coarser ones beyond."""
     return int(run) if run < 16 else min(int(16 + 3 * math.log(run / 16)), _AGES - 1)
 
 
@@ -145,23 +148,23 @@ def _age(run: float) -> int:
 def _advance(state: np.ndarray, now: int, onset: bool, entropy: float) -> None:
     chance = state[_LAST] == 0 and now >= 0
     if now >= 0:
-        for i in range(4):
+        for i in range(_MEMORIES):
             state[_TRIED + i] = state[_TRIED + i] * _KEEP[i] + chance
             state[_HIT + i] = state[_HIT + i] * _KEEP[i] + onset
             state[_SEEN + i] = state[_SEEN + i] * _KEEP[i] + 1
             state[_BUSY + i] = state[_BUSY + i] * _KEEP[i] + now
-        state[_CALM_TRIED] = state[_CALM_TRIED] * 0.99 + (chance and not state[_ALARMED])
-        state[_CALM_HIT] = state[_CALM_HIT] * 0.99 + (onset and not state[_ALARMED])
+        state[_CALM_TRIED] = state[_CALM_TRIED] * _CALM_KEEP + (chance and not state[_ALARMED])
+        state[_CALM_HIT] = state[_CALM_HIT] * _CALM_KEEP + (onset and not state[_ALARMED])
         if now != int(state[_BITS]) & 1:
             state[_IDLE_RUN if now else _BUSY_RUN] = state[_RUN]
             if not now:
-                state[_BURSTS] = min(state[_BURSTS] + 1, 30)
+                state[_BURSTS] = min(state[_BURSTS] + 1, _MOST_BURSTS)
                 state[_LENGTH] += (math.log(state[_RUN]) - state[_LENGTH]) / state[_BURSTS]
             state[_RUN] = 0
         state[_RUN] += 1
-        state[_BITS] = (int(state[_BITS]) << 1 | now) & 255
+        state[_BITS] = (int(state[_BITS]) << 1 | now) & (2**_KEPT_SLOTS - 1)
     if now == 1 and not math.isnan(entropy):
-        state[_HEARD] = min(state[_HEARD] + 1, 100)
+        state[_HEARD] = min(state[_HEARD] + 1, _MOST_HEARD)
         state[_ENTROPY] += (entropy - state[_ENTROPY]) / state[_HEARD]
     state[_UNSEEN] = state[_UNSEEN] + 1 if now < 0 else state[_UNSEEN] / 2
     state[_LAST], state[_ONSET] = now, onset
@@ -169,25 +172,30 @@ def _advance(state: np.ndarray, now: int, onset: bool, entropy: float) -> None:
 
 @numba.njit(cache=True, inline="always")
 def _describe(state: np.ndarray, ages: np.ndarray, out: np.ndarray) -> float:
-    """Fills the first 32 features, and gives the channel's onset rate."""
-    for i in range(8):
-        out[i] = int(state[_BITS]) >> i & 1
-    for i in range(4):
-        out[8 + i] = _log_rate(state[_HIT + i], state[_TRIED + i], 0.06, 5)
-        out[12 + i] = math.log(1 + state[_TRIED + i]) / 3 - 1
-        out[16 + i] = (state[_BUSY + i] + 0.5) / (state[_SEEN + i] + 1) * 2 - 1
-    rate = (state[_HIT + 2] + 0.3) / (state[_TRIED + 2] + 5)
+    """Fills the features before `PERIOD`, each scaled to about ±1, and gives the onset rate."""
+    for i in range(_KEPT_SLOTS):
+        out[feature.LAST_SLOTS + i] = int(state[_BITS]) >> i & 1
+    for i in range(_MEMORIES):
+        hits, chances = state[_HIT + i], state[_TRIED + i]
+        out[feature.ONSET_RATES + i] = _log_rate(hits, chances, _USUAL_RATE, _USUAL_CHANCES)
+        out[feature.CHANCES + i] = math.log(1 + chances) / 3 - 1
+        out[feature.BUSY_SHARES + i] = (state[_BUSY + i] + 0.5) / (state[_SEEN + i] + 1) * 2 - 1
+    hits, chances = state[_HIT + _LONG], state[_TRIED + _LONG]
+    rate = (hits + _USUAL_RATE * _USUAL_CHANCES) / (chances + _USUAL_CHANCES)
     age = _age(state[_RUN])
-    out[20] = _log_rate(ages[1, age], ages[0, age], rate, 8)
-    out[21] = math.log(1 + ages[0, age]) / 3
-    out[22] = _log_rate(state[_CALM_HIT], state[_CALM_TRIED], 0.06, 5)
-    out[23] = math.log(1 + state[_RUN]) / 2 - 1
-    out[24] = math.log(1 + state[_BUSY_RUN]) / 2
-    out[25] = math.log(1 + state[_IDLE_RUN]) / 2 - 1
-    out[26] = state[_RUN] == state[_IDLE_RUN]
-    out[27], out[28] = state[_LENGTH], state[_BURSTS] / (state[_BURSTS] + 3)
-    out[29] = 4 * (state[_ENTROPY] - 0.6) if state[_HEARD] else 0
-    out[30], out[31] = state[_HEARD] / (state[_HEARD] + 3), state[_UNSEEN] / (state[_UNSEEN] + 4)
+    out[feature.RATE_AT_AGE] = _log_rate(ages[_ONSETS, age], ages[_CHANCES, age], rate, 8)
+    out[feature.CHANCES_AT_AGE] = math.log(1 + ages[_CHANCES, age]) / 3
+    hits, chances = state[_CALM_HIT], state[_CALM_TRIED]
+    out[feature.UNPREDICTED_RATE] = _log_rate(hits, chances, _USUAL_RATE, _USUAL_CHANCES)
+    out[feature.RUN] = math.log(1 + state[_RUN]) / 2 - 1
+    out[feature.LAST_BUSY_RUN] = math.log(1 + state[_BUSY_RUN]) / 2
+    out[feature.LAST_IDLE_RUN] = math.log(1 + state[_IDLE_RUN]) / 2 - 1
+    out[feature.RUN_REPEATS] = state[_RUN] == state[_IDLE_RUN]
+    out[feature.BURST_LENGTH] = state[_LENGTH]
+    out[feature.BURSTS] = state[_BURSTS] / (state[_BURSTS] + 3)
+    out[feature.ENTROPY] = 4 * (state[_ENTROPY] - 0.6) if state[_HEARD] else 0
+    out[feature.CLASSIFIED] = state[_HEARD] / (state[_HEARD] + 3)
+    out[feature.UNSEEN] = state[_UNSEEN] / (state[_UNSEEN] + 4)
     return rate
 
 
@@ -207,11 +215,11 @@ def _evidence(
     surprise, calm = -math.log(rate), -math.log(1 - rate)
     firm = loose = best = 0.0
     for i in range(count):
-        hits = table[1, active[i]]
-        misses = table[0, active[i]] - hits
+        hits = table[_ONSETS, active[i]]
+        misses = table[_CHANCES, active[i]] - hits
         chance = hits * surprise + misses * calm
-        firm = max(firm, chance - 0.05 * hits - 3.0 * misses)
-        loose = max(loose, chance - 0.92 * hits - 0.51 * misses)
+        firm = max(firm, chance - _FIRM_HIT * hits - _FIRM_MISS * misses)
+        loose = max(loose, chance - _LOOSE_HIT * hits - _LOOSE_MISS * misses)
         best = max(best, hits / (hits + misses + 1))
     out[at], out[at + 1], out[at + 2] = math.log(1 + firm), math.log(1 + loose), 2 * best
     return max(firm, loose)

@@ -15,6 +15,8 @@ from semsense.site import Site
 from semsense.site.band import band_mismatch
 
 log = logging.getLogger(__name__)
+_SPARE_S = 1.0  # a frame may seem this much older or newer than it can be
+_STATUS_ROUNDING = 1e-6  # a status carries interval_s as a float32
 
 
 class Gate:
@@ -24,7 +26,7 @@ class Gate:
         self._site, self._names, self._live, self._known = site, site.names, site.live, known
         self._digest = open_model(site).digest[:4]
         self._tag = frame.model_tag(self._digest)
-        self._fresh_s = site.link.deadline_s + site.interval_s + 1
+        self._fresh_s = site.link.deadline_s + site.interval_s + _SPARE_S
         self._unplaced = {r for r, placed in enumerate(known.layout.placed) if not placed}
         self.clocks = Clocks(site.names, site.interval_s, site.link.status_s)
         self.refused: dict[int, str] = {}  # and why
@@ -63,30 +65,49 @@ class Gate:
         r, interval_s = report.receiver, self._site.interval_s
         if report.kind == Kind.STATUS:
             status = Status.unpack(report.payload)
-            interval_s = status.interval_s
-        sent_s = report.interval * interval_s
-        # A status carries its own interval_s, in a float that is good to a few minutes here.
-        exact = math.isclose(interval_s, self._site.interval_s, rel_tol=1e-6)
-        sent_s = report.interval * self._site.interval_s if exact else sent_s
-        age_s, within_s = now_s + self.clocks.shift_s - sent_s, self._fresh_s
-        within_s += 0 if exact else 1e-6 * now_s
-        fresh = -within_s < age_s < within_s + stalled_s
-        if report.kind == Kind.HEALTH:
+            self._require(self._just_sent(report.interval, status.interval_s, now_s, stalled_s))
+            self._check(r, status, now_s)
+        elif report.kind == Kind.HEALTH:
             health = Health.unpack(report.payload)
-            sent_s += health.sent_us / 1e6
-            # Only a receiver that is there now can have heard a recent beacon, whatever its clock.
-            beacon_s = sent_s - health.beacon_age_s - health.beacon_lag_s
-            slack_s = health.lag_rounding_s
-            oldest_s = self._fresh_s + 2 * self._site.link.status_s + stalled_s
-            fresh |= -1 - slack_s < now_s - beacon_s < oldest_s + slack_s
+            sent_s = report.interval * interval_s + health.sent_us / 1e6
+            self._require(
+                self._just_sent(report.interval, interval_s, now_s, stalled_s)
+                or self._just_heard_beacon(health, sent_s, now_s, stalled_s)
+            )
+            if r not in self.refused:
+                self.healths[r] = health, now_s
+                if self._live:
+                    self.clocks.hear(r, sent_s, health, now_s, stalled_s)
+        else:
+            self._require(self._just_sent(report.interval, interval_s, now_s, stalled_s))
+
+    def _require(self, fresh: bool) -> None:
         if self._live and not fresh:
             raise BadFrame("stale, or from a wrong clock")
-        if report.kind == Kind.STATUS:
-            self._check(r, status, now_s)
-        elif report.kind == Kind.HEALTH and r not in self.refused:
-            self.healths[r] = health, now_s
-            if self._live:
-                self.clocks.hear(r, sent_s, health, now_s, stalled_s)
+
+    def _just_sent(self, interval: int, interval_s: float, now_s: float, stalled_s: float) -> bool:
+        """Whether a frame's interval is about now, by the time that most receivers keep."""
+        within_s = self._fresh_s
+        if self._is_our_interval(interval_s):
+            interval_s = self._site.interval_s
+        else:
+            # Counted since 1970, the rounding of the sender's interval_s comes to many minutes.
+            within_s += _STATUS_ROUNDING * now_s
+        age_s = now_s + self.clocks.shift_s - interval * interval_s
+        return -within_s < age_s < within_s + stalled_s
+
+    def _just_heard_beacon(
+        self, health: Health, sent_s: float, now_s: float, stalled_s: float
+    ) -> bool:
+        """Only a receiver that is there now can know a recent beacon's time, whatever its clock."""
+        beacon_s = sent_s - health.beacon_age_s - health.beacon_lag_s  # by this host's clock
+        # Over datagrams, a beacon answers one health frame and is quoted in the next.
+        oldest_s = self._fresh_s + 2 * self._site.link.status_s + stalled_s
+        rounding_s = health.lag_rounding_s
+        return -_SPARE_S - rounding_s < now_s - beacon_s < oldest_s + rounding_s
+
+    def _is_our_interval(self, interval_s: float) -> bool:
+        return math.isclose(interval_s, self._site.interval_s, rel_tol=_STATUS_ROUNDING)
 
     def _check(self, receiver: int, status: Status, now_s: float) -> None:
         if status.name != name_tag(self._names[receiver]):
@@ -122,7 +143,7 @@ class Gate:
         if status.model != self._digest:
             ours = f"'{self._site.model}' ({self._digest.hex()})"
             return f"runs another model ({status.model.hex()}) than {ours}"
-        if not math.isclose(status.interval_s, self._site.interval_s, rel_tol=1e-6):
+        if not self._is_our_interval(status.interval_s):
             return f"has interval_s = {status.interval_s:g}, not {self._site.interval_s:g}"
         band = band_mismatch(
             status.sample_rate, status.center_hz, self._known.sample_rate, self._known.center_hz

@@ -28,13 +28,22 @@ _FIRST_CELLS, _MOST_SPLITS = 100, 160
 _MAP_EFFORT = 8  # a map has many narrow peaks, and gets this many times the first cells
 _SETTLED = 0.004  # stop when no coarse cell holds this share of the posterior
 _MAP_DETAIL_M = 100.0  # a cell of this side hides about a quarter of what the map explains
-
 _CLOSE_M = 150.0  # within this, a map misses up to twice as much
+_KM2_PER_M2 = 1e-6
+_REWEIGHTINGS = 2
+_HALF_BELL = 1.25  # the area under half a Gaussian of height 1, in standard deviations
+_LEAST_ROOM = 0.01  # so that a prior of one exact power leaves some mass
 
-# Columns of a receiver's row, of a cell's, and of the limits after the area's.
+# Columns of a receiver's row in `table`. _BELOW, _ABOVE and _SHADOW are variances in dB.
 _X, _Y, _SNR, _BELOW, _ABOVE, _SLOPE, _SHADOW, _LAYER = range(8)
+# Of its row in `implied`: a transmit power, and its variance if the truth is lower or higher.
+_POWER, _IF_LOWER, _IF_HIGHER = range(3)
+# Of a cell's row, after _X and _Y.
 _WIDTH, _HEIGHT, _MASS, _ODDS, _BEYOND = range(2, 7)
+# Of `limits`, after the area's four.
 _LOW, _HIGH, _USUAL, _RISE, _FAR_ODDS, _RINGS = range(4, 10)
+
+_inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
 
 
 class Places(NamedTuple):
@@ -103,7 +112,7 @@ def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> n
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+@_inlined
 def _read_map(x: float, y: float, shadows: ShadowMap, here: np.ndarray) -> None:
     values = shadows.values
     u, v = (x - shadows.x_m) / shadows.step_m, (y - shadows.y_m) / shadows.step_m
@@ -117,7 +126,7 @@ def _read_map(x: float, y: float, shadows: ShadowMap, here: np.ndarray) -> None:
         here[k] = (1 - v) * near + v * ((1 - u) * values[i + 1, j, k] + u * values[i + 1, j + 1, k])
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+@_inlined
 def _weigh(
     x: float,
     y: float,
@@ -125,58 +134,108 @@ def _weigh(
     table: np.ndarray,
     limits: np.ndarray,
     here: np.ndarray,
-    work: np.ndarray,
+    implied: np.ndarray,
 ) -> tuple[float, float]:
-    """A cell's log mass, and the largest share that its own size has in any reading's variance."""
+    """A cell's log mass, and the largest share that its own size has in any reading's variance.
+
+    The mass is the likelihood of the readings at the best transmit power, times the range of
+    powers that fit about as well, times the cell's area and the map's prior.
+    """
+    coarseness, mean_db = _imply_powers(x, y, area, table, limits, here, implied)
+    power_db, precision = _likeliest_power(implied, mean_db)
+    power_db = min(max(power_db, limits[_LOW]), limits[_HIGH])
+    log_mass, misfit = _misfit(implied, power_db, here[LOG_PRIOR])
+    room_db = _room(power_db, precision, limits)
+    return log_mass - math.log(misfit / (room_db * area) ** 2) / 2, coarseness
+
+
+@_inlined
+def _imply_powers(
+    x: float,
+    y: float,
+    area: float,
+    table: np.ndarray,
+    limits: np.ndarray,
+    here: np.ndarray,
+    implied: np.ndarray,
+) -> tuple[float, float]:
+    """Fills `implied` with the transmit power that each reading implies for an emitter in this cell.
+
+    Gives the cell's coarseness, and the powers' weighted mean.
+    """
     coarseness = total = weighted = 0.0
+    spread = area / 12  # the variance along one axis of a place in the cell
     hidden = (1 - here[VARIANCE]) * area / (area + _MAP_DETAIL_M**2) / 2
     for m in range(len(table)):
         east, north = table[m, _X] - x, table[m, _Y] - y
-        squared = max(east**2 + north**2 + area / 12 + limits[_RISE] ** 2, NEAREST_M**2)
+        squared = max(east**2 + north**2 + spread + limits[_RISE] ** 2, NEAREST_M**2)
+        # Both are variances in dB: from not knowing where in the cell it is, and from shadowing.
         blur, shadow = table[m, _SLOPE] ** 2 * area / (12 * squared), table[m, _SHADOW]
-        at_1km = table[m, _SNR] + table[m, _SLOPE] / 2 * math.log(squared * 1e-6)
+        at_1km = table[m, _SNR] + table[m, _SLOPE] / 2 * math.log(squared * _KM2_PER_M2)
         if table[m, _LAYER] >= 0:
             at_1km -= here[int(table[m, _LAYER])]
             close = 1 + _CLOSE_M**2 / (_CLOSE_M**2 + squared)
             blur, shadow = blur + shadow * hidden, shadow * here[VARIANCE] * close
         below, above = table[m, _BELOW] + shadow + blur, table[m, _ABOVE] + shadow + blur
-        work[m, 0], work[m, 1], work[m, 2] = at_1km, below, above
+        implied[m, _POWER], implied[m, _IF_LOWER], implied[m, _IF_HIGHER] = at_1km, below, above
         coarseness = max(coarseness, blur / min(below, above))
         total += 1 / (below + above)
         weighted += at_1km / (below + above)
+    return coarseness, weighted / total
 
-    # Two reweighted means find the likeliest transmit power.
-    power = weighted / total
-    for _ in range(2):
+
+@_inlined
+def _error(implied: np.ndarray, m: int, power_db: float) -> tuple[float, float]:
+    """How far a transmit power is from what reading `m` implies, and the variance on that side."""
+    error = power_db - implied[m, _POWER]
+    return error, implied[m, _IF_LOWER] if error < 0 else implied[m, _IF_HIGHER]
+
+
+@_inlined
+def _likeliest_power(implied: np.ndarray, power_db: float) -> tuple[float, float]:
+    """Under Student's t, by reweighted means from a first guess; and one over its variance."""
+    for _ in range(_REWEIGHTINGS):
         total = weighted = 0.0
-        for m in range(len(table)):
-            error = power - work[m, 0]
-            variance = work[m, 1] if error < 0 else work[m, 2]
+        for m in range(len(implied)):
+            error, variance = _error(implied, m, power_db)
             weight = (TAIL_DEGREES + 1) / (TAIL_DEGREES * variance + error**2)
             total += weight
-            weighted += weight * work[m, 0]
-        power = weighted / total
-    low, high, usual = limits[_LOW], limits[_HIGH], limits[_USUAL]
-    allowed = min(max(power, low), high)
+            weighted += weight * implied[m, _POWER]
+        power_db = weighted / total
+    return power_db, total
 
-    log_mass, product = here[LOG_PRIOR], 1.0
-    for m in range(len(table)):
-        error = allowed - work[m, 0]
-        variance = work[m, 1] if error < 0 else work[m, 2]
+
+@_inlined
+def _misfit(implied: np.ndarray, power_db: float, log_mass: float) -> tuple[float, float]:
+    """Adds the readings' log likelihood to `log_mass`, but for a last term of -log(misfit) / 2.
+
+    For speed, the receivers' terms are multiplied, and a logarithm is taken only before an overflow.
+    """
+    misfit = 1.0
+    for m in range(len(implied)):
+        error, variance = _error(implied, m, power_db)
         tail = 1 + error**2 / (TAIL_DEGREES * variance)
-        product *= tail ** (TAIL_DEGREES + 1) * (work[m, 1] + work[m, 2])
-        if product > 1e150 or product < 1e-150:  # one logarithm serves many receivers
-            log_mass, product = log_mass - math.log(product) / 2, 1.0
-    # The share of the power's own spread that its prior lets through.
-    scale = math.sqrt(total)
-    room = (min((allowed - low) * scale, 1.25) + min((high - allowed) * scale, 1.25) + 0.01) / scale
+        misfit *= tail ** (TAIL_DEGREES + 1) * (implied[m, _IF_LOWER] + implied[m, _IF_HIGHER])
+        if misfit > 1e150 or misfit < 1e-150:
+            log_mass, misfit = log_mass - math.log(misfit) / 2, 1.0
+    return log_mass, misfit
+
+
+@_inlined
+def _room(power_db: float, precision: float, limits: np.ndarray) -> float:
+    """The width in dB of the transmit powers that fit, as far as their prior lets them through."""
+    low, high, usual = limits[_LOW], limits[_HIGH], limits[_USUAL]
+    scale = math.sqrt(precision)
+    downward = min((power_db - low) * scale, _HALF_BELL)
+    upward = min((high - power_db) * scale, _HALF_BELL)
+    room = (downward + upward + _LEAST_ROOM) / scale
     if usual:
-        spread = usual**2 + 1 / total
-        peak = (
-            (high - low) * math.exp(-(allowed**2) / (2 * spread)) / math.sqrt(2 * math.pi * spread)
-        )
+        # The prior is then part even, and part a bell around 0 dB; `peak` is the bell over the even part.
+        spread = usual**2 + 1 / precision
+        bell = math.exp(-(power_db**2) / (2 * spread))
+        peak = (high - low) * bell / math.sqrt(2 * math.pi * spread)
         room *= 1 + USUAL_SHARE * (peak - 1)
-    return log_mass - math.log(product / (room * area) ** 2) / 2, coarseness
+    return room
 
 
 @numba.njit(cache=True, nogil=True)
@@ -209,7 +268,7 @@ def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[
     mapped = len(shadows.values) > 0
     splits = _MOST_SPLITS * (1 + mapped)
     cells, count = _tile(limits, _FIRST_CELLS * (_MAP_EFFORT if mapped else 1), 4 * splits)
-    work, here = np.empty((len(table), 3)), np.empty(shadows.values.shape[2])
+    implied, here = np.empty((len(table), 3)), np.empty(shadows.values.shape[2])
     _read_map(-1e30, -1e30, shadows, here)
     needs, queue = np.empty(len(cells)), [(0.0, -1)]
     first, mass, reference = 0, 0.0, 0.0
@@ -218,7 +277,7 @@ def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[
             x, y, area = cells[i, _X], cells[i, _Y], cells[i, _WIDTH] * cells[i, _HEIGHT]
             if mapped:
                 _read_map(x, y, shadows, here)
-            cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, work)
+            cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, implied)
         if not first:
             reference = cells[:count, _MASS].max()
         for i in range(first, count):
