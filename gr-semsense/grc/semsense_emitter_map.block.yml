@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: gui_hint
@@ -23,5 +23,5 @@ templates:
 documentation: |
   Draws the receivers, each interval's emitters, and the tracks with their 90 % circles.
 
-  Connect it to the emitters port of Fusion, with the same Site File.
+  Connect it to the emitters port of Fusion, with the same Site.
 file_format: 1

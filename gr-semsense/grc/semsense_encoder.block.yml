@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: receiver
@@ -15,7 +15,7 @@ parameters:
   - id: vlen
     label: Feature Length
     dtype: int
-    default: '128'
+    default: '19200'
     hide: part
 inputs:
   - label: features
@@ -31,7 +31,8 @@ templates:
   imports: from gnuradio import semsense
   make: semsense.encoder(${site}, ${receiver})
 documentation: |
-  Turns each interval's features into a report: encoder, quantizer and frame.
+  Turns each interval's features into a report. The report of a busy interval may be several
+  items, each one frame.
 
-  Feature Length must suit the site's model: 128 for compact, 127488 for paper.
+  Feature Length must be that of STFT Features.
 file_format: 1

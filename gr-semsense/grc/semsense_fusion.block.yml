@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: out
@@ -90,7 +90,9 @@ templates:
   make: semsense.fusion(${site}, ${out}, ${overwrite}, ${show}, ${transmissions}, ${geojson}, ${report_log}, dashboard=${dashboard})
 documentation: |
   Counts, locates and tracks the emitters of each interval from the reports that arrived, and posts
-  the result as a dict.
+  the result as a dict. Feed it from a Report Subscriber.
+
+  Site is the ID of a Site block, or the name of a site file.
 
   A file that is left empty is not written. Transmissions are CSV if the name ends so, and else
   JSON Lines. The report log is for calibrating, or fusing again. Dashboard is a port, or

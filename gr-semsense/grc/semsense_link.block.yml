@@ -31,5 +31,6 @@ templates:
   callbacks:
     - set_erasure(${erasure})
 documentation: |
-  Drops this share of the reports. The same seed drops the same ones.
+  Drops this share of the items. A report may be several items, and so may lose a part. The same
+  seed drops the same ones.
 file_format: 1

@@ -43,6 +43,16 @@ parameters:
     option_labels:
       - 'Yes'
       - 'No'
+  - id: fixed_gain
+    label: Fixed Gain
+    dtype: bool
+    default: 'False'
+    options:
+      - 'True'
+      - 'False'
+    option_labels:
+      - 'Yes'
+      - 'No'
 inputs:
   - domain: stream
     dtype: complex
@@ -58,7 +68,7 @@ asserts:
   - ${ 0 < false_alarm <= 0.5 }
 templates:
   imports: from gnuradio import semsense
-  make: semsense.occupancy(${sample_rate}, ${channels}, ${width_hz}, ${slot_s}, ${sense_s}, ${false_alarm}, ${passband}, ${live})
+  make: semsense.occupancy(${sample_rate}, ${channels}, ${width_hz}, ${slot_s}, ${sense_s}, ${false_alarm}, ${passband}, ${live}, ${fixed_gain})
 documentation: |
   Tells busy from idle channels in each slot, against a noise floor that it finds itself. It
   listens for the first part of each slot; a Sensing of 0 is the whole slot.
@@ -67,4 +77,7 @@ documentation: |
 
   The output is the same IQ, tagged for the Modulation Classifier. Live numbers slots by the
   host's clock; otherwise they follow the stream's time.
+
+  Set Fixed Gain if the radio's gain never changes. Noise that rises across the whole band, as
+  from a jammer, then makes every channel busy. Otherwise it is taken for a step in the gain.
 file_format: 1

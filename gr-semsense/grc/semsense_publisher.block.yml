@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: receiver

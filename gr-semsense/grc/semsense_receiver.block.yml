@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: receiver
@@ -40,5 +40,8 @@ documentation: |
   STFT Features, Report Encoder, Lossy Link and Report Publisher in one block, which is
   faster.
 
-  An empty address is the site's.
+  Site is the ID of a Site block, or the name of a site file. An empty address is the site's.
+
+  Behind a File Source it plays every interval of the file, with no Throttle. Behind a radio it
+  runs live.
 file_format: 1

@@ -6,7 +6,7 @@ flags:
   - throttle
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: receiver

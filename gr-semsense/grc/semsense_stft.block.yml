@@ -5,7 +5,7 @@ flags:
   - python
 parameters:
   - id: site
-    label: Site File
+    label: Site
     dtype: file_open
     default: site.toml
   - id: receiver
@@ -15,7 +15,7 @@ parameters:
   - id: vlen
     label: Feature Length
     dtype: int
-    default: '128'
+    default: '19200'
     hide: part
 inputs:
   - domain: stream
@@ -31,5 +31,7 @@ templates:
 documentation: |
   Cuts IQ into intervals by its rx_time tags, and gives one feature vector for each.
 
-  Feature Length must suit the site's model: 128 for compact, 127488 for paper.
+  Feature Length matters only to a stock block that is connected to the features. For the default
+  model it is 8 slices of time by the bins of about 1 kHz that fill the band: 19200 at 2.4 MS/s.
+  It is 128 for compact, and 127488 for paper.
 file_format: 1

@@ -38,6 +38,19 @@ def post(block, port, value):
     block.to_basic_block()._post(pmt.intern(port), pmt.to_pmt(value))
 
 
+@pytest.mark.parametrize("fixed_gain", [False, True])
+def test_noise_that_rises_everywhere_is_busy_only_at_a_fixed_gain(fixed_gain):
+    iq = band_iq(40, lambda slot: [])
+    iq[20 * SAMPLES :] *= 3
+    flowgraph = gr.top_block()
+    detector = semsense.occupancy(RATE, *PLAN, SLOT_S, false_alarm=1e-6, fixed_gain=fixed_gain)
+    flowgraph.connect(blocks.vector_source_c(np.append(iq, iq[-SAMPLES // 2 :])), detector)
+    states = Tap(flowgraph, detector, "channels")
+    semsense.run(flowgraph)
+    busy = np.array([state["busy"] for state in states.values])
+    assert (busy[10:20] == 0).all() and (busy[30:40] == fixed_gain).all()
+
+
 def test_from_a_recording_to_modulations_grants_retunes_and_rules(tmp_path):
     iq = band_iq(
         30, lambda slot: [(0, "QPSK", 15), (1, "BPSK", 15)] + [(3, "16QAM", 20)] * (slot >= 12)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tomlkit
 import yaml
@@ -12,6 +13,8 @@ from gnuradio import semsense
 
 import support
 from live import air
+from semsense import Site, replay
+from semsense.simulate.files import write_site
 from support import ROOT, read_so_far, wait_for
 
 QT = {"QT_QPA_PLATFORM": "offscreen"}
@@ -66,7 +69,8 @@ def test_every_block_has_its_definition():
     definitions = [
         yaml.safe_load(path.read_text()) for path in (ROOT / "gr-semsense/grc").glob("*.yml")
     ]
-    made = {d["templates"]["make"].removeprefix("semsense.").split("(")[0] for d in definitions}
+    makes = (d["templates"].get("make") or d["templates"]["var_make"] for d in definitions)
+    made = {make.partition("semsense.")[2].split("(")[0] for make in makes}
     assert made == set(semsense.__all__) - {"run", "site_flowgraph"}
     assert all(d["documentation"] and d["category"].startswith("[semsense]/") for d in definitions)
 
@@ -91,6 +95,21 @@ def test_replay_equals_the_command_and_fails_with_one_message(programs, simulate
         "semsense: error: cannot write /dev/full: No space left on device"
     ]
     assert program.returncode == 1
+
+
+def test_file_sources_and_a_site_block_give_every_interval_and_end(programs, spawn, tmp_path):
+    stored = write_site(tmp_path / "town", seed=0, receivers=4, intervals=6, kind="town")
+    places = [r.model_dump(include={"name", "x_m", "y_m"}) for r in stored.receivers]
+    site = Site(band=stored.band.model_dump(), receiver=places)
+    iq = {n: np.fromfile(tmp_path / f"town/{n}.sigmf-data", np.complex64) for n in site.names}
+    (tmp_path / "town/site.toml").unlink()
+    # Two at once, which a fixed port would not allow.
+    command = sys.executable, programs / "file_sources.py", "--out"
+    for program in [spawn(*command, out, cwd=tmp_path) for out in ("a", "b")]:
+        assert ends_well(program).count("4/4 heard") == 6
+    lines = [result.to_dict() for result in replay(site, iq)]
+    assert read_so_far(tmp_path / "a") == read_so_far(tmp_path / "b") == lines
+    assert any(line["emitters"] for line in lines)
 
 
 @pytest.mark.usefixtures("radio_driver")

@@ -13,6 +13,7 @@ from gnuradio.semsense.publisher import publisher
 from gnuradio.semsense.radio_source import radio_source
 from gnuradio.semsense.receiver import receiver
 from gnuradio.semsense.replay_source import replay_source
+from gnuradio.semsense.site import site
 from gnuradio.semsense.site_flowgraph import site_flowgraph
 from gnuradio.semsense.site_source import site_source
 from gnuradio.semsense.spectrum_access import spectrum_access
@@ -34,6 +35,7 @@ __all__ = [
     "receiver",
     "replay_source",
     "run",
+    "site",
     "site_flowgraph",
     "site_source",
     "spectrum_access",

@@ -33,6 +33,8 @@ _collectors = 0  # how many callers of `run` are waiting to raise it
 class Block(gr.basic_block):
     """Subclasses override `begin`, `process` and `finish`, which may all raise."""
 
+    recorded = False  # whether it is a source that plays as fast as it is taken, and ends
+
     def __init__(self, inputs: Sequence[Any] = (), outputs: Any = (), batch: int = 1) -> None:
         """Buffers on both sides hold at least twice `batch` items, since each call into Python costs."""
         super().__init__(f"semsense.{type(self).__name__}", inputs, outputs)
@@ -114,6 +116,11 @@ class Block(gr.basic_block):
             return None
 
 
+def built() -> list[Block]:
+    """The blocks of this process that have not ended."""
+    return list(_active)
+
+
 def stay_awake(source: Any) -> None:
     """By default, a source that has nothing to give is put to sleep for 250 ms."""
     source.set_blkd_input_timer_value(_NAP_MS)
@@ -142,7 +149,7 @@ def _interruptible() -> Iterator[None]:
 
 def halt(reason: str) -> None:
     """End every block of this process. A block that ends takes those wired to it along."""
-    for block in list(_active):
+    for block in built():
         block.halted = block.halted or reason
 
 

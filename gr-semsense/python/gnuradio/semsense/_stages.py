@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 
 from gnuradio.semsense._streams import Timing
 
@@ -62,12 +63,16 @@ class Sending:
 
     def __init__(self, site: Site, name: str, address: str) -> None:
         self._name, self._live, self._open = name, site.live, False
-        self.publisher = Publisher(
-            site, name, status_of(site, name), vitals_of(site, name), address
+        self._publisher_to = partial(
+            Publisher, site, name, status_of(site, name), vitals_of(site, name)
         )
+        self._address, self.publisher = address, self._publisher_to(address)
         self.intervals = 0
 
-    def open(self) -> None:
+    def open(self, address: str) -> None:
+        """`address` may be one that was not known when the block was built."""
+        if address != self._address:
+            self._address, self.publisher = address, self._publisher_to(address)
         self.publisher.open()
         self._open = True
 

@@ -15,7 +15,8 @@ from semsense.sensing.occupancy import OccupancyDetector
 class occupancy(Block):
     """Posts each slot's state on `channels`. Its optional output is the IQ, tagged for `amc`.
 
-    `channels` is a number side by side around the centre, or a list of offsets from it.
+    `channels` is a number side by side around the centre, or a list of offsets from it. With a
+    `fixed_gain`, noise that rises across the whole band makes every channel busy.
     """
 
     def __init__(
@@ -28,10 +29,11 @@ class occupancy(Block):
         false_alarm: float = 1e-3,
         passband: float = 1.0,
         live: bool = False,
+        fixed_gain: bool = False,
     ) -> None:
         plan = ChannelPlan.make(channels, width_hz)
         self._detector = OccupancyDetector(
-            plan, sample_rate, slot_s, false_alarm, sense_s, passband
+            plan, sample_rate, slot_s, false_alarm, sense_s, passband, fixed_gain
         )
         self._detector.clock.rewinds = live
         self._timing = Timing(sample_rate, slot_s, live, self._detector.set_time)

@@ -3,7 +3,8 @@
 import math
 from pathlib import Path
 
-from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._block import Streams
+from gnuradio.semsense._site_block import SiteBlock
 from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timing_of
 from gnuradio.semsense._streams import IQ, IQ_BATCH, iq_batch
 
@@ -16,7 +17,7 @@ from semsense.site import Site
 _REPLAY_VALUES, _REPLAY_INTERVALS = 80_000, 256
 
 
-class receiver(Block):
+class receiver(SiteBlock):
     """What `stft`, `encoder`, `link` and `publisher` do in a row, at less cost.
 
     For a site with [access], it also senses and reports the channels.
@@ -30,21 +31,25 @@ class receiver(Block):
         erasure: float = 0.0,
         seed: int = 0,
     ) -> None:
-        site = Site.load(site)
+        self.site, self.hears, self._to, self._seed = Site.load(site), name, address, seed
+        self.prepare()
+        self.set_erasure(erasure)
+        self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
+        self._frames: list[bytes] = []
+        self._owed = 0  # the samples that they came from
+        rate = open_source(self.site, name).sample_rate
+        super().__init__([IQ], batch=iq_batch(rate, self.site.live))
+
+    def prepare(self) -> None:
+        site, name = self.site, self.hears
         self._receiver = Receiver(site, name)
         extractor = self._receiver.listener.extractor
         self._timing = timing_of(site, name, self._receiver.set_time)
         self._gauge, self._gain = Gauge(site, name, extractor), GainWatch(site, name)
-        self._sending = Sending(site, name, address)
-        self._seed = seed
-        self.set_erasure(erasure)
+        self._sending = Sending(site, name, self._to)
         self._enough = (
             1 if site.live else min(_REPLAY_VALUES / math.prod(extractor.shape), _REPLAY_INTERVALS)
         )
-        self._intervals: list[int] = []  # encoded, and waiting for the fusion node to take them
-        self._frames: list[bytes] = []
-        self._owed = 0  # the samples that they came from
-        super().__init__([IQ], batch=iq_batch(open_source(site, name).sample_rate, site.live))
 
     @property
     def sent(self) -> int:
@@ -54,7 +59,7 @@ class receiver(Block):
         self._link = ErasureLink(erasure, self._seed)
 
     def begin(self) -> None:
-        self._sending.open()
+        self._sending.open(self.fusion_address(self._to))
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         if not self._frames:

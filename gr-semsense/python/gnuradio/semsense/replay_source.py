@@ -12,6 +12,8 @@ from semsense.recordings import Capture, Reader, Recording, open_recording
 class replay_source(Block):
     """Plays any recording once, as fast as it is taken. Each capture starts with a radio's tags."""
 
+    recorded = True
+
     def __init__(
         self,
         path: str | Path | Recording,

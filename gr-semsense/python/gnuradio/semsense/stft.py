@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pmt
-from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._block import Streams
+from gnuradio.semsense._site_block import SiteBlock
 from gnuradio.semsense._stages import Gauge, timing_of
 from gnuradio.semsense._streams import CLIPPED, INTERVAL, IQ, IQ_BATCH
 
@@ -14,25 +15,26 @@ from semsense.receiver.receiver import Listener
 from semsense.site import Site
 
 
-class stft(Block):
+class stft(SiteBlock):
     """A float vector for each interval. The first, and each after a gap, has an `interval` tag."""
 
     def __init__(self, site: str | Path | Site, name: str) -> None:
-        site = Site.load(site)
-        if site.access:
+        self.site, self.hears = Site.load(site), name
+        if self.site.access:
             raise SemsenseError(
                 "a site with [access] needs the receiver block, which also senses the channels"
             )
-        self._listener = Listener(site, name)
+        self.prepare()
         extractor = self._listener.extractor
-        self._timing, self._gauge = (
-            timing_of(site, name, extractor.set_time),
-            Gauge(site, name, extractor),
-        )
         self._samples, self._next = extractor.clock.samples, -1
         batch = min(max(1, IQ_BATCH // self._samples), 16)
         super().__init__([IQ], [(np.float32, math.prod(extractor.shape))], batch)
         self.set_relative_rate(batch, IQ_BATCH)
+
+    def prepare(self) -> None:
+        self._listener = Listener(self.site, self.hears)
+        self._timing = timing_of(self.site, self.hears, self._listener.extractor.set_time)
+        self._gauge = Gauge(self.site, self.hears, self._listener.extractor)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         # A little less than they take, since a live stream may repeat some samples.

@@ -3,7 +3,8 @@
 import time
 from pathlib import Path
 
-from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._block import Streams
+from gnuradio.semsense._site_block import SiteBlock
 from gnuradio.semsense._streams import CAUGHT_UP, DROPPED, REPORT, write_reports
 
 from semsense.report.subscriber import Subscriber
@@ -12,18 +13,22 @@ from semsense.site import Site
 _TICK_S = 0.015
 
 
-class subscriber(Block):
+class subscriber(SiteBlock):
     """Binds at once to `address`, by default the site's. With port 0, read `address` back."""
 
     def __init__(self, site: str | Path | Site, address: str = "") -> None:
-        self._site = Site.load(site)
-        self._subscriber: Subscriber | None = Subscriber(self._site, address)
+        self.site = Site.load(site)
+        self._subscriber: Subscriber | None = Subscriber(self.site, address)
         self.address = self._subscriber.address
         self._told_s = 0.0
         super().__init__(outputs=[REPORT], batch=256)
 
+    def prepare(self) -> None:
+        self.finish()
+        self.begin()
+
     def begin(self) -> None:
-        self._subscriber = self._subscriber or Subscriber(self._site, self.address)
+        self._subscriber = self._subscriber or Subscriber(self.site, self.address)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         assert self._subscriber

@@ -36,7 +36,7 @@ class synthetic_source(Block):
         self._interval_s = Fraction(str(site.interval_s))
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
-        self.played = 0
+        self.played, self.recorded = 0, bool(intervals)
         if not intervals:  # the first scene takes long enough to make its report late
             self._simulated.heard(self._receiver, math.floor(time.time() / site.interval_s))
         super().__init__(outputs=[IQ], batch=IQ_BATCH)
