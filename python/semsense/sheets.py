@@ -1,6 +1,7 @@
 """CSV files as spreadsheets and loggers save them."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -12,6 +13,11 @@ LOOK_AHEAD = 60  # rows in which the separator and the table's start are found
 LARGEST_TABLE_BYTES = 1 << 30
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|.+")
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # its comma may group thousands, or be decimal
+# In lower case. The last two are how C programs on Windows print what is not a number.
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "?", "-inf"}
+MISSING |= {"-nan(ind)", "-1.#j"}
+_PADDING = re.compile(r"[\s'’]|(dbm?|dbfs|m)$")  # noqa: RUF001
 Rows = Iterator[tuple[int, list[str]]]
 
 
@@ -37,6 +43,21 @@ def read_rows(file: Iterator[str]) -> Rows:
         cells = [cell.strip() for cell in row]
         if any(cells) and not (cells[0].startswith("#") and len(cells[0]) > 1):
             yield reader.line_num, cells
+
+
+def number(cell: str, pointed: bool = False) -> float | None:
+    """NaN if it is missing, and None if it is no number. `pointed`: its column has decimal points."""
+    text = _PADDING.sub("", cell.lower().replace("−", "-"))
+    if text in MISSING:
+        return math.nan
+    if "," in text:
+        # The last mark is the decimal one; a lone comma groups thousands only beside points.
+        grouping = text.rfind(".") > text.rfind(",") or (pointed and GROUPED.fullmatch(text))
+        text = text.replace(",", "") if grouping else text.replace(".", "").replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def inert(value: object) -> object:

@@ -20,6 +20,7 @@ def table(separator=",", head="", prefix=lambda i: [], cell=str, values=POWER):
     [
         table(),
         table(" "),
+        table(cell=lambda v: f"{v} dBm"),
         table("\t", "a\tb\tc\n"),
         "\ufeff"
         + table(";", "Band scan\n\nA;B;C\n", cell=lambda v: str(v).replace(".", ",")).replace(

@@ -11,14 +11,11 @@ import numpy as np
 
 from semsense.access.controller import MOST_CHANNELS
 from semsense.errors import SemsenseError
-from semsense.sheets import LOOK_AHEAD, read_table
+from semsense.sheets import LOOK_AHEAD, number, read_table
 
 MOST_VALUES = 100_000_000
 _ABOVE_FLOOR_DB = 6.0
 _WORDS = {"busy": 1.0, "true": 1.0, "yes": 1.0, "idle": 0.0, "false": 0.0, "no": 0.0, "free": 0.0}
-_WORDS |= dict.fromkeys(
-    ("", "na", "n/a", "#n/a", "null", "none", "unknown", "-", "?", "-nan(ind)", "-1.#j"), np.nan
-)
 _TIME_HEADING = re.compile(
     r"(time|date|slot|index|sample|utc|seconds|t|ts)(stamp|time)?([^a-z].*)?|unnamed: 0|#"
 )
@@ -108,9 +105,9 @@ def _first_data_row(rows: list[list[str]]) -> int:
 
 def _number(cell: str) -> float | None:
     try:
-        return _WORDS[cell] if cell in _WORDS else float(cell.replace(",", ".").replace("−", "-"))
+        return float(cell)  # nearly all of a hundred million cells are this plain
     except ValueError:
-        return None
+        return _WORDS[cell] if cell in _WORDS else number(cell)
 
 
 def _numbers(line: int, cells: list[str]) -> np.ndarray:

@@ -11,6 +11,20 @@ FILL = 0.7  # of a channel that a signal's main lobe takes
 _BANK_SLOTS = 4
 
 
+def droop(samples: int, edge_db: float) -> np.ndarray:
+    """A receiver's filter, as the amplitude in each bin of an FFT. It loses `edge_db` at the edges."""
+    return 10 ** (-edge_db / 20 * np.abs(2 * scipy.fft.fftfreq(samples).astype(np.float32)) ** 4)
+
+
+def moved(iq: np.ndarray, bins: int, center: float, length: int) -> np.ndarray:
+    """A spectrum of `length` bins, with the middle `bins` of `iq`'s at `center`, each of mean power 1."""
+    offsets, spectrum = np.arange(-(bins // 2), bins // 2), np.zeros(length, np.complex64)
+    spectrum[(round(center * length) + offsets) % length] = dsp.unit_power(
+        scipy.fft.fft(iq)[offsets]
+    )
+    return spectrum
+
+
 class SimulatedBand:
     """Noise of unit power, with sloping edges and a DC spike, and signals in channels on request.
 
@@ -29,12 +43,8 @@ class SimulatedBand:
         self._rng, self._samples, self._dc = rng, samples, np.complex64(dc)
         self._edges = plan.edges(sample_rate)
         self._length = scipy.fft.next_fast_len(_BANK_SLOTS * samples)
-        self._freq = scipy.fft.fftfreq(self._length).astype(np.float32)
-        self._response = 10 ** (-droop_db / 20 * np.abs(2 * self._freq) ** 4)
+        self._response, self._hiss = droop(self._length, droop_db), droop(samples, droop_db)
         self._bank: dict[tuple[str, int], np.ndarray] = {}
-        self._hiss = 10 ** (-droop_db / 20 * np.abs(2 * scipy.fft.fftfreq(samples)) ** 4).astype(
-            np.float32
-        )
 
     def noise(self) -> np.ndarray:
         """One slot."""
@@ -49,12 +59,8 @@ class SimulatedBand:
         if (modulation, channel) not in self._bank:
             # Made at four times the channel's width, then moved into it through a transmit filter.
             bins = max(round((high - low) * self._length), 1)
-            narrow = scipy.fft.fft(modulate(self._rng, modulation, 4 * bins, FILL / 4))
-            offsets = np.arange(-(bins // 2), bins // 2)
-            spectrum = np.zeros(self._length, np.complex64)
-            spectrum[(round((low + high) / 2 * self._length) + offsets) % self._length] = (
-                dsp.unit_power(narrow[offsets])
-            )
+            narrow = modulate(self._rng, modulation, 4 * bins, FILL / 4)
+            spectrum = moved(narrow, bins, (low + high) / 2, self._length)
             scale = self._length**0.5 * self._response
             self._bank[modulation, channel] = scipy.fft.ifft(spectrum * scale).astype(np.complex64)
         start = self._rng.integers(self._length - self._samples)

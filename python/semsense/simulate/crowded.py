@@ -8,6 +8,7 @@ import scipy
 from semsense import dsp
 from semsense.dsp import log_uniform
 from semsense.sensing.classes import CLASSES
+from semsense.simulate.band import droop, moved
 from semsense.simulate.modulations import modulate
 
 
@@ -25,10 +26,7 @@ def place(rng: np.random.Generator, signal: Placed) -> np.ndarray:
     """A signal's samples, through a transmit filter of twice its bandwidth, for unit noise."""
     length = scipy.fft.next_fast_len(signal.samples)
     bins = max(int(2 * signal.bandwidth * length), 16)
-    narrow = scipy.fft.fft(modulate(rng, signal.modulation, 2 * bins, 0.25))
-    offsets = np.arange(-(bins // 2), bins // 2)
-    spectrum = np.zeros(length, np.complex64)
-    spectrum[(round(signal.offset * length) + offsets) % length] = narrow[offsets]
+    spectrum = moved(modulate(rng, signal.modulation, 2 * bins, 0.25), bins, signal.offset, length)
     scale = np.float32(10 ** (signal.snr_db / 20) * signal.bandwidth**0.5)
     return dsp.unit_power(scipy.fft.ifft(spectrum)[: signal.samples]) * scale
 
@@ -47,9 +45,5 @@ def crowded_band(rng: np.random.Generator, samples: int) -> tuple[np.ndarray, li
             )
         )
         iq[start : start + count] += place(rng, signals[-1])
-    droop = 10 ** (
-        -rng.uniform(0, 0.3) * np.abs(2 * scipy.fft.fftfreq(samples)).astype(np.float32) ** 4
-    )
-    return (scipy.fft.ifft(scipy.fft.fft(iq) * droop) + rng.uniform(0, 3)).astype(
-        np.complex64
-    ), signals
+    iq = scipy.fft.ifft(scipy.fft.fft(iq) * droop(samples, rng.uniform(0, 6)))
+    return (iq + rng.uniform(0, 3)).astype(np.complex64), signals

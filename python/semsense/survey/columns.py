@@ -11,7 +11,7 @@ import numpy as np
 
 from semsense.errors import SemsenseError
 from semsense.geo import Origin, check_degrees
-from semsense.sheets import LOOK_AHEAD, read_table
+from semsense.sheets import GROUPED, LOOK_AHEAD, MISSING, number, read_table
 from semsense.survey import coordinates
 from semsense.units import HEMISPHERES
 
@@ -26,10 +26,8 @@ _HEADINGS = {
     "date": "(gps|utc|local)?date(utc|gmt|local)?",
     "zone": "(time)?zone|tz|(utc|gmt|tz|timezone)offset(h|hours)?",
 }
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "-inf"}
 _BRACKETED_ZONE = re.compile(r"(time\w*)\s*[(\[].*", re.I)  # the walk reads it from the heading
 _UNIT = re.compile(r"[(\[]?(db|dbm|dbfs|m|s|deg|degrees|°|utc|-|)[)\]]?", re.I)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 @contextmanager
@@ -76,7 +74,7 @@ class Columns:
                 raise ValueError(f"it has more than {MOST_ROWS:,} rows; split it")
 
     def _keep_letter(self, place: int, cell: str, line: int) -> None:
-        cell = "" if cell.lower() in _MISSING else cell
+        cell = "" if cell.lower() in MISSING else cell
         if coordinates.is_hemisphere(cell):
             self._letters[place].append(cell)
         elif coordinates.names_hemispheres(self._header[place]):
@@ -99,13 +97,13 @@ class Columns:
             commas
             and not pointed
             and name in ("x_m", "y_m")
-            and all(map(_GROUPED.fullmatch, commas))
+            and all(map(GROUPED.fullmatch, commas))
         ):
             line = self.lines[cells.index(commas[0])]
             raise ValueError(
                 f"line {line}: is the comma in '{commas[0]}' a decimal mark? Use a point"
             )
-        values = {cell: _number(cell, pointed) for cell in distinct}
+        values = {cell: number(cell, pointed) for cell in distinct}
         for cell, value in values.items():
             if value is None or abs(value) > largest:
                 line = self.lines[cells.index(cell)]
@@ -148,7 +146,7 @@ class Columns:
 
     def _with_hemispheres(self, axis: str) -> list[str]:
         """A coordinate's cells, each with its hemisphere wherever that was written; "" if missing."""
-        cells = ["" if cell.lower() in _MISSING else cell for cell in self.text[axis]]
+        cells = ["" if cell.lower() in MISSING else cell for cell in self.text[axis]]
         letters = coordinates.hemisphere_column(
             self._header, self._places[axis], axis, self._letters
         )
@@ -196,17 +194,3 @@ def _find_header(
     raise ValueError(
         f"no column {missing[0]}; its header needs {', '.join(needed)}, and x_m and y_m or lat and lon"
     )
-
-
-def _number(cell: str, pointed: bool) -> float | None:
-    text = re.sub(r"[\s'’]|(dbm?|dbfs|m)$", "", cell.lower().replace("−", "-"))  # noqa: RUF001
-    if text in _MISSING:
-        return np.nan
-    if "," in text:
-        # The last mark is the decimal one; a lone comma groups thousands only beside points.
-        grouping = text.rfind(".") > text.rfind(",") or (pointed and _GROUPED.fullmatch(text))
-        text = text.replace(",", "") if grouping else text.replace(".", "").replace(",", ".")
-    try:
-        return float(text)
-    except ValueError:
-        return None
