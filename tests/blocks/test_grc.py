@@ -132,7 +132,6 @@ def test_a_radio_and_the_fusion_node(programs, spawn, tmp_path):
 
 
 def test_the_closed_loop(programs, spawn):
-    said = ends_well(
-        window(spawn, programs, "spectrum_access", "len(top.display._states) >= 100", "slots=100")
-    )
+    over = "top.network.played and len(top.display._states) >= 100"
+    said = ends_well(window(spawn, programs, "spectrum_access", over, "slots=100"))
     assert float(said.partition("Packet-present success: ")[2].strip("%\n")) > 85
