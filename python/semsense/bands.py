@@ -6,7 +6,6 @@ import numpy as np
 from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
-NO_CHANNELS = np.empty((0, 2))
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

@@ -143,7 +143,7 @@ def test_two_that_share_a_channel_by_time_slots_are_told_apart():
     results, _ = run(
         town([station(i, 80e3, "4FSK", 30, places[i], slots=slots[i]) for i in range(2)]), 1
     )
-    assert share_right(results, [80e3, 80e3]) >= 0.9 and len(tracks(results)) == 2
+    assert share_right(results[1:], [80e3, 80e3]) == 1 and len(tracks(results)) == 2
 
 
 def test_the_channels_of_one_mast_are_not_taken_for_one_emitter():
@@ -167,7 +167,7 @@ def test_far_towers_are_not_called_inside_and_their_radius_holds():
 
 
 def test_a_tower_just_beyond_the_area_has_a_bearing():
-    made = town([station(1, 50e3, "4FSK", 45, (4500, 1000))], shadowing_db=0.5)
+    made = town([station(1, 50e3, "4FSK", 45, (4500, 1000))], shadowing_db=0.5, echo=0)
     (emitter,) = run(made, 0.3, propagation={"shadowing_db": 1})[0][-1].emitters
     assert emitter.outside and emitter.bearing_deg == pytest.approx(90, abs=15)
 

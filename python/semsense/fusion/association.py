@@ -40,7 +40,7 @@ _STILL, _RESTLESS = (
     0.5,
     25.0,
 )  # fading, in dB²: of a fixed emitter, and of one that is carried about
-_HOP_FADING = 5.0  # echoes differ between frequencies
+_HOP_FADING = 12.0  # echoes differ between frequencies
 # Log odds before any reading, against a new track.
 _GOES_ON, _GOES_ON_UNCONFIRMED, _RETURNS, _RETURNS_UNCONFIRMED = 6.0, 2.5, 1.5, -1.0
 _VOUCHED = 5.0  # the odds at which a track vouches for a doubtful emitter
@@ -184,9 +184,9 @@ def _hopped_from(
             odds, offset_db, _, plain = patterns.compare(
                 levels[t], reading, head.fading + _HOP_FADING
             )
-            odds += _power_odds(offset_db, _HOP_FADING) - 3 * _width_misfit(head, emitter)
+            odds += _power_odds(offset_db, 6) - 3 * _width_misfit(head, emitter)
             # The more receivers hear it, the more a true match gives, and the more is asked.
-            odds += (abuts and roams) * 3 + abuts - 1.5 - 0.35 * min(plain, 8)
+            odds += (abuts and roams) * 2 + abuts * 2 - 1.5 - 0.15 * min(plain, 8)
             if odds > best:
                 row, best = t, odds
     return row

@@ -12,13 +12,13 @@ from semsense.fusion.found import FOUND, NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.ledger import Ledger
 from semsense.fusion.readings import TimeSplitter, read
+from semsense.fusion.rules import overrule
 from semsense.fusion.tuning import Tuning
 from semsense.locating.locator import Readings
 from semsense.models import Model, MonitorManifest
-from semsense.values import RISEN, Report, Span
+from semsense.values import Report, Span
 
 DOUBTFUL = 0.08  # a less likely candidate is dropped, whatever the tracks say
-_TOGETHER = 2  # intervals within which a jammer begins at every receiver
 
 
 class DetectionDecoder:
@@ -69,10 +69,7 @@ class DetectionDecoder:
         self.tuning.correct(heard.signals, heard.states["reports"])
         found = candidates.gather(heard)
         confidence = scipy.special.expit(self._network(views=found.views, wholes=found.wholes)[0])
-        for c in np.unique(found.owners[heard.signals["confidence"] == RISEN]):
-            own = heard.signals[found.owners == c]
-            if (own["confidence"] == RISEN).mean() >= 0.5:
-                confidence[c] = _jammed(own["run"], len(reports))
+        overrule(confidence, found, heard)
         table, common_hz = found.table, self.tuning.common_hz
         wanted = (confidence > DOUBTFUL) & ~bands.on_channels(
             table["freq_hz"] - common_hz, table["width_hz"], self._ignore
@@ -87,11 +84,3 @@ class DetectionDecoder:
         )
         rows, readings = self._splitter.split(rows, members, readings, heard.signals)
         return Found(rows, Readings(*readings), crowded=crowded, common_hz=common_hz)
-
-
-def _jammed(runs: np.ndarray, receivers: int) -> float:
-    """Noise that rises at several receivers at once is an emitter. At one, it is that one's neighbour."""
-    together = (np.abs(runs - runs[:, None]) <= _TOGETHER).sum(1).max()
-    if together >= min(3, receivers) or 2 <= together >= receivers / 2:
-        return 0.95
-    return 0.3 if len(runs) > 1 else 0.0

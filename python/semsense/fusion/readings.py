@@ -154,12 +154,8 @@ def _parts(own: Records, parts: np.ndarray) -> int:
             parts[part, i] = (
                 level_db + 10 * math.log10(slices.mean()) if level_db > -50 else -np.inf
             )
-    both = clear & np.isfinite(parts[1])
-    contrast_db = (np.maximum(parts[0], -50) - np.maximum(parts[1], -50))[
-        both | (clear & np.isfinite(parts[0]))
-    ]
-    finite_db = (parts[0] - parts[1])[both & np.isfinite(parts[0])]
-    differs = (len(finite_db) > 1 and np.ptp(finite_db) > _SPLIT_DB) or (
-        contrast_db.max() > 0 > contrast_db.min() + _SPLIT_DB
-    )
-    return own[first].on if both.sum() > 1 and differs else 0
+    # Each part must be plain at two receivers, and the second must hold its own at one.
+    plain = parts > 10 * np.log10(own.width_hz + bands.BLUR_HZ) + _CLEAR_SNR_DB - 3
+    contrast_db = (np.maximum(parts[0], -50) - np.maximum(parts[1], -50))[clear]
+    differs = np.ptp(contrast_db) > _SPLIT_DB and contrast_db.min() < _SPLIT_DB / 2
+    return own[first].on if differs and min(plain[0].sum(), plain[1].sum()) > 1 else 0

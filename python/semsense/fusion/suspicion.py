@@ -22,7 +22,7 @@ SIGNS = np.dtype(
             "mixed",  # the level that strong signals' third-order product would have if they saturated it
             "mix_fit",  # how well its frequency fits
             "clip_fit",  # the same, for a product of clipping I and Q
-            "twinned",  # the level of a signal that lies midway between this and a twin
+            "twinned",  # the level of one that keyed with it, or lies midway between it and a twin
             "copied",  # the level of a nearby signal that has this one's width and keying
             "skirt",  # the density of the nearest stronger signal's skirt, plus 20 dB
             "inside",  # the density of a wider signal that holds it, plus 20 dB
@@ -124,12 +124,14 @@ def _sidebands(signal: Records, parents: Records, known: Records, signs: Records
             parent.on, signal.on
         )
         # A copy is never on without its parent.
-        together = signal.run <= parent.run + 1 and signal.absent > parent.absent - 0.05
+        together = signal.run <= parent.run + 1 and signal.absent > 0.8 * parent.absent - 0.05
         signs.copied = max(signs.copied, level * same * together)
-        for twin in known:
-            miss_hz = twin.freq_hz + signal.freq_hz - 2 * parent.freq_hz
-            if (
-                abs(miss_hz) < 1500 + 0.2 * parent.width_hz
-                and abs(twin.power_db - signal.power_db) < 6
-            ):
-                signs.twinned = max(signs.twinned, level)
+        keyed_together = parent.absent > 0.05 and abs(signal.run - parent.run) <= 1
+        twin = False
+        for other in known:
+            miss_hz = other.freq_hz + signal.freq_hz - 2 * parent.freq_hz
+            twin |= (
+                abs(miss_hz) < 2000 + 0.2 * parent.width_hz
+                and abs(other.power_db - signal.power_db) < 10
+            )
+        signs.twinned = max(signs.twinned, level * together * (twin or keyed_together))

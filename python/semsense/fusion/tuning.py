@@ -148,7 +148,10 @@ def _learn(
                             pull, held = pull + weight * (shift_hz - shifts_hz[r]), held + weight
         at, best = min(max(round(_STEPS + shifts_hz[r] / step_hz), 0), 2 * _STEPS), own.argmax()
         # The best shift must beat the present one, and a twin one channel along must not tie with it.
-        if own[best] > own[at] + _MARGIN + 0.01 * own[best] and abs(best - at) * step_hz > 600:
+        if (
+            own[best] > max(own[at], 0) + _MARGIN + 0.01 * own[best]
+            and abs(best - at) * step_hz > 600
+        ):
             shifts_hz[r], at = (best - _STEPS) * step_hz, best
         elif held:
             shifts_hz[r] += pull / (held + 0.3 * max(own[at], 0) + 0.1)

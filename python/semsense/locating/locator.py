@@ -21,7 +21,8 @@ RADIUS_SHARE = 0.9
 NEAREST_M = 10.0
 USUAL_SHARE = 0.8
 CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
-INSIDE, OUTSIDE = 0.2, 0.7  # between these chances of being outside the area, it is not known
+INSIDE, OUTSIDE = 0.1, 0.7  # between these chances of being outside the area, it is not known
+_LIKELY_INSIDE = 0.2  # up to this chance, a radius leaves the far possibilities out
 _RING_CELLS = 12
 _POINTED = 0.8  # the mean resultant length of directions that make a bearing: within about 40°
 _FIRST_CELLS, _MOST_SPLITS = 100, 160
@@ -97,15 +98,15 @@ def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> n
         outside, bearing = cells[beyond, _MASS].sum() / total, np.nan
         if outside < OUTSIDE:
             x, y = _middle(cells[~beyond], len(shadows.values) > 0)
-        if outside > INSIDE:
+        if outside > _LIKELY_INSIDE:
             turn, pointed, range_m = _direction(cells[beyond], middle_x, middle_y)
             bearing = math.degrees(turn) % 360 if pointed > _POINTED else np.nan
             if outside >= OUTSIDE:
                 x, y = middle_x + range_m * math.sin(turn), middle_y + range_m * math.cos(turn)
-        # One that is called inside gets a radius as if it were, made up for the chance that it is not.
+        # One that is likely inside gets a radius as if it were, made up for the chance that it is not.
         held, share = (
             (cells, RADIUS_SHARE)
-            if outside > INSIDE
+            if outside > _LIKELY_INSIDE
             else (cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95))
         )
         out[:, e] = x, y, _radius(held, x, y, share), outside, bearing, reference + math.log(total)

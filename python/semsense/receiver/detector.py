@@ -68,8 +68,10 @@ class Detector:
         # The window spreads each independent value over two bins.
         deviation = noise / np.sqrt(self._framing.frames / len(slices) * bins / 2)
         _time_patterns(powers - noise[:, None], deviation, detections)
-        if not self._floor.overloaded:
-            detections = np.concatenate([detections, self._risen(above_db, covered)])
+        if not self._floor.overloaded and len(risen := self._risen(above_db, covered)):
+            detections = np.append(
+                detections[detections["width_hz"] < risen["width_hz"] / 2], risen
+            )
         rise_db = max(float(np.median(above_db)), 0)
         return Report(self._span, detections, len(detections), rise_db)
 

@@ -11,7 +11,7 @@ from semsense.simulate.air import Town
 from semsense.simulate.cheap import Flaws
 from semsense.simulate.station import Keying, Station
 
-SIDE_M, SAMPLE_RATE, CENTER_HZ, INTERVAL_S, SHADOWING_DB = 2000.0, 2.4e6, 450e6, 0.1, 4.0
+SIDE_M, SAMPLE_RATE, CENTER_HZ, INTERVAL_S = 2000.0, 2.4e6, 450e6, 0.1
 AREA = (0.0, SIDE_M), (0.0, SIDE_M)
 RECEIVERS = np.array(
     [

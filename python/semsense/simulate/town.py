@@ -179,13 +179,13 @@ class _Plan:
 
     def _channel(self, width_hz: float) -> float | None:
         rng, rate = self._rng, self.town.sample_rate
+        if rng.random() < 0.01:  # just beyond the edge, whence it is aliased
+            return float(rng.choice([-1, 1]) * (rng.uniform(0.51, 0.58) * rate + width_hz / 2))
         for _ in range(8):
             wide = width_hz > 2 * self.raster_hz
             reach, middle = (0.47 * self.passed, 0) if wide else (self._reach, self._middle)
             offset_hz = middle * rate + rng.uniform(-1, 1) * max(reach * rate - width_hz / 2, 0)
-            if rng.random() < 0.01:  # just beyond the edge, whence it is aliased
-                offset_hz = rng.choice([-1, 1]) * (rng.uniform(0.51, 0.58) * rate + width_hz / 2)
-            elif rng.random() < (0.15 if wide else 0.01) * self._worse:
+            if rng.random() < (0.15 if wide else 0.01) * self._worse:
                 offset_hz = 0.0
             elif rng.random() < 0.9:
                 offset_hz = self._start_hz + round(offset_hz / self.raster_hz) * self.raster_hz
