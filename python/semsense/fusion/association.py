@@ -184,7 +184,11 @@ def _hopped_from(
             odds, offset_db, _, plain = patterns.compare(
                 levels[t], reading, head.fading + _HOP_FADING
             )
-            odds += _power_odds(offset_db, 6) - 3 * _width_misfit(head, emitter)
+            odds += _power_odds(offset_db, 6) - (
+                3
+                * _width_misfit(head, emitter)
+                * (bands.slices_on(emitter.on) > 1)  # a sliver is wider
+            )
             # The more receivers hear it, the more a true match gives, and the more is asked.
             odds += (abuts and roams) * 2 + abuts * 2 - 1.5 - 0.15 * min(plain, 8)
             if odds > best:

@@ -16,8 +16,9 @@ from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.memory import Memory
 from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.inputs import open_model
+from semsense.locating.learning import Learner
 from semsense.locating.locator import LIMITED_DB, Readings
-from semsense.locating.placer import Placer, Shadowing, mapped
+from semsense.locating.placer import Placer, mapped
 from semsense.locating.prior import Prior
 from semsense.recordings.recording import EPOCH
 from semsense.site import Site
@@ -27,9 +28,7 @@ LISTED = 300  # intervals for which a silent track stays in the output
 NARROWEST_HZ = (
     8e3  # an SNR counts the noise in at least this, so that a pause in speech does not move it
 )
-_TEACHES_AT = (
-    6  # a track's pattern says something of the shadowing once it rests on this many intervals
-)
+_TEACHES_AT = 6  # intervals; a track that rests on this many says something of its site
 _VOUCHED_ODDS = 12.0  # by which a track multiplies those of a doubtful emitter
 
 
@@ -46,7 +45,8 @@ class Interpreter:
         self.decoder = (DetectionDecoder if model.manifest.detects else LatentDecoder)(model, count)
         self._tracker = Tracker(count, site.interval_s)
         self._emitters, self._tracks = Placer(REMEMBERED, count), Placer(REMEMBERED, count)
-        self._shadowing = Shadowing() if site.propagation.shadowing_db is None else None
+        self._stated = site.propagation.shadowing_db is not None
+        self._learner = Learner(self.known.habits.shadowing_db, self._stated)
         self._listed: dict[int, tuple[int, Track]] = {}  # by number, with its last interval
         self._step_us = Fraction(str(site.interval_s)) * 10**6
 
@@ -67,16 +67,16 @@ class Interpreter:
             }
         )
         tracks = self._tracker.memories(names, tuning.common_hz if tuning else 0.0, since)
-        shadowing_db = self._shadowing.db if self._shadowing else None
+        shadowing_db = None if self._stated else self.known.habits.shadowing_db
         return Memory(tracks, self._tracker.last_number, shifts_hz, shadowing_db)
 
     def recall(self, memory: Memory) -> None:
         """Goes on from an earlier run. Call it before the first interval."""
         self._tracker.recall(memory, self._site.names)
         self.known.recalled_tuning_hz = memory.tuning_hz
-        if self._shadowing and memory.shadowing_db:
-            self._shadowing = Shadowing(memory.shadowing_db)
-            self.known.learn_shadowing(self._shadowing.db)
+        if memory.shadowing_db and not self._stated:
+            self._learner = Learner(memory.shadowing_db)
+            self.known.learn(self._learner.habits)
 
     def _result(self, interval: int, reports: dict, found: Found) -> Result:
         step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
@@ -163,14 +163,10 @@ class Interpreter:
         if not len(rows):
             return
         heads, pooled, known = self._tracker.heads[rows], self._tracker.pooled(rows), self.known
-        if (
-            self._shadowing
-            and not known.prior.in_band
-            and (ripe := heads["hits"] == _TEACHES_AT).any()
-        ):
+        if not known.prior.in_band and (ripe := heads["hits"] == _TEACHES_AT).any():
             readings = self._for_prior(known.prior, pooled.rows(ripe), heads["widest_hz"][ripe])
-            self._shadowing.learn(known.prior, known.layout.positions_m, readings)
-            known.learn_shadowing(self._shadowing.db)
+            self._learner.learn(known.prior, known.layout.positions_m, readings)
+            known.learn(self._learner.habits)
         hopping = heads["hops"] >= HOPPER
         freqs_hz = (
             np.where(hopping, (heads["low_hz"] + heads["high_hz"]) / 2, heads["freq_hz"])

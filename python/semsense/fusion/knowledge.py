@@ -11,7 +11,7 @@ from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.inputs import lay_out, open_model
 from semsense.locating.calibration import MOVED_M, Calibration, FittedReceiver, Setup
-from semsense.locating.placer import USUAL_SHADOWING_DB
+from semsense.locating.learning import Habits
 from semsense.locating.prior import Prior
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
@@ -45,7 +45,7 @@ class Knowledge:
             )
         self.uncalibrated: dict[str, str] = {}  # and why
         stated_db = site.propagation.shadowing_db
-        self._shadowing_db = USUAL_SHADOWING_DB if stated_db is None else stated_db
+        self.habits = Habits() if stated_db is None else Habits(stated_db)
         self._detects = open_model(site).manifest.detects
         self.recalled_tuning_hz: dict[str, float] = {}
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
@@ -120,21 +120,21 @@ class Knowledge:
                 tuning_hz[r] = 0
         return tuning_hz
 
-    def learn_shadowing(self, shadowing_db: float) -> None:
-        if shadowing_db != self._shadowing_db:
-            self._shadowing_db, self._prior = shadowing_db, None
+    def learn(self, habits: Habits) -> None:
+        if habits != self.habits:
+            self.habits, self._prior = habits, None
 
     @property
     def prior(self) -> Prior:
         if self._prior is None:
             prior = self._calibrated(self.calibration) if self.calibration else self._plain()
-            self._prior = prior.on_real_air() if self._detects else prior
+            self._prior = prior.on_real_air(self.habits.far_share) if self._detects else prior
         return self._prior
 
     def _plain(self) -> Prior:
         stated = self._site.propagation
         return Prior(
-            *self.layout.bounds_m, stated.exponent, self._shadowing_db, stated.snr_at_1km_db
+            *self.layout.bounds_m, stated.exponent, self.habits.shadowing_db, stated.snr_at_1km_db
         )
 
     def _calibrated(self, calibration: Calibration) -> Prior:

@@ -5,10 +5,13 @@ import numpy as np
 
 from semsense import bands
 from semsense.fusion.candidates import Candidates, Heard
+from semsense.fusion.tuning import TONE_HZ
 from semsense.values import RISEN, Records
 
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver
 _SIDEBAND = 4.0  # tens of dB below its parent
+_PRODUCT = 1.5  # likewise, at least
+_FOLLOWS_DB, _DC_HZ = 3.0, 300.0
 _SAME_BAND = 0.45
 
 
@@ -20,9 +23,27 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
         if (own["confidence"] == RISEN).mean() >= 0.5:
             confidence[c] = _jammed(own["run"], (heard.states["reports"] > 0).sum())
 
+    def everywhere(sign: np.ndarray) -> np.ndarray:
+        return np.bincount(found.owners, ~sign, count) == 0
+
+    signs, states = heard.signs, heard.states[signals["receiver"]]
+    steady_tone = (signals["widest_hz"] < TONE_HZ) & (signals["absent"] < 0.05)
+    confidence[
+        everywhere(steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _DC_HZ))
+    ] = 0
     # Every radio and transmitter has faint sidebands, at offsets of its own.
-    plain = np.bincount(found.owners, heard.signs["twinned"] < _SIDEBAND, count)
-    confidence[plain == 0] = 0
+    confidence[everywhere(signs["twinned"] >= _SIDEBAND)] = 0
+
+    # Radios of one make mix strong signals alike: the product keys with them, and follows their cube.
+    mixed = everywhere((signs["mix_fit"] > 0.3) & (signs["mixed"] > _PRODUCT))
+    for c in np.flatnonzero(mixed & (confidence > 0)):
+        own = found.owners == c
+        spread_db, cubed_spread_db = (
+            signals["power_db"][own].std(),
+            20 * signs["intercept"][own].std(),
+        )
+        follows = own.sum() > 3 and cubed_spread_db < min(spread_db / 3, _FOLLOWS_DB)
+        confidence[c] *= not (follows or signs["mix_keyed"][own].mean() > 0.5)
 
     # A receiver that finds one signal twice makes a second candidate on top of the first.
     listed = np.flatnonzero(confidence > 0.5)

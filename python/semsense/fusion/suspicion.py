@@ -21,7 +21,9 @@ SIGNS = np.dtype(
             "mirror_fit",  # how alike that one's band and keying are
             "mixed",  # the level that strong signals' third-order product would have if they saturated it
             "mix_fit",  # how well its frequency fits
-            "clip_fit",  # the same, for a product of clipping I and Q
+            "intercept",  # the receiver's third-order intercept that this implies, over its noise
+            "mix_keyed",  # whether it began when the last of those did
+            "clip_fit",  # how well its frequency fits a product of clipping I and Q
             "twinned",  # the level of one that keyed with it, or lies midway between it and a twin
             "copied",  # the level of a nearby signal that has this one's width and keying
             "skirt",  # the density of the nearest stronger signal's skirt, plus 20 dB
@@ -83,35 +85,40 @@ def _neighbour(signal: Records, other: Records, center_hz: float, signs: Records
 def _products(
     signal: Records, parents: Records, center_hz: float, span_hz: float, signs: Records
 ) -> None:
-    offset_hz = signal.freq_hz - center_hz
+    """Of the third order: two parents' frequencies less a third's, or minus the sum of all three."""
     for a in range(len(parents)):
         for b in range(a, len(parents)):
             for c in range(len(parents)):
-                trio = parents[a], parents[b], parents[c]
-                level_db = (
-                    trio[0].power_db + trio[1].power_db + trio[2].power_db - 2 * parents[0].power_db
+                first, second, third = parents[a], parents[b], parents[c]
+                cubed_db = (
+                    first.power_db
+                    + second.power_db
+                    + third.power_db
+                    + 6 * (a != b)
+                    - signal.power_db
                 )
-                level_db += 6 * (a != b) - signal.power_db
-                if level_db < 5:
+                level = (cubed_db - 2 * parents[0].power_db) / 10
+                if level < 0.5:
                     continue
-                doubt_hz = 700 + 0.2 * max(trio[0].width_hz, trio[1].width_hz, trio[2].width_hz)
-                both_hz, third_hz = (
-                    trio[0].freq_hz + trio[1].freq_hz - 2 * center_hz,
-                    trio[2].freq_hz - center_hz,
+                doubt_hz = 700 + 0.2 * max(first.width_hz, second.width_hz, third.width_hz)
+                pair_hz = first.freq_hz + second.freq_hz
+                fit = _fit(pair_hz - third.freq_hz - signal.freq_hz, doubt_hz, span_hz)
+                if c != a and c != b and fit > 0.02 and fit * level > signs.mix_fit * signs.mixed:
+                    signs.mixed, signs.mix_fit = level, fit
+                    signs.intercept = (cubed_db / 2 - 10 * math.log10(span_hz)) / 10 - 3
+                    last = first if first.run < second.run else second
+                    last = last if last.run < third.run else third
+                    signs.mix_keyed = last.absent > 0.05 and abs(signal.run - last.run) <= 1
+                fit = _fit(
+                    pair_hz + third.freq_hz + signal.freq_hz - 4 * center_hz, doubt_hz, span_hz
                 )
-                miss_hz = (both_hz - third_hz - offset_hz + span_hz / 2) % span_hz - span_hz / 2
-                fit = math.exp(-((miss_hz / doubt_hz) ** 2) / 2)
-                if (
-                    c != a
-                    and c != b
-                    and fit * level_db / 10 > signs.mix_fit * signs.mixed
-                    and fit > 0.02
-                ):
-                    signs.mixed, signs.mix_fit = level_db / 10, fit
-                miss_hz = (both_hz + third_hz + offset_hz + span_hz / 2) % span_hz - span_hz / 2
-                signs.clip_fit = max(
-                    signs.clip_fit, math.exp(-((miss_hz / doubt_hz) ** 2) / 2) * (level_db > 12)
-                )
+                signs.clip_fit = max(signs.clip_fit, fit * (level > 1.2))
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _fit(miss_hz: float, doubt_hz: float, span_hz: float) -> float:
+    """From 0 to 1. A product beyond the band is aliased into it."""
+    return math.exp(-((((miss_hz + span_hz / 2) % span_hz - span_hz / 2) / doubt_hz) ** 2) / 2)
 
 
 @numba.njit(cache=True, nogil=True)

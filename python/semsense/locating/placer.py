@@ -1,4 +1,4 @@
-"""From an emitter's powers at the receivers to its place, at a site whose shadowing may be unknown."""
+"""From an emitter's powers at the receivers to its place."""
 
 import math
 from dataclasses import replace
@@ -10,14 +10,6 @@ from semsense.locating.locator import INSIDE, OUTSIDE, Readings, locate
 from semsense.locating.prior import Prior
 from semsense.values import Place
 
-USUAL_SHADOWING_DB = 8.0  # a town's
-_SHADOWINGS_DB = np.array([2.5, 4.0, 5.5, 8.0, 11.0, 15.0])
-_SPREAD = 0.4  # of the logarithm of the shadowing, before any track is heard
-_TRUST, _KEEP = (
-    0.6,
-    0.99,
-)  # of a track's evidence, since several may share a mast; of older evidence
-_CAUTION = 0.6  # the quantile of the posterior that is used
 _UNCHANGED = 0.15  # of the shadowing: a reading that moves less gives the same place
 
 
@@ -40,31 +32,6 @@ def mapped(place: Place, origin: Origin | None) -> Place:
         return place
     degrees = origin.degrees(place.x_m, place.y_m)
     return replace(place, lat=degrees["lat"], lon=degrees["lon"])
-
-
-class Shadowing:
-    """Learns a site's shadowing from how well its tracks' patterns fit any place."""
-
-    def __init__(self, expected_db: float = USUAL_SHADOWING_DB) -> None:
-        self._evidence = np.zeros(len(_SHADOWINGS_DB))
-        self.db = self._expected_db = expected_db
-
-    def learn(self, prior: Prior, receivers_m: np.ndarray, readings: Readings) -> None:
-        fits = [
-            locate(replace(prior, shadowing_db=db), receivers_m, readings).evidence.sum()
-            for db in _SHADOWINGS_DB
-        ]
-        self._evidence = _KEEP * self._evidence + _TRUST * (fits - np.max(fits))
-        # Small changes would only make every place be worked out again.
-        if abs(np.log((db := self._estimate()) / self.db)) > 0.08:
-            self.db = db
-
-    def _estimate(self) -> float:
-        log_odds = self._evidence - (np.log(_SHADOWINGS_DB / self._expected_db) / _SPREAD) ** 2 / 2
-        odds = np.exp(log_odds - log_odds.max())
-        return round(
-            float(np.interp(_CAUTION * odds.sum(), odds.cumsum() - odds / 2, _SHADOWINGS_DB)), 1
-        )
 
 
 class Placer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_FAR_SHARE, _HORIZON_M = 0.2, 30e3
+FAR_SHARE, _HORIZON_M = 0.2, 30e3
 NO_LAYER = -1
 # The last layers of a shadow map, after one for each fixed receiver.
 ANY_RECEIVER, VARIANCE, LOG_PRIOR = -3, -2, -1
@@ -51,11 +51,11 @@ class Prior:
         False  # whether powers are over the noise in the emitter's own band, as when calibrated
     )
 
-    def on_real_air(self) -> "Prior":
+    def on_real_air(self, far_share: float = FAR_SHARE) -> "Prior":
         """A band holds distant stations too, which a table of one transmitter's powers does not."""
         side_m = max(np.ptp(self.x_m), np.ptp(self.y_m))
         rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / side_m)), 2, 6))
-        return replace(self, far_share=_FAR_SHARE, rings=rings)
+        return replace(self, far_share=far_share, rings=rings)
 
     def paths(self, receivers: int) -> np.ndarray:
         """[receivers, 4] of gain, exponent, shadowing and layer."""
