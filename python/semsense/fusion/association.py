@@ -43,6 +43,7 @@ _STILL, _RESTLESS = (
 _HOP_FADING = 12.0  # echoes differ between frequencies
 # Log odds before any reading, against a new track.
 _GOES_ON, _GOES_ON_UNCONFIRMED, _RETURNS, _RETURNS_UNCONFIRMED = 6.0, 2.5, 1.5, -1.0
+_SLIVERS, _SURE_SLIVER = (1, 1 << SLICES - 1), 0.97
 _VOUCHED = 5.0  # the odds at which a track vouches for a doubtful emitter
 
 
@@ -82,6 +83,9 @@ def associate(
         if rows[e] == NO_ROW and found[e].confidence > 0.5:
             t = _hopped_from(heads, levels, found[e], readings[e], interval, interval_s)
             if t == NO_ROW:
+                # The rest of a sliver is in the next interval, or was in the last.
+                if found[e].on in _SLIVERS and found[e].confidence < _SURE_SLIVER:
+                    continue
                 t = _least_missed(heads, interval)
                 _begin(heads[t], levels[t], found[e])
             else:
@@ -119,6 +123,13 @@ def _width_misfit(head: Records, emitter: Records) -> float:
 
 
 @numba.njit(cache=True, nogil=True)
+def _clipped_short(on: int) -> float:
+    """What it adds to the fading that receivers' clocks cut a short stretch differently."""
+    count = bands.slices_on(on)
+    return 0.0 if count == SLICES else 1 + 20 / count**2
+
+
+@numba.njit(cache=True, nogil=True)
 def _power_odds(offset_db: float, variance: float) -> float:
     """A station mostly keeps its power, but may change it."""
     return max(math.log1p(200 / variance) / 2 - offset_db**2 / (2 * variance), -2.5)
@@ -136,7 +147,7 @@ def _odds(
     gap = abs(interval - head.last)
     moving = (head.last - head.moved) * interval_s < 30
     fading = head.fading + (gap > _RUN) + moving * min((0.15 * gap * interval_s) ** 2, _RESTLESS)
-    fading += _HOP_FADING * (head.hops > 0) + 2 * (bands.slices_on(emitter.on) < SLICES)
+    fading += _HOP_FADING * (head.hops > 0) + _clipped_short(emitter.on)
     still, offset_db, _, _ = patterns.compare(levels, reading, fading)
     # A young track's fading is not known yet.
     restless = patterns.compare(levels, reading, max(fading, _RESTLESS))[0] - min(
@@ -182,7 +193,7 @@ def _hopped_from(
         )
         if roams or (abuts and not _near(head.at_hz, head, emitter)):
             odds, offset_db, _, plain = patterns.compare(
-                levels[t], reading, head.fading + _HOP_FADING
+                levels[t], reading, head.fading + _HOP_FADING + _clipped_short(emitter.on)
             )
             odds += _power_odds(offset_db, 6) - (
                 3
@@ -262,6 +273,6 @@ def _absorb(
         head.fading = min(
             max(head.fading + max(share, 0.1) * (0.8 * scatter - head.fading), _STILL), _RESTLESS
         )
-    fading = head.fading + _HOP_FADING * (head.hops > 0) + 2 * (not whole)
+    fading = head.fading + _HOP_FADING * (head.hops > 0) + _clipped_short(emitter.on)
     if patterns.learn(levels, reading, offset_db, max(share, 0.2), fading) and head.hits > 10:
         head.moved = interval

@@ -12,6 +12,7 @@ _TOGETHER = 2  # intervals within which a jammer begins at every receiver
 _SIDEBAND = 4.0  # tens of dB below its parent
 _PRODUCT = 1.5  # likewise, at least
 _FOLLOWS_DB, _DC_HZ = 3.0, 300.0
+_SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
 _SAME_BAND = 0.45
 
 
@@ -31,6 +32,9 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     confidence[
         everywhere(steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _DC_HZ))
     ] = 0
+    if steady_tone.sum() > 1:
+        spurs = np.bincount(found.owners[steady_tone], _shared_spurs(signals[steady_tone]), count)
+        confidence[spurs > table["witnesses"] / 2] = 0
     # Every radio and transmitter has faint sidebands, at offsets of its own.
     confidence[everywhere(signs["twinned"] >= _SIDEBAND)] = 0
 
@@ -56,6 +60,19 @@ def _jammed(runs: np.ndarray, receivers: int) -> float:
     if together >= min(3, receivers) or 2 <= together >= receivers / 2:
         return 0.95
     return 0.3 if len(runs) > 1 else 0.0
+
+
+@numba.njit(cache=True, nogil=True)
+def _shared_spurs(tones: Records) -> np.ndarray:
+    """Radios of one make have a spur at one offset, whereas their tuning errors move a carrier."""
+    order, shared = np.argsort(tones.freq_hz), np.zeros(len(tones))
+    for at, i in enumerate(order):
+        for k in order[at + 1 :]:
+            if tones[k].freq_hz - tones[i].freq_hz > _SAME_OFFSET_HZ:
+                break
+            if abs(tones[k].tuned_hz - tones[i].tuned_hz) > _MOVED_HZ:
+                shared[i] = shared[k] = 1
+    return shared
 
 
 @numba.njit(cache=True, nogil=True)
