@@ -41,8 +41,9 @@ if ! .venv/bin/python -c 'import SoapySDR' 2>/dev/null && dpkg -s gnuradio >/dev
 fi
 
 if [ "${1:-}" = dev ] && command -v apt-get >/dev/null; then
-    # The tests build pretended radios, run the real modules on them, and open the dashboard in a browser.
-    for package in chromium g++ libsoapysdr-dev soapysdr-module-{rtlsdr,hackrf}; do
+    # The tests build pretended radios, run the real modules on them, open the dashboard in a browser,
+    # and send alerts to a broker.
+    for package in chromium g++ libsoapysdr-dev mosquitto soapysdr-module-{rtlsdr,hackrf}; do
         dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
     done
     [ -z "${missing:-}" ] || apt_install "${missing[@]}"

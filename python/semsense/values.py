@@ -1,7 +1,7 @@
 """The values that cross from one stage to the next."""
 
 from dataclasses import dataclass, field, fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,8 @@ class Report:
 
 
 Line = dict[str, Any]  # a value as JSON holds it
+# Polygons, each a closed outline and then its holes, each of those a list of corners.
+Region = list[list[list[tuple[float, float]]]]
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Emitter(Place):
     bandwidth_hz: float | None = None
     confidence: float = 1.0
     track: int | None = None  # None until its track is confirmed
+    station: str | None = None  # the known station's name
     snr_db: tuple[
         float | None, ...
     ] = ()  # at each of the result's receivers; None if not heard there
@@ -115,6 +118,7 @@ class Track(Place):
     first_seen: str
     last_seen: str
     intervals: int
+    station: str | None = None
     active: bool | None = True  # None if no receiver was heard
     hopping: bool | None = None  # if so, its band is all that it has used
 
@@ -128,6 +132,7 @@ class Transmission(Place):
     freq_hz: float
     bandwidth_hz: float
     track: int
+    station: str | None = None
     snr_db: dict[str, float]  # by receiver
 
     def to_dict(self) -> Line:
@@ -140,6 +145,11 @@ class Transmission(Place):
 def seconds_of(moment: str) -> float:
     """A time in an output line, as seconds since 1970."""
     return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
+
+
+def moment_of(seconds: float) -> str:
+    """Seconds since 1970, as a time in an output line."""
+    return (datetime(1970, 1, 1) + timedelta(0, seconds)).isoformat("T", "microseconds") + "Z"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from semsense.errors import SemsenseError
 from semsense.fusion.collector import Collector, LiveCollector, ReplayCollector
+from semsense.fusion.fuser import Fuser
 from semsense.fusion.gate import Gate
-from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.parts import Arrived, Unpacker
 from semsense.fusion.rehearsal import rehearse
 from semsense.fusion.report_log import LogWriter
@@ -38,7 +38,7 @@ class FusionNode:
         self, site: Site, reports: LogWriter | None = None, access: Granting | None = None
     ) -> None:
         self._site, self._names, self._log = site, site.names, reports
-        self.interpreter = Interpreter(site)
+        self.interpreter = Fuser(site)
         self.known = self.interpreter.known
         self.gate = Gate(site, self.known)
         self._unpacker = Unpacker(open_model(site).manifest)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from semsense.site import Site
 from semsense.values import Line, Result
 
 log = logging.getLogger(__name__)
+_COLUMNS = (*transmissions.COLUMNS, "lat", "lon")
+_SEARCHED_BYTES = 32 << 20  # at the end of a file that is appended to
+_NUMBER = re.compile(rb'"(?:track|id)": (\d{1,15})\b|^[\d:.TZ-]+(?:,[^,\n]*){3},(\d{1,15}),', re.M)
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'
 
 
@@ -33,25 +37,32 @@ class JsonLines(LineFile):
         self.write("".join(json.dumps(line) + "\n" for line in lines))
 
 
+def csv_header(receivers: Sequence[str]) -> list[str]:
+    return [*_COLUMNS, *(f"snr_db {name}" for name in receivers), "station"]
+
+
+def csv_row(record: Line, receivers: Sequence[str]) -> list[object]:
+    return [*map(record.get, _COLUMNS), *map(record["snr_db"].get, receivers), record["station"]]
+
+
 class TransmissionCsv(LineFile):
     suffixes = (".csv",)
 
     def __init__(self, path: Path, exists: WhenExists, receivers: Sequence[str]) -> None:
         super().__init__(path, exists)
-        self._columns = [*transmissions.COLUMNS, "lat", "lon"]
-        self._receivers = receivers
-        self._head = _csv([[*self._columns, *(f"snr_db {name}" for name in receivers)]])
+        self._receivers, self._header = receivers, csv_header(receivers)
         if not self.fresh:
             with path.open(encoding="utf-8", errors="replace", newline="") as file:
-                if file.readline(len(self._head) + 1) != self._head:
-                    raise SemsenseError(f"cannot append to {path}: it has other columns")
+                found = file.readline(len(as_csv([self._header])) + 1)
+            if found == as_csv([self._header[:-1]]):
+                log.warning("%s has no column for stations' names; a new file would", path)
+                self._header.pop()
+            elif found != as_csv([self._header]):
+                raise SemsenseError(f"cannot append to {path}: it has other columns")
 
     def add(self, records: Iterable[Line]) -> None:
-        rows = (
-            [*map(r.get, self._columns), *map(r["snr_db"].get, self._receivers)] for r in records
-        )
-        text = _csv(rows)
-        self.write(text, first=self._head + text)
+        text = as_csv(csv_row(record, self._receivers)[: len(self._header)] for record in records)
+        self.write(text, first=as_csv([self._header]) + text)
 
 
 class GeoJson(LineFile):
@@ -109,6 +120,8 @@ class Outputs:
             )
         self._transmissions = transmissions.Transmissions(site.interval_s)
         self._started = False
+        appended = [Path(name) for name in (out, log_file) if name and exists == "append"]
+        self.last_number = max(map(_last_number, appended), default=0)  # of their tracks
 
     def add(self, results: list[Result]) -> None:
         if self._lines:
@@ -128,7 +141,15 @@ class Outputs:
             self._lines.close()
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> str:
+def _last_number(path: Path) -> int:
+    if not path.is_file():
+        return 0
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _SEARCHED_BYTES, 0))
+        return max((int(one or other) for one, other in _NUMBER.findall(file.read())), default=0)
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
     return text.getvalue()

@@ -12,6 +12,7 @@ from semsense.errors import SemsenseError, explain
 from semsense.files import LARGEST_SETTINGS_BYTES, LineFile, Table, WhenExists
 from semsense.fusion.found import Closed
 from semsense.fusion.knowledge import Knowledge
+from semsense.fusion.naming import stations_in_band
 from semsense.fusion.parts import Arrived, Unpacker
 from semsense.inputs import lat_lons, open_model
 from semsense.report import format1, frame
@@ -30,19 +31,28 @@ class Header(Table):
     site: dict[str, Any]
 
 
+def stored_settings(site: Site) -> dict[str, Any]:
+    """Those that make sense without the site's files, and hold no secret."""
+    settings = site.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    settings |= {"model": site.model, "band": site.band.model_dump(exclude_defaults=True)}
+    # What the sources supplied is written out, since they will not be there.
+    for r, receiver in enumerate(settings["receiver"]):
+        receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
+        receiver |= dict(zip(("lat", "lon"), lat_lons(site).get(r, ()), strict=False))
+        receiver.pop("source", None)
+    if stations := stations_in_band(site):
+        settings["station"] = [station.model_dump(exclude_none=True) for station in stations]
+    return settings
+
+
 class LogWriter:
     """A header, and then a line for each interval: its number, and frames in hex."""
 
     def __init__(self, path: Path, site: Site, exists: WhenExists) -> None:
         self._file = LineFile(path, exists)
-        settings = site.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        settings |= {"model": site.model, "band": site.band.model_dump(exclude_defaults=True)}
-        # What the sources supplied is written out, since they will not be there.
-        for r, receiver in enumerate(settings["receiver"]):
-            receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
-            receiver |= dict(zip(("lat", "lon"), lat_lons(site).get(r, ()), strict=False))
-            receiver.pop("source", None)
-        header = Header(job="reports", model=open_model(site).digest.hex(), site=settings)
+        header = Header(
+            job="reports", model=open_model(site).digest.hex(), site=stored_settings(site)
+        )
         self._head = header.model_dump_json() + "\n"
         self._begun = False
         self._notes: dict[tuple[int, Kind], str] = {}  # since the last line

@@ -29,6 +29,8 @@ def describe_emitter(emitter: Emitter | Track) -> str:
         text += f"  {emitter.freq_hz / 1e6:9.4f} MHz  {emitter.bandwidth_hz / 1e3:5.0f} kHz wide"
     if isinstance(emitter, Emitter) and emitter.track:
         text += f"  track {emitter.track}"
+    if emitter.station:
+        text += f"  {emitter.station}"
     if emitter.radius_m and emitter.outside is not False:
         text += "  outside the area" if emitter.outside else "  perhaps outside"
     return text + (

@@ -101,5 +101,6 @@ class Transmissions:
             freq_hz=run.track.freq_hz,
             bandwidth_hz=run.track.bandwidth_hz,
             track=run.track.id,
+            station=run.track.station,
             snr_db={name: round(median(levels), 1) for name, levels in run.snr_db.items()},
         )

@@ -19,38 +19,39 @@ _RANGE = re.compile(r"([\d.,]+) ?([kMG]?Hz)?\s*(?:-|\u2013|to)\s*([\d.,]+) ?([a-
 Channels = Annotated[list[float | tuple[float, float]], Field(max_length=4096)]
 
 
+def check_hz(value: float | None) -> float | None:
+    if value and value < _LEAST_HZ:
+        raise ValueError(f"it is in Hz; for {value:g} MHz, write {value:g}e6")
+    return value
+
+
+def typed_channels(channels: object) -> object:
+    listed = [channels] if isinstance(channels, str | float | int) else channels
+    return [_channel(c) for c in listed] if isinstance(listed, list | tuple) else listed
+
+
+def check_channels(channels: Channels) -> Channels:
+    if (np.diff(edges_hz(channels)) <= 0).any():
+        raise ValueError("a channel is its centre, or [low, high] in Hz")
+    return channels
+
+
 class Band(Table):
     center_hz: float | None = Field(default=None, ge=0)
     sample_rate: float | None = Field(default=None, gt=0)
     watch: Channels = []  # each a 12.5 kHz channel's centre, or a pair of edges
     ignore: Channels = []
 
-    @field_validator("center_hz", "sample_rate")
-    @classmethod
-    def _in_hz(cls, value: float | None) -> float | None:
-        if value and value < _LEAST_HZ:
-            raise ValueError(f"it is in Hz; for {value:g} MHz, write {value:g}e6")
-        return value
-
-    @field_validator("watch", "ignore", mode="before")
-    @classmethod
-    def _typed(cls, channels: object) -> object:
-        listed = [channels] if isinstance(channels, str | float | int) else channels
-        return [_channel(c) for c in listed] if isinstance(listed, list | tuple) else listed
-
-    @field_validator("watch", "ignore")
-    @classmethod
-    def _rising(cls, channels: Channels) -> Channels:
-        if (np.diff(_edges_hz(channels)) <= 0).any():
-            raise ValueError("a channel is its centre, or [low, high] in Hz")
-        return channels
+    _in_hz = field_validator("center_hz", "sample_rate")(check_hz)
+    _typed = field_validator("watch", "ignore", mode="before")(typed_channels)
+    _rising = field_validator("watch", "ignore")(check_channels)
 
     def channels(
         self, sample_rate: float, center_hz: float | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The edges of `watch` and of `ignore`, as fractions of the sample rate."""
         watch, ignore = (
-            (_edges_hz(c) - (center_hz or 0)) / sample_rate for c in (self.watch, self.ignore)
+            (edges_hz(c) - (center_hz or 0)) / sample_rate for c in (self.watch, self.ignore)
         )
         for key, edges, heard in (
             ("watch", watch, np.abs(watch.mean(1)) < 0.5),
@@ -73,7 +74,7 @@ class Band(Table):
         """With the nearest centre that keeps the watched channels off DC and the band's edges."""
         if not (self.watch and self.sample_rate):
             return self
-        edges, rate = _edges_hz(self.watch), self.sample_rate
+        edges, rate = edges_hz(self.watch), self.sample_rate
         wanted = edges.mean() if self.center_hz is None else self.center_hz
         if self.center_hz is not None and np.abs(edges - wanted).max() > rate:
             return self
@@ -98,7 +99,7 @@ def _channel(typed_as: object) -> object:
     return channel
 
 
-def _edges_hz(channels: Channels) -> np.ndarray:
+def edges_hz(channels: Channels) -> np.ndarray:
     pairs = [
         c if isinstance(c, tuple) else (c - CHANNEL_HZ / 2, c + CHANNEL_HZ / 2) for c in channels
     ]

@@ -12,9 +12,11 @@ from semsense.files import Table, read_settings
 from semsense.geo import Origin
 from semsense.site.access import Access
 from semsense.site.band import Band
+from semsense.site.keeping import Retention, Rule
 from semsense.site.layout import Area, Layout, Pair
 from semsense.site.link import MOST_BYTES, MOST_RECEIVERS, THIN_BYTES, Link
 from semsense.site.receiver import Radio, Receiver, profiles
+from semsense.site.station import Station
 
 
 def _rising(pair: Pair) -> Pair:
@@ -58,6 +60,12 @@ class Site(Table, metaclass=_Plainly):
     link: Link = Link()
     access: Access | None = None
     receivers: list[Receiver] = Field(alias="receiver", min_length=1, max_length=MOST_RECEIVERS)
+    stations: list[Station] = Field(default=[], alias="station")
+    # These belong to the running node, and alerts hold secrets: no copy of the settings has them.
+    licences: str | None = Field(default=None, exclude=True)
+    history: str | None = Field(default=None, exclude=True)
+    retention: Retention = Field(default=Retention(), exclude=True)
+    alerts: list[Rule] = Field(default=[], alias="alert", exclude=True)
     _file: Path = PrivateAttr(Path("site"))
 
     @model_validator(mode="after")
@@ -73,6 +81,12 @@ class Site(Table, metaclass=_Plainly):
             raise ValueError("radios and datagrams are for live sites, not for a replay")
         if self.calibration and self.propagation.calibration:
             raise ValueError("it names a calibration twice")
+        for title, count in Counter(rule.title for rule in self.alerts).items():
+            if count > 1:
+                raise ValueError(f"two alerts are named '{title}'; give each a name of its own")
+        for rule in self.alerts:
+            for name in set(rule.receivers) - set(self.names):
+                raise ValueError(f"alert '{rule.title}' names no receiver of the site: '{name}'")
         return self
 
     @classmethod
@@ -83,7 +97,7 @@ class Site(Table, metaclass=_Plainly):
             raise SemsenseError(
                 f"{site} is a recording: name it as a source in a site file, or scan it"
             )
-        if Path(site).suffix.lower() in (".jsonl", ".log", ".csv", ".cal"):
+        if Path(site).suffix.lower() in (".jsonl", ".log", ".csv", ".cal", ".sqlite"):
             raise SemsenseError(f"{site} is not a site file, which comes first")
         loaded = read_settings(Path(site), cls)
         loaded._file = Path(site)
@@ -171,6 +185,10 @@ class Site(Table, metaclass=_Plainly):
     def calibration_file(self) -> Path | None:
         name = self.calibration or self.propagation.calibration
         return self.path(name) if name else None
+
+    @property
+    def history_file(self) -> Path | None:
+        return self.path(self.history) if self.history else None
 
     @property
     def file(self) -> Path:

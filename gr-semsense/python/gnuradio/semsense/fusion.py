@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from semsense.fusion.output import Outputs
 from semsense.fusion.report_log import LogWriter
 from semsense.fusion.stalls import Stalls
 from semsense.fusion.text import describe
+from semsense.history.keeper import Keeper
 from semsense.inputs import files_read
 from semsense.site import Site
 from semsense.values import Line, Result, seconds_of
@@ -35,6 +37,7 @@ class fusion(Block):
 
     Each interval goes to the message port `emitters` as a dict, to the file `out` as a JSON line
     ("-" is standard output), to the terminal if `show`, and in a list of `Result` to each of `listeners`.
+    It keeps the site's history, or the one in `history`, and raises the site's alerts.
     For a site with [access] it also has the ports of `spectrum_access`, but for `channels`.
     """
 
@@ -49,16 +52,19 @@ class fusion(Block):
         report_log: str | Path = "",
         append: bool = False,
         dashboard: str = "",
+        history: str | Path = "",
     ) -> None:
         self.site = Site.load(site)
         exists = when_exists(overwrite, append)
-        check_apart(
-            (Path(p) for p in (out, transmissions, geojson, report_log) if p), files_read(self.site)
-        )
+        self.history = Path(history) if history else self.site.history_file
+        written = out, transmissions, geojson, report_log, self.history
+        check_apart((Path(path) for path in written if path), files_read(self.site))
         self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
         self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
         access = AccessNode(self.site) if self.site.access else None
         self.node = FusionNode(self.site, self._log, access)
+        self._keeper = Keeper(self.site, self.node.interpreter, self.history)
+        self.node.interpreter.count_from(self._outputs.last_number)
         self._show, self._epoch_s = show, time.time() - time.monotonic()
         self.listeners: list[Callable[[list[Result]], None]] = []
         self.dropped = self.node.gate.dropped
@@ -101,8 +107,9 @@ class fusion(Block):
         try:
             self._emit(self.node.flush(time.time()))
         finally:
-            for part in filter(None, (self._granting, self._log, self._outputs)):
-                part.close()
+            with ExitStack() as closing:  # each, even if another fails
+                for part in filter(None, (self._keeper, self._outputs, self._log, self._granting)):
+                    closing.callback(part.close)
         if self.dropped:
             log.warning(
                 "dropped frames: %s", ", ".join(f"{n} {why}" for why, n in self.dropped.items())
@@ -111,6 +118,7 @@ class fusion(Block):
     def _emit(self, results: list[Result]) -> None:
         if not results:
             return
+        results = self._keeper.add(results)
         self._outputs.add(results)
         if self._show:
             print("\n".join(describe(r, len(self.site.receivers)) for r in results), flush=True)

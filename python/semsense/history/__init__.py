@@ -1,0 +1,34 @@
+"""What a node remembers, and whom it tells: a SQLite file, questions to it, and alerts."""
+
+from semsense.history.labels import annotate, merge, name, split
+from semsense.history.reader import History
+from semsense.history.records import (
+    Activity,
+    Alert,
+    Entry,
+    Moment,
+    Notice,
+    Outage,
+    Query,
+    ReceiverState,
+    Setup,
+    TrackRecord,
+)
+
+__all__ = [
+    "Activity",
+    "Alert",
+    "Entry",
+    "History",
+    "Moment",
+    "Notice",
+    "Outage",
+    "Query",
+    "ReceiverState",
+    "Setup",
+    "TrackRecord",
+    "annotate",
+    "merge",
+    "name",
+    "split",
+]

@@ -1,0 +1,79 @@
+"""The smallest region that holds an emitter nine times in ten."""
+
+import math
+
+import contourpy
+import numpy as np
+
+from semsense.locating import locator
+from semsense.locating.locator import GAUSSIAN_SCALE, INSIDE, RADIUS_SHARE, Readings
+from semsense.locating.prior import Prior
+from semsense.values import Region
+
+_PIXELS = 48
+_DRAWN_SHARE = 0.98  # of the posterior, which the grid covers
+_BLUR = 0.4  # of a cell's side; it rounds the cells' corners
+_CORNERS = 40  # of a ring, at most twice this
+
+
+def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Region:
+    """Of one emitter, whose readings are each [receivers]."""
+    cells = _posterior(prior, receivers_m, readings)
+    mass, beyond = cells[:, locator._MASS], cells[:, locator._BEYOND] > 0
+    outside, share = mass[beyond].sum() / mass.sum(), RADIUS_SHARE
+    if outside <= INSIDE:  # as for its radius
+        cells, share = cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95)
+    places, sides = cells[:, :2], cells[:, locator._WIDTH : locator._HEIGHT + 1]
+    mass = cells[:, locator._MASS] / cells[:, locator._MASS].sum()
+    drawn = mass / sides.prod(1) >= _level(mass / sides.prod(1), mass, _DRAWN_SHARE)
+    low, high = (places - 1.5 * sides)[drawn].min(0), (places + 1.5 * sides)[drawn].max(0)
+    axes = np.linspace(low, high, _PIXELS).T
+    steps = (high - low) / (_PIXELS - 1)
+    across, up = (
+        _spread(axes[k], places[:, k], np.maximum(_BLUR * sides[:, k], steps[k] / 2))
+        * (steps[k] / math.sqrt(2 * math.pi))
+        for k in range(2)
+    )
+    grid = up.T @ (mass[:, None] * across)
+    contours = contourpy.contour_generator(axes[0], axes[1], grid, fill_type="OuterOffset")
+    middle = mass @ places
+    polygons = []
+    level = _level(grid.ravel(), grid.ravel(), share)
+    for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
+        scaled = middle + (np.asarray(points) - middle) * prior.radius_scale
+        polygons.append([_thinned(ring) for ring in np.split(scaled, np.asarray(offsets)[1:-1])])
+    return polygons
+
+
+def _spread(axis: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.exp(-(((axis - centres[:, None]) / scales[:, None]) ** 2) / 2) / scales[:, None]
+
+
+def _level(density: np.ndarray, mass: np.ndarray, share: float) -> float:
+    """The density above which this share of the mass lies."""
+    order = np.argsort(-density)
+    return float(density[order[min(np.searchsorted(mass[order].cumsum(), share), len(order) - 1)]])
+
+
+def _thinned(ring: np.ndarray) -> list[tuple[float, float]]:
+    kept = ring[: -1 : max(len(ring) // _CORNERS, 1)].round().tolist()
+    return [(x_m, y_m) for x_m, y_m in (*kept, kept[0])]
+
+
+def _posterior(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
+    """The cells that `locate` searches."""
+    gain_db, exponent, shadowing_db, layer = prior.paths(len(receivers_m)).T
+    table = np.column_stack(
+        [
+            receivers_m,
+            readings.snr_db - gain_db,
+            readings.below_db**2,
+            readings.above_db**2,
+            exponent * (10 / math.log(10)),
+            (GAUSSIAN_SCALE * shadowing_db) ** 2,
+            layer,
+        ]
+    )
+    habits = prior.usual_db, prior.rise_m, prior.far_share / (1 - prior.far_share), prior.rings
+    limits = np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
+    return locator._search(table[np.isfinite(table).all(1)], limits, prior.shadows)[0]
