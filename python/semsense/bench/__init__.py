@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 # Each is a module here, with a function `measure(scale)`.
-NAMES = ("receiver", "replay", "fusion", "network", "scan", "sensing", "access")
+NAMES = ("receiver", "replay", "fusion", "history", "network", "scan", "sensing", "access")
 _ROUNDS = 3
 
 

@@ -25,6 +25,7 @@ _COMMANDS = (
     "roles:receive",
     "roles:fuse",
     "view:view",
+    "history:history",
     "record:record",
     "calibrate:calibrate",
     "locate:locate",

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import tempfile
 from collections import deque
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -79,6 +82,9 @@ def demo(
         file=text,
         flush=True,
     )
+    if not wanted.history:
+        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        wanted = replace(wanted, history=Path(folder, "demo.sqlite"))
     node = fusion_block(wanted, site, wanted.out or "")
     results: deque[Result] = deque(maxlen=_SCORED)
     node.listeners.append(results.extend)

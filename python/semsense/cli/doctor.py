@@ -12,15 +12,18 @@ from semsense.cli.companion import is_registered
 @options.command("site.toml north")
 @options.path("site_file", required=False, metavar="[SITE]")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-def doctor(site_file: Path | None, names: tuple[str, ...]) -> None:
+@click.option("--test-alert", is_flag=True, help="send a test to each address of the site's alerts")
+def doctor(site_file: Path | None, names: tuple[str, ...], test_alert: bool) -> None:
     """Check this host, and a site's radios and link.
 
     Each NAME is a receiver on this host. With none, all of them are checked.
     """
+    if test_alert and not site_file:
+        raise click.UsageError("--test-alert needs the site file")
     from semsense.doctor import host, site, usb
 
     failures = 0
-    own = site.check(site_file, list(names)) if site_file else ()
+    own = site.check(site_file, list(names), test_alert) if site_file else ()
     for finding in chain(
         host.gnuradio(is_registered), usb.check(), host.models(), host.clock(), own
     ):

@@ -1,5 +1,6 @@
 """`semsense fuse --from-log`, which needs no GNU Radio."""
 
+from contextlib import closing
 from pathlib import Path
 
 from tqdm import tqdm
@@ -7,10 +8,11 @@ from tqdm import tqdm
 from semsense.cli.options import Results
 from semsense.errors import SemsenseError
 from semsense.files import check_apart, when_exists
-from semsense.fusion.interpreter import Interpreter
+from semsense.fusion.fuser import Fuser
 from semsense.fusion.node import BATCH_REPORTS
 from semsense.fusion.output import Outputs
 from semsense.fusion.report_log import read_log
+from semsense.history.keeper import Keeper
 from semsense.inputs import files_read
 from semsense.site import Site
 
@@ -20,18 +22,21 @@ def fuse_log(log: Path, site: Site, wanted: Results) -> None:
         raise SemsenseError(
             "--from-log goes with neither --log nor --serve; `semsense view` shows the output"
         )
-    check_apart((wanted.out, wanted.transmissions, wanted.geojson), (log, *files_read(site)))
+    check_apart(
+        (wanted.out, wanted.transmissions, wanted.geojson, wanted.history), (log, *files_read(site))
+    )
     exists = when_exists(wanted.overwrite, wanted.append)
     outputs = Outputs(
         site, wanted.out or "-", wanted.transmissions or "", wanted.geojson or "", exists
     )
-    interpreter = Interpreter(site)
-    try:
-        with tqdm(unit=" intervals", disable=None, leave=False) as bar:
-            for batch in read_log(
-                log, site, interpreter.known, max(1, BATCH_REPORTS // len(site.names))
-            ):
-                outputs.add(interpreter.results(batch))
-                bar.update(len(batch))
-    finally:
-        outputs.close()
+    fuser, size = Fuser(site), max(1, BATCH_REPORTS // len(site.names))
+    # The site's own history belongs to its node, which may be running.
+    with (
+        closing(Keeper(site, fuser, wanted.history, past=True)) as keeper,
+        closing(outputs),
+        tqdm(unit=" intervals", disable=None, leave=False) as bar,
+    ):
+        fuser.count_from(outputs.last_number)
+        for batch in read_log(log, site, fuser.known, size):
+            outputs.add(keeper.add(fuser.results(batch)))
+            bar.update(len(batch))

@@ -128,6 +128,7 @@ results = together(
         help="log each transmission, as .csv, .jsonl or .geojson",
     ),
     file("--geojson", metavar="F.geojson", help="write a point for each transmission"),
+    file("--history", metavar="F.sqlite", help="keep a history here, in place of the site's own"),
     file("--log", metavar="LOG", help="log the reports, to calibrate or fuse again"),
     click.option(
         "--serve",
@@ -149,6 +150,7 @@ class Results:
     out: Path | None
     transmissions: Path | None
     geojson: Path | None
+    history: Path | None
     log: Path | None
     serve: str | None
     tiles: str

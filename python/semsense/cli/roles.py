@@ -112,7 +112,9 @@ def fusion_block(wanted: options.Results, site: Site, out: Path | str) -> Any:
             f"{wanted.out} is named like an input; write the output to a .jsonl file"
         )
     files = wanted.transmissions or "", wanted.geojson or "", wanted.log or ""
-    return semsense.fusion(site, out, wanted.overwrite, False, *files, wanted.append)
+    return semsense.fusion(
+        site, out, wanted.overwrite, False, *files, wanted.append, history=wanted.history or ""
+    )
 
 
 def _fuse(wanted: options.Results, site: Site, names: list[str], erasure: float) -> None:

@@ -1,5 +1,6 @@
 """`semsense init` and `keys`."""
 
+import json
 import shlex
 from pathlib import Path
 from string import Template
@@ -49,8 +50,11 @@ def init(site_file: Path, radio: str | None, overwrite: bool) -> None:
         (files("semsense.site") / "template.toml").read_text(encoding="utf-8")
     ).substitute(
         sample_rate=f"{profile.sample_rate / 1e6:g}e6",
-        shadowing_db=8.0 if radio else 4.0,
-        shadowing_note="how far buildings and unequal antennas put a reading off; it sets radius_m",
+        # Two sites in one folder must not share a history.
+        history=json.dumps(
+            "history.sqlite" if site_file.stem == "site" else f"{site_file.stem}.sqlite",
+            ensure_ascii=False,
+        ),
         gain=f"gains = {{ {stages} }}" if stages else f"gain_db = {profile.gain_db:g}",
         receivers="\n".join(tables).rstrip(),
     )

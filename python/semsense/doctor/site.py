@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from semsense.doctor import delivery
+from semsense.doctor import delivery, keeping
 from semsense.doctor.finding import Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.fusion.knowledge import Knowledge
@@ -21,7 +21,7 @@ _LINK_WAIT_S = 2.0
 _RADIO_WAIT_S = 300.0  # beside the measurement; a small host may have kernels to compile
 
 
-def check(path: Path, names: list[str]) -> Iterator[Finding]:
+def check(path: Path, names: list[str], test_alert: bool = False) -> Iterator[Finding]:
     try:
         site = Site.load(path)
         open_model(site)
@@ -37,6 +37,10 @@ def check(path: Path, names: list[str]) -> Iterator[Finding]:
     )
     if not names:
         yield from _tried(lambda: _fusion(site))
+        yield from _tried(lambda: keeping.stations(site))
+        yield from _tried(lambda: keeping.history(site))
+    if test_alert or not names:
+        yield from _tried(lambda: keeping.alerts(site, test_alert))
     try:
         check_distinct(site, names or site.names)
     except SemsenseError as error:

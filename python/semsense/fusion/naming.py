@@ -109,7 +109,7 @@ class Namer:
         for emitter in result.emitters or ():
             track = tracks.get(emitter.track or 0)
             if track and track.intervals >= self._verdicts.get(track.id, (None, 0))[1]:
-                name = self._judge(track, dict(zip(result.receivers, emitter.snr_db, strict=False)))
+                name = self.judge(track, dict(zip(result.receivers, emitter.snr_db, strict=False)))
                 wait = 1 if track.intervals < _YOUNG else _JUDGED_EVERY
                 self._verdicts[track.id] = name, track.intervals + wait
         if len(self._verdicts) > _MOST_VERDICTS:
@@ -144,7 +144,8 @@ class Namer:
     def _judge_again(self) -> None:
         self._verdicts = {number: (name, 0) for number, (name, _) in self._verdicts.items()}
 
-    def _judge(self, track: Track, snr_db: Levels) -> str | None:
+    def judge(self, track: Track, snr_db: Levels) -> str | None:
+        """The name of a track that is on the air, if it has one."""
         if track.id in self._given:
             return self._given[track.id]
         near = [known for known in self._near(track.freq_hz) if known.suits(track)]

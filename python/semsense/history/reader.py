@@ -62,6 +62,12 @@ class History:
             start, until = db.execute("SELECT min(start), max(until) FROM runs").fetchone()
         return None if start is None else (start / US, until / US)
 
+    def window(self, query: Query) -> tuple[float, float]:
+        """The query's times, with the history's extent for those that it leaves open."""
+        first_s, last_s = self.extent() or (0.0, 0.0)
+        since_s = query.since_s if math.isfinite(query.since_s) else min(first_s, query.until_s)
+        return since_s, query.until_s if math.isfinite(query.until_s) else max(last_s, since_s)
+
     def transmissions(
         self, query: Query = EVERYTHING, limit: int | None = None, newest_first: bool = False
     ) -> list[Entry]:
@@ -175,11 +181,7 @@ class History:
 
     def outages(self, since_s: float = -math.inf, until_s: float = math.inf) -> list[Outage]:
         """All the rest of the time between the two; without them, of the history's extent."""
-        extent = self.extent() or (0.0, 0.0)
-        window = _window(
-            since_s if math.isfinite(since_s) else extent[0],
-            until_s if math.isfinite(until_s) else extent[1],
-        )
+        window = _window(*self.window(Query(since_s, until_s)))
         found, at, last = [], window["since"], window["until"]
         with transaction(self.path) as db:
             for start, until, heard in (*db.execute(_SPANS, window), (last, last, True)):

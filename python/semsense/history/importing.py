@@ -1,0 +1,185 @@
+"""Adds what earlier runs left to a history: report logs, outputs, and logs of transmissions."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter
+
+from semsense.errors import SemsenseError
+from semsense.files import LARGEST_SETTINGS_BYTES, check_apart
+from semsense.fusion.fuser import Fuser
+from semsense.fusion.node import BATCH_REPORTS
+from semsense.fusion.report_log import logged_site, read_log
+from semsense.history.reader import History
+from semsense.history.records import Query, channel
+from semsense.history.writer import Writer
+from semsense.site import Site
+from semsense.site.band import CHANNEL_HZ
+from semsense.values import Emitter, Line, Place, Result, Track, Transmission, moment_of, seconds_of
+
+log = logging.getLogger(__name__)
+_FINITE = ConfigDict(allow_inf_nan=False)
+_TRACKS, _EMITTERS, _TRANSMISSIONS = (
+    TypeAdapter(tuple[kind, ...], config=_FINITE)  # type: ignore[valid-type]
+    for kind in (Track, Emitter, Transmission)
+)
+_DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError
+P = TypeVar("P", bound=Place)
+
+
+def import_run(history: Path, run: Path, site: Site | None) -> int:
+    """Gives how many transmissions it added. Its tracks get new numbers.
+
+    A report log holds its site, without the calibration; the others need the one that they ran with.
+    """
+    check_apart([history], [run])
+    first = next(filter(None, _lines(run)), {})
+    if first.get("job") == "reports":
+        site, read = site or logged_site(run), _reports
+    elif not first.keys() & {"emitters", "duration_s"}:
+        raise SemsenseError(
+            f"{run} is none of a report log, the JSON Lines of --out, or those of --transmissions"
+        )
+    elif site is None:
+        raise SemsenseError(f"{run} does not hold its site; name the site file with --site")
+    else:
+        read = _outputs if "emitters" in first else _transmissions
+    site = site.replayed()
+    fuser = Fuser(site)
+    with closing(Writer(history, site, fuser, live=False)) as writer:
+        before = History(history).count()
+        read(run, site, fuser, writer)
+    return History(history).count() - before
+
+
+def _reports(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
+    for batch in read_log(run, site, fuser.known, max(1, BATCH_REPORTS // len(site.names))):
+        results = fuser.results(batch)
+        with writer.recording() as recorder:
+            recorder.add(results)
+
+
+def _outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
+    numbers: dict[tuple[int, str], int] = {}  # a run that was appended counts from 1 again
+    damaged = []
+    for count, line in enumerate(_lines(run), 1):
+        try:
+            result = _result(line)
+            time_s = seconds_of(result.time)
+        except _DAMAGE:
+            damaged.append(count)
+            continue
+        if abs(result.interval * site.interval_s - time_s) > 1e-3:
+            stated = f"interval_s = {time_s / max(result.interval, 1):.6g}"
+            raise SemsenseError(f"{run} has {stated}, and the site {site.interval_s:g}")
+        _check_receivers(run, site, result.receivers)
+        new = {t.id: _number(numbers, (t.id, t.first_seen), fuser) for t in result.tracks}
+        tracks = tuple(replace(_framed(t, fuser), id=new[t.id]) for t in result.tracks)
+        emitters = result.emitters and tuple(
+            replace(e, track=new.get(e.track or 0)) for e in result.emitters
+        )
+        result = fuser.namer.name(replace(result, emitters=emitters, tracks=tracks))
+        with writer.recording() as recorder:
+            recorder.add([result])
+    _warn(run, damaged)
+
+
+def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
+    """Such a log does not say when the node listened, so its time stays unknown."""
+    numbers: dict[tuple[int, int], int] = {}
+    held, seen, damaged = History(writer.path), dict[int, list[Track]](), []
+    for count, line in enumerate(_lines(run), 1):
+        try:
+            (own,) = _TRANSMISSIONS.validate_python([line])
+            start_s = seconds_of(own.start)
+        except _DAMAGE:
+            damaged.append(count)
+            continue
+        _check_receivers(run, site, tuple(own.snr_db))
+        same = Query(start_s, start_s + own.duration_s, channel(own.freq_hz))
+        if writer.earlier.run and any(
+            abs(e.start_s - start_s) < site.interval_s for e in held.each(same)
+        ):
+            continue
+        # A number that a restart gave to another emitter shows by its frequency or its place.
+        own, earlier = _framed(own, fuser), seen.setdefault(own.track, [])
+        which = next((k for k, track in enumerate(earlier) if _same(track, own)), len(earlier))
+        before = earlier[which] if which < len(earlier) else None
+        track = Track(
+            **vars(own.place),
+            id=_number(numbers, (own.track, which), fuser),
+            freq_hz=own.freq_hz,
+            bandwidth_hz=own.bandwidth_hz,
+            first_seen=before.first_seen if before else own.start,
+            last_seen=moment_of(start_s + own.duration_s),
+            intervals=round(own.duration_s / site.interval_s) + (before.intervals if before else 0),
+        )
+        earlier[which : which + 1] = [track]
+        station = own.station or fuser.namer.judge(track, own.snr_db)
+        with writer.recording() as recorder:
+            recorder.add_transmission(replace(own, track=track.id, station=station), track)
+    _warn(run, damaged)
+
+
+def _same(track: Track, own: Transmission) -> bool:
+    apart_m = np.hypot(track.x_m - own.x_m, track.y_m - own.y_m)
+    near = apart_m <= (track.radius_m or 0) + (own.radius_m or 0)
+    return near and abs(track.freq_hz - own.freq_hz) <= max(CHANNEL_HZ, own.bandwidth_hz) / 2
+
+
+def _lines(run: Path) -> Iterator[Line]:
+    """An empty one for each that is no JSON object."""
+    with run.open(encoding="utf-8-sig", errors="replace") as file:
+        for text in filter(str.strip, iter(partial(file.readline, LARGEST_SETTINGS_BYTES), "")):
+            try:
+                line = json.loads(text)
+            except _DAMAGE:
+                line = None
+            yield line if isinstance(line, dict) else {}
+
+
+def _result(line: Line) -> Result:
+    result = Result.from_dict(line)
+    _TRACKS.validate_python(line["tracks"])
+    for emitter in _EMITTERS.validate_python(line["emitters"] or ()):
+        if emitter.track and len(emitter.snr_db) != len(result.receivers):
+            raise ValueError
+    return result
+
+
+def _number(numbers: dict[Any, int], key: object, fuser: Fuser) -> int:
+    if key not in numbers:
+        numbers[key] = fuser.last_number + 1
+        fuser.count_from(numbers[key])
+    return numbers[key]
+
+
+def _framed(own: P, fuser: Fuser) -> P:
+    """In the metres of the site as it is now, whose origin moves when receivers are added."""
+    if not (origin := fuser.known.origin) or own.lat is None:
+        return own
+    try:
+        x_m, y_m = origin.metres(np.array([[own.lat, own.lon]]), ["a track"])[0].round(1).tolist()
+    except ValueError as error:
+        raise SemsenseError(f"the run is of another site: {error}") from None
+    return replace(own, x_m=x_m, y_m=y_m)
+
+
+def _check_receivers(run: Path, site: Site, names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in site.names:
+            raise SemsenseError(f"{run} is of another site: this one has no receiver '{name}'")
+
+
+def _warn(run: Path, damaged: list[int]) -> None:
+    if damaged:
+        log.warning(
+            "%s: %d damaged lines are left out, from line %d", run, len(damaged), damaged[0]
+        )
