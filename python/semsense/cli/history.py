@@ -21,7 +21,7 @@ _SHOWN = "transmissions tracks occupancy outages receivers health alerts notices
 _DAY_S = 86400
 _AGO_S = {"s": 1, "m": 60, "h": 3600, "d": _DAY_S, "w": 7 * _DAY_S}
 _AGO = re.compile(
-    r"-?(\d+(?:\.\d+)?) ?(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?)(?: ago)?"
+    r"-?(\d+(?:\.\d+)?) ?(s|m|h|d|w|(?:sec|second|min|minute|hour|day|week)s?)(?: ago)?"
 )
 _LATEST_S = 253e9  # the year 9987
 _MOST_MHZ = 6000
@@ -39,7 +39,7 @@ def moment(text: str) -> tuple[float, float]:
         start_s = (now_s // _DAY_S - (word == "yesterday")) * _DAY_S
         return start_s, start_s + _DAY_S
     if ago := _AGO.fullmatch("0s" if word == "now" else word):
-        at_s = max(now_s - float(ago[1]) * _AGO_S[ago[ago.lastindex or 0]], 0)
+        at_s = max(now_s - float(ago[1]) * _AGO_S[ago[2][0]], 0)
     elif re.fullmatch(r"\d+(\.\d*)?", word) and not re.fullmatch(r"20\d\d(\d{4})?", word):
         at_s = float(word)
     else:

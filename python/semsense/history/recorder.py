@@ -106,7 +106,8 @@ class Recorder:
         if self._start is not None and (self._fresh or self.changes):
             on = self._open(UNDER_WAY)
             self._tracks = {n: track for n, track in self._tracks.items() if n in on}
-            self._stored = {n: own for n, own in self._stored.items() if n in on}
+            lately = (self.until or 0) - _PATTERN_EVERY_US
+            self._stored = {n: own for n, own in self._stored.items() if n in on or own[0] > lately}
             tables = self.changes.tables
             tables["health"], self._vitals.rows = dict(self._vitals.rows.items()), {}
             if self._span:
