@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ class Place:
 
     @property
     def place(self) -> "Place":
-        return Place(*(getattr(self, own.name) for own in fields(Place)))
+        return Place(*_PLACE_OF(self))
 
     def to_dict(self) -> Line:
         """Without the keys that do not apply."""
@@ -90,6 +91,7 @@ class Place:
         }
 
 
+_PLACE_OF = attrgetter(*(own.name for own in fields(Place)))
 _OPTIONAL = {"bearing_deg", "lat", "lon", "hops_hz", "hopping"}
 
 

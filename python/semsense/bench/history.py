@@ -36,7 +36,7 @@ def measure(scale: float) -> list[Measure]:
 
 
 def fill(path: Path, seconds: float) -> list[Measure]:
-    rules = [{"when": "unknown", "after_s": 1000}, {"when": "health"}]
+    rules = [{"when": "unknown", "after_s": 1e9}]
     site = Site.model_validate(week.settings() | {"interval_s": week.INTERVAL_S, "alert": rules})
     town = week.Week(site)
     results, each = town.play(seconds), max(round(seconds / week.INTERVAL_S / _DAYS), 1)

@@ -148,6 +148,8 @@ def _lines(run: Path) -> Iterator[Line]:
 def _result(line: Line) -> Result:
     result = Result.from_dict(line)
     _TRACKS.validate_python(line["tracks"])
+    if len(result.report_bytes) not in (0, len(result.receivers)):
+        raise ValueError
     for emitter in _EMITTERS.validate_python(line["emitters"] or ()):
         if emitter.track and len(emitter.snr_db) != len(result.receivers):
             raise ValueError

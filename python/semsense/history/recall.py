@@ -27,6 +27,7 @@ class Earlier:
     last_heard: dict[str, int] = field(default_factory=dict)
     last_alert: int = 0
     open_alerts: list[Alert] = field(default_factory=list)
+    learned: Line = field(default_factory=dict)  # a run that hears nothing passes it on
 
 
 def pack_memory(track: TrackMemory) -> str:
@@ -68,6 +69,7 @@ def recall(db: sqlite3.Connection, site: Site, locked_number: int) -> Earlier:
         dict(last_heard),
         db.execute("SELECT coalesce(max(id), 0) FROM alerts").fetchone()[0],
         list(map(Alert._make, open_alerts)),
+        learned,
     )
 
 

@@ -50,7 +50,8 @@ class Recorder:
         self._tracks: dict[int, Track] = {}  # those on the air
         self._long: dict[int, tuple[int, int]] = {}  # by track: when it began, and was last cut
         self._stored: dict[int, tuple[int, int, Track]] = {}  # patterns: when, and of what
-        self._learned: Line = {}
+        self._learned: Line = earlier.learned
+        self._tuned_as = tuned_as(site)
         self._fresh = False
 
     def add(self, results: Iterable[Result]) -> None:
@@ -223,7 +224,7 @@ class Recorder:
         self._learned = {
             "tuning_hz": memory.tuning_hz,
             "shadowing_db": memory.shadowing_db,
-            "tuned_as": tuned_as(self._site),
+            "tuned_as": self._tuned_as,
         }
 
 

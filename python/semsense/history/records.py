@@ -13,6 +13,7 @@ from semsense.site.layout import Bounds
 from semsense.values import OUTPUT_FORMAT, Line, Place, Region, Span, Track, moment_of
 
 _CIRCLE_CORNERS = 48
+_MOST_DB = 3000  # that a level's two bytes hold
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def least_reach_hz(band: Span) -> float:
 
 def pack_levels(snr_db: Mapping[str, float], receivers: Sequence[str]) -> bytes:
     tenths = (
-        max(min(round(10 * snr_db[name]), 9999), -9999) if name in snr_db else UNHEARD
+        round(10 * db) if -_MOST_DB < (db := snr_db.get(name, math.nan)) < _MOST_DB else UNHEARD
         for name in receivers
     )
     return struct.pack(f"<{len(receivers)}h", *tenths)

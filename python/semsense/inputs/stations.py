@@ -111,11 +111,16 @@ def _find_header(rows: Rows) -> tuple[list[str], Columns]:
 
 
 def _station(cells: list[str], columns: Columns) -> Station | None:
-    """None for a row with no frequency, such as a note below the table."""
+    """None for a row with no frequency, such as a note or a total below the table."""
     text = {key: cells[i] for key, (i, _) in columns.items() if cells[i].lower() not in _MISSING}
     if not re.search(r"\d", text.get("freq_hz", "")):
         return None
-    values: dict[str, object] = {"name": " ".join(cells[columns["name"][0]].split())}
+    name = " ".join(cells[columns["name"][0]].split())
+    if re.fullmatch("(grand )?totals?:?|sum:?", name, re.I):
+        return None
+    if not name:
+        raise ValueError("it has no name")
+    values: dict[str, object] = {"name": name}
     for key, cell in text.items():
         unit = columns[key][1]
         if key in HEMISPHERES:
@@ -139,9 +144,11 @@ def _with_side(cell: str, axis: str, sides: str) -> str:
 
 
 def _hertz(cell: str, unit: str, key: str) -> float:
-    if cell[-1].isalpha() or unit:
-        return hertz(cell if cell[-1].isalpha() else cell + unit)
     number = hertz(cell)
+    if cell[-1].isalpha():
+        return number
+    if unit:
+        return hertz(cell + unit)
     if key == "freq_hz" and number < _MOST_MHZ:
         return hertz(cell + "MHz")
     if number < (_LEAST_HZ if key == "freq_hz" else 1000):

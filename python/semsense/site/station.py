@@ -12,7 +12,7 @@ LONGEST_NAME = 200
 
 def check_name(name: str) -> str:
     if len(name) > LONGEST_NAME or any(c < " " or "\x7f" <= c < "\xa0" for c in name):
-        raise ValueError(f"a name is one line, of at most {LONGEST_NAME} characters")
+        raise ValueError(f"a name has at most {LONGEST_NAME} characters, and no control codes")
     return name
 
 
