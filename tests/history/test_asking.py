@@ -118,3 +118,8 @@ def test_times_and_frequencies_as_typed():
             command.moment(text)
     assert {command.band(text) for text in ("446.1", "446.1 MHz", "446100000")} == {(446.1e6,) * 2}
     assert command.band("446.0-446.2M") == command.band("446-446.2") == (446e6, 446.2e6)
+
+
+def test_a_node_that_has_been_down_since_is_not_taken_for_quiet_air(ask, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: START_S + 7200)
+    assert "node stopped" in ask("--since", "1h", "--show", "outages")

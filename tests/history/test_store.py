@@ -267,3 +267,8 @@ def test_another_file_is_refused_and_left_alone(path, script, cause):
             attempt(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_model_without_frequencies_leaves_the_air_unknown(path):
+    own = support.site(model="paper")
+    assert [outage.cause for outage in keep(path, own, [], 0.01).outages()] == ["not recorded"]

@@ -23,6 +23,7 @@ _AGO_S = {"s": 1, "m": 60, "h": 3600, "d": _DAY_S, "w": 7 * _DAY_S}
 _AGO = re.compile(
     r"-?(\d+(?:\.\d+)?) ?(s|m|h|d|w|(?:sec|second|min|minute|hour|day|week)s?)(?: ago)?"
 )
+_LATELY_S = 366 * _DAY_S
 _LATEST_S = 253e9  # the year 9987
 _MOST_MHZ = 6000
 _TRACK = options.number(int, 1, 1e15)
@@ -156,8 +157,11 @@ def _answer(
     since_s, until_s = since[0] if since else -math.inf, until[1] if until else math.inf
     if since_s >= until_s:
         raise click.UsageError("--since must be before --until")
+    opened, now_s = History(file), time.time()
+    # Whoever asks about the last few days must learn that the node has been down since some time.
+    if not (until or opened.running) and now_s - _LATELY_S < since_s < now_s:
+        until_s = max(now_s, opened.window(Query())[1])
     query = Query(since_s, until_s, freq and Span(*freq), station, track, unknown)
-    opened = History(file)
     export(opened, query, show, out or Path("-"), when_exists(overwrite))
     if show in ("transmissions", "tracks"):
         _qualify(opened, query)

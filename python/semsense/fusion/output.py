@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, FiniteFloat
 
 from semsense.errors import SemsenseError
-from semsense.files import LineFile, WhenExists, check_format
+from semsense.files import LineFile, WhenExists, check_apart, check_format
 from semsense.fusion import transmissions
 from semsense.inputs import lay_out, open_model
 from semsense.sheets import inert
@@ -98,6 +98,10 @@ class Outputs:
         geojson: str | Path,
         exists: WhenExists,
     ) -> None:
+        if site.licences:
+            check_apart(
+                (Path(p) for p in (out, log_file, geojson) if p), [site.path(site.licences)]
+            )
         self._lines = JsonLines(Path(out), exists) if out else None
         self._records: list[JsonLines | TransmissionCsv | GeoJson] = []
         if log_file:

@@ -9,10 +9,12 @@ from semsense.history.records import (
     Moment,
     Notice,
     Outage,
+    Outline,
     Query,
     ReceiverState,
     Setup,
     TrackRecord,
+    channel,
 )
 
 __all__ = [
@@ -23,11 +25,13 @@ __all__ = [
     "Moment",
     "Notice",
     "Outage",
+    "Outline",
     "Query",
     "ReceiverState",
     "Setup",
     "TrackRecord",
     "annotate",
+    "channel",
     "merge",
     "name",
     "split",

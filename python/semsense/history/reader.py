@@ -59,7 +59,10 @@ class History:
     def extent(self) -> tuple[float, float] | None:
         """The first and last times that it holds."""
         with transaction(self.path) as db:
-            start, until = db.execute("SELECT min(start), max(until) FROM runs").fetchone()
+            start, until = db.execute(
+                "SELECT min(start), (SELECT max(until) FROM runs) FROM (SELECT min(start) AS start "
+                "FROM spans UNION SELECT min(start) FROM transmissions UNION SELECT min(start) FROM health)"
+            ).fetchone()
         return None if start is None else (start / US, until / US)
 
     def window(self, query: Query) -> tuple[float, float]:

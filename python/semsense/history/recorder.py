@@ -19,6 +19,7 @@ from semsense.history.recall import Earlier, pack_memory, tuned_as
 from semsense.history.records import Alert, pack_levels
 from semsense.history.schema import CUT_SHORT, ENDED, UNDER_WAY, US, microseconds
 from semsense.history.vitals import Vitals
+from semsense.inputs import open_model
 from semsense.locating.locator import Readings
 from semsense.locating.prior import Prior
 from semsense.locating.region import likely_region
@@ -41,6 +42,8 @@ class Recorder:
         self._held = None if held is None else sorted(held)
         self.passed_over = 0  # intervals
         self.changes = Changes()
+        # Such a model has no transmissions, and its air must not look quiet for that.
+        self._blind = open_model(site).manifest.decoder == "coordinates"
         self._vitals = Vitals(site.names, site.interval_s, earlier.last_heard)
         self._log = Transmissions(site.interval_s)
         self._span: list[int] = []  # as a row
@@ -67,8 +70,9 @@ class Recorder:
                 self._transmission(ended, ENDED, self._tracks[ended.track])
                 if (own := self._stored.get(ended.track)) and own[2].place != ended.place:
                     due.add(ended.track)
+            on = {emitter.track for emitter in result.emitters or ()}
             for track in result.tracks:
-                if track.active:
+                if track.id in on:
                     self._tracks[track.id] = track
                     at, intervals, _ = self._stored.get(track.id, (start, 0, track))
                     if track.intervals >= 2 * intervals or abs(start - at) > _PATTERN_EVERY_US:
@@ -147,6 +151,9 @@ class Recorder:
         self.until = until if self.until is None else max(self.until, until)
 
     def _cover(self, start: int, heard: bool) -> None:
+        self._reach(start, start + self._step)
+        if self._blind:
+            return
         span = self._span
         follows = span and abs(start - span[1]) <= 1
         if not (follows and heard == span[2]):
@@ -156,7 +163,6 @@ class Recorder:
                     bisect.insort(self._held, (span[0], span[1]))
             self._span = [span[1] if follows else start, 0, heard]
         self._span[1] = start + self._step
-        self._reach(start, start + self._step)
 
     def _open(self, state: int) -> set[int]:
         under_way = self._log.under_way()

@@ -18,6 +18,8 @@ _CORNERS = 40  # of a ring, at most twice this
 
 def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Region:
     """Of one emitter, whose readings are each [receivers]."""
+    if not np.isfinite(readings.snr_db + receivers_m[:, 0]).any():
+        return []
     cells = _posterior(prior, receivers_m, readings)
     mass, beyond = cells[:, locator._MASS], cells[:, locator._BEYOND] > 0
     outside, share = mass[beyond].sum() / mass.sum(), RADIUS_SHARE
