@@ -5,6 +5,8 @@ import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
+
 import support
 from semsense.fusion.fuser import Fuser
 from semsense.history import History
@@ -29,7 +31,10 @@ def site(**more):
 
 
 def over(track, start_s, end_s, freq_hz=CHANNEL_HZ, at=(300, 300), snr_db=None, **more):
-    snr_db = snr_db or tuple(10.0 + (7 * track * r) % 23 for r in range(1, 5))
+    """By default its levels suit its place, with shadows of its own."""
+    distances_km = np.linalg.norm(support.SQUARE - at, axis=1) / 1e3
+    shadows_db = np.roll([4, -4, 1, -1], track)
+    snr_db = snr_db or tuple((20 - 30 * np.log10(distances_km) + shadows_db).round(1).tolist())
     return dict(id=track, on=(start_s, end_s), freq_hz=freq_hz, at=at, snr_db=snr_db, **more)
 
 

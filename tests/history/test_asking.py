@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from bs4 import BeautifulSoup
 
+import support
 from history import made
 from history.made import CHANNEL_HZ, NAMES, START_S, keep, over
 from semsense.cli import history as command
@@ -123,3 +124,15 @@ def test_times_and_frequencies_as_typed():
 def test_a_node_that_has_been_down_since_is_not_taken_for_quiet_air(ask, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: START_S + 7200)
     assert "node stopped" in ask("--since", "1h", "--show", "outages")
+
+
+@pytest.mark.parametrize("run", ["field.jsonl", "field.log", "compact.jsonl"])
+def test_what_the_last_release_stored_is_imported(path, tmp_path, run, caplog):
+    stored = support.ROOT / "tests/released/files" / run
+    damaged = tmp_path / run
+    damaged.write_bytes(stored.read_bytes() + b'{"interval": 1, "emitters": [\n')
+    site = stored.with_suffix(".toml")
+    assert main(["history", str(path), "--import", str(damaged), "--site", str(site)]) == 0
+    assert "1 damaged lines" in caplog.text
+    assert History(path).known()
+    assert History(path).count() or run == "compact.jsonl"

@@ -9,7 +9,7 @@ from history import made
 from history.made import CHANNEL_HZ, keep, over
 from semsense import history as api
 from semsense.errors import SemsenseError
-from semsense.fusion.naming import Namer
+from semsense.fusion.fuser import Fuser
 from semsense.inputs.stations import read_licences
 from semsense.locating.locator import Readings, locate
 from semsense.locating.prior import Prior
@@ -19,6 +19,8 @@ from semsense.simulate.demo_town import RECEIVERS
 UNPLACED = {"name": "A", "freq_hz": CHANNEL_HZ}
 PLACED = UNPLACED | {"x_m": 300, "y_m": 300}
 FAR, PATTERN = (1500, 1500), (30.0, 20.0, 10.0, 25.0)
+VAGUE = {"radius_m": 3000, "snr_db": (20.0, 27.0, 30.0, 27.0)}
+CLOSE = {"snr_db": (42.0, 27.0, 21.0, 27.0)}
 
 
 @pytest.mark.parametrize(
@@ -26,7 +28,13 @@ FAR, PATTERN = (1500, 1500), (30.0, 20.0, 10.0, 25.0)
     [
         ([PLACED], [{"at": FAR}, {}], [None, "A"]),
         ([PLACED], [{}, {"at": (350, 300)}], ["A", None]),
-        ([PLACED], [{"at": (550, 300)}, {}, {"track": 1, "at": (550, 300)}], [None, "A"]),
+        ([PLACED], [VAGUE], ["A"]),
+        ([PLACED], [VAGUE, CLOSE, VAGUE | {"track": 1}], [None, "A"]),
+        (
+            [PLACED],
+            [{"at": (850, 850), "radius_m": 3000, "snr_db": (5.0, 20.0, 60.0, 20.0)}],
+            [None],
+        ),
         ([UNPLACED], [{}, {}], ["A", None]),
         ([UNPLACED], [{"snr_db": PATTERN}, {"snr_db": (28.0, 18.5, 7.5, 23.0)}], ["A", "A"]),
         ([UNPLACED], [{"snr_db": PATTERN}, {"snr_db": (30.0, 20.0, 10.0, None)}], ["A", None]),
@@ -43,7 +51,7 @@ FAR, PATTERN = (1500, 1500), (30.0, 20.0, 10.0, 25.0)
 )
 def test_naming(stations, overs, names):
     site = made.site(station=stations)
-    namer = Namer(site, site.origin)
+    namer = Fuser(site).namer
     played = [
         over(**{"track": k + 1, "start_s": k, "end_s": k + 0.5} | o) for k, o in enumerate(overs)
     ]
@@ -118,3 +126,10 @@ def test_regions_hold_nine_in_ten_and_are_smaller_than_circles():
         shares.append(area / np.pi / locate(prior, RECEIVERS, readings).radius_m[0] ** 2)
     assert 0.84 < np.mean(held) < 0.98
     assert 0 < np.median(shares) < 0.9
+
+
+def test_a_stranger_that_spoke_first_loses_the_name_in_the_history_too(path):
+    site = made.site(station=[PLACED])
+    assert keep(path, site, [over(1, 0, 1, **VAGUE)], 2).stations() == ["A"]
+    history = keep(path, site, [over(2, 5, 6, **CLOSE)], 7, since_s=5)
+    assert [own.station for own in history.transmissions()] == [None, "A"]

@@ -18,7 +18,7 @@ _TEST = "This is a test from semsense doctor; nothing has happened"
 
 
 def stations(site: Site) -> Iterator[Finding]:
-    Namer(site, Knowledge(site).origin)
+    Namer(site, Knowledge(site))
     if listed := stations_of(site):
         heard = stations_in_band(site)
         placed = sum(own.lat is not None or own.x_m is not None for own in heard)

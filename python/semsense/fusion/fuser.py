@@ -17,7 +17,7 @@ class Fuser(Interpreter):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self.namer = Namer(site, self.known.origin)
+        self.namer = Namer(site, self.known)
 
     @property
     def last_number(self) -> int:

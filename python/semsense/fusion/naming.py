@@ -2,8 +2,8 @@
 
 A frequency alone would give a stranger the name of the station whose channel it uses. So a station
 is one track, its holder: the first on its channel whose place fits. Another track gets the name only
-if the receivers hear it just as they hear the holder, or if it stands at the station's place and the
-holder does not.
+if the receivers hear it just as they hear the holder, or if it fits the station's place far better
+than a holder that is still new.
 """
 
 import bisect
@@ -16,16 +16,23 @@ from typing import NamedTuple
 import numpy as np
 
 from semsense.errors import SemsenseError
+from semsense.fusion.interpreter import NARROWEST_HZ
+from semsense.fusion.knowledge import Knowledge
 from semsense.geo import FARTHEST_M, Origin
 from semsense.inputs.stations import stations_of
+from semsense.locating.locator import LIMIT_DB, Readings
+from semsense.locating.suspect import log_odds_at
 from semsense.site import Site
 from semsense.site.band import CHANNEL_HZ
 from semsense.site.station import Station
 from semsense.values import Result, Track
 
-# How far a track is from a station's place, in its own radii: to get the name; to keep it; and to
-# take it from a holder whose circle misses the place.
-_FITS, _STILL_FITS, _FITS_WELL = 1.5, 3.0, 0.5
+# How far a track may be from a station's place, in its own radii: to get the name, and to keep it.
+_FITS, _STILL_FITS = 1.5, 3.0
+# Log odds that its powers come from that place: to get the name, and beyond a holder's to take it.
+_PLAUSIBLE, _FAR_BETTER = -math.log(20), math.log(10)
+_ESTABLISHED_S = 600.0  # on the air, after which a holder keeps its name against any other
+_ERROR_DB, _UNHEARD_DB = 1.0, 3.0  # of a level; and the level below which a signal may be missed
 _LEAST_RADIUS_M = 100.0  # lists round their positions
 _WIDEST_HZ = 300e3  # of a station that states no bandwidth: broadcast FM
 _ALIKE_DB, _POWER_DB, _PLAIN_DB, _WITNESSES = 1.5, 6.0, 15.0, 3
@@ -40,6 +47,7 @@ class Claim(NamedTuple):
     track: int
     name: str  # empty, from an operator, for one that is no known station
     freq_hz: float
+    intervals: int
     snr_db: Levels
 
 
@@ -47,7 +55,7 @@ class Claim(NamedTuple):
 class _Holder:
     track: int
     snr_db: Levels
-    misfit: float = 0.0
+    intervals: int
 
 
 @dataclass
@@ -75,11 +83,15 @@ class _Known:
 
 
 class Namer:
-    def __init__(self, site: Site, origin: Origin | None) -> None:
-        self._known = sorted(_placed(site, origin), key=lambda known: known.station.freq_hz)
+    def __init__(self, site: Site, knowledge: Knowledge) -> None:
+        self._site, self._knowledge = site, knowledge
+        self._known = sorted(
+            _placed(site, knowledge.origin), key=lambda known: known.station.freq_hz
+        )
         self._freqs_hz = [known.station.freq_hz for known in self._known]
         self._reach_hz = max([CHANNEL_HZ, *(k.station.bandwidth_hz or 0 for k in self._known)])
         self._given: dict[int, str] = {}  # by an operator
+        self.revoked: set[int] = set()  # tracks whose name another has taken
         # By track: its name, and its count of intervals at which to judge it again.
         self._verdicts: dict[int, tuple[str | None, int]] = {}
         self._named: dict[int, tuple[Track, Track]] = {}  # as it came, and with its name
@@ -97,8 +109,9 @@ class Namer:
                 free = not known.holder or (
                     claim.track in self._given and known.holder.track not in self._given
                 )
-                if free and known.station.name == claim.name and known.has_channel(claim.freq_hz):
-                    known.holder = _Holder(claim.track, claim.snr_db)
+                own = known.station.name == claim.name and known.has_channel(claim.freq_hz)
+                if free and own and not known.station.range_m:
+                    known.holder = _Holder(claim.track, claim.snr_db, claim.intervals)
         self._judge_again()
 
     def name(self, result: Result) -> Result:
@@ -112,6 +125,8 @@ class Namer:
                 name = self.judge(track, dict(zip(result.receivers, emitter.snr_db, strict=False)))
                 wait = 1 if track.intervals < _YOUNG else _JUDGED_EVERY
                 self._verdicts[track.id] = name, track.intervals + wait
+                if name:
+                    self.revoked.discard(track.id)
         if len(self._verdicts) > _MOST_VERDICTS:
             self._verdicts = {n: own for n, own in self._verdicts.items() if n in tracks}
         self._named = {
@@ -151,30 +166,59 @@ class Namer:
         near = [known for known in self._near(track.freq_hz) if known.suits(track)]
         for known in near:
             if known.holder and known.holder.track == track.id:
-                if (misfit := known.misfit(track)) <= _STILL_FITS:
-                    known.holder = _Holder(track.id, snr_db, misfit)
+                if known.misfit(track) <= _STILL_FITS:
+                    known.holder = _Holder(track.id, snr_db, track.intervals)
                     return known.station.name
                 known.holder = None
-        # A station with a place says more than one without, and a nearer channel more than the next.
-        near.sort(
-            key=lambda known: (
-                round(abs(known.station.freq_hz - track.freq_hz) / (CHANNEL_HZ / 2)),
-                known.misfit(track) if known.place_m else _FITS,
-            )
-        )
         for known in near:
             if known.holder and _alike(known.holder.snr_db, snr_db):
                 return known.station.name
-        for known in near:
-            misfit, holder = known.misfit(track), known.holder
-            if misfit <= _FITS and known.station.range_m:
-                return known.station.name
-            if misfit <= _FITS and (not holder or (holder.misfit > 1 and misfit < _FITS_WELL)):
-                known.holder = _Holder(track.id, snr_db, misfit)
-                if holder:
-                    self._judge_again()
-                return known.station.name
+        fitting = [
+            (odds, known)
+            for known in near
+            if known.misfit(track) <= _FITS
+            and self._is_open(known)
+            and (odds := self._odds(known, track, snr_db)) > _PLAUSIBLE
+        ]
+        # The nearest channel first, and on it the likeliest place.
+        fitting.sort(
+            key=lambda fit: (
+                round(abs(fit[1].station.freq_hz - track.freq_hz) / (CHANNEL_HZ / 2)),
+                -fit[0],
+            )
+        )
+        for odds, known in fitting:
+            if holder := known.holder:
+                if odds < self._odds(known, track, holder.snr_db) + _FAR_BETTER:
+                    continue
+                self._verdicts[holder.track] = None, 0
+                self.revoked.add(holder.track)
+                self._judge_again()
+            if not known.station.range_m:
+                known.holder = _Holder(track.id, snr_db, track.intervals)
+            return known.station.name
         return None
+
+    def _is_open(self, known: _Known) -> bool:
+        """Whether another track could still get its name."""
+        holder = known.holder
+        return not holder or not (
+            holder.track in self._given or holder.intervals * self._site.interval_s > _ESTABLISHED_S
+        )
+
+    def _odds(self, known: _Known, track: Track, snr_db: Levels) -> float:
+        """That these levels are from the station's place; even, if it has no single place."""
+        site, prior = self._knowledge, self._knowledge.prior
+        levels = np.array([[snr_db.get(name, np.inf) for name in self._site.names]], float)
+        unheard, absent = np.isnan(levels), np.isinf(levels) | ~site.layout.placed
+        if not known.place_m or known.station.range_m or (unheard | absent).all():
+            return 0.0
+        levels[unheard], levels[absent] = _UNHEARD_DB, np.nan
+        if not prior.in_band and site.sample_rate:
+            levels += 10 * math.log10(max(track.bandwidth_hz, NARROWEST_HZ) / site.sample_rate)
+        below_db, above_db = np.where(unheard, LIMIT_DB, _ERROR_DB), np.full_like(levels, _ERROR_DB)
+        readings = Readings(levels, below_db, above_db)
+        return log_odds_at(known.place_m, prior, site.layout.positions_m, readings)
 
 
 def _alike(first: Levels, second: Levels) -> bool:

@@ -16,6 +16,7 @@ _UPDATES = {
     + ", ".join(f"{key} = iif(excluded.last >= last, excluded.{key}, {key})" for key in _LATEST),
     "transmissions": ", ".join(f"{key} = excluded.{key}" for key in _GROWING),
 }
+_STATEMENTS = {"revoked": "UPDATE tracks SET station = NULL WHERE id = ?"}  # for no table
 Row = Sequence[Any]
 
 
@@ -50,4 +51,4 @@ class Changes:
                     if update
                     else f"REPLACE {into}"
                 )
-                db.executemany(statement, rows.values())
+                db.executemany(_STATEMENTS.get(table, statement), rows.values())

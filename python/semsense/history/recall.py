@@ -85,12 +85,12 @@ def given_names(db: sqlite3.Connection) -> list[Claim]:
 
 def _claims(db: sqlite3.Connection, name: str, rest: str) -> list[Claim]:
     rows = db.execute(
-        f"SELECT tracks.id, {name}, freq_hz, levels, receivers "
+        f"SELECT tracks.id, {name}, freq_hz, intervals, levels, receivers "
         f"FROM tracks JOIN runs ON runs.id = run {rest}"
     )
     return [
-        Claim(track, station, freq_hz, unpack_levels(levels, json.loads(receivers)))
-        for track, station, freq_hz, levels, receivers in rows
+        Claim(track, station, freq_hz, intervals, unpack_levels(levels, json.loads(receivers)))
+        for track, station, freq_hz, intervals, levels, receivers in rows
     ]
 
 

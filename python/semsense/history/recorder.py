@@ -55,6 +55,7 @@ class Recorder:
         self._stored: dict[int, tuple[int, int, Track]] = {}  # patterns: when, and of what
         self._learned: Line = earlier.learned
         self._tuned_as = tuned_as(site)
+        self._revoked: set[int] = set()
         self._fresh = False
 
     def add(self, results: Iterable[Result]) -> None:
@@ -115,6 +116,10 @@ class Recorder:
             self._stored = {n: own for n, own in self._stored.items() if n in on or own[0] > lately}
             tables = self.changes.tables
             tables["health"], self._vitals.rows = dict(self._vitals.rows.items()), {}
+            revoked = set(self._fuser.namer.revoked)
+            # Last, so that it follows the tracks' own rows.
+            tables["revoked"] = {track: (track,) for track in revoked - self._revoked}
+            self._revoked = revoked
             if self._span:
                 tables["spans"][self._span[0]] = tuple(self._span)
             tables["runs"][self._run] = (
@@ -192,7 +197,15 @@ class Recorder:
             low_hz, high_hz = min(low_hz, waiting[3]), max(high_hz, waiting[4])
         tables["tracks"][own.track] = (
             *(own.track, first, last, low_hz, high_hz, track.intervals),
-            *(own.freq_hz, own.bandwidth_hz, track.hopping, *place, own.station, self._run, levels),
+            *(
+                own.freq_hz,
+                own.bandwidth_hz,
+                track.hopping,
+                *place,
+                None if own.track in self._fuser.namer.revoked else own.station,
+                self._run,
+                levels,
+            ),
         )
 
     def _note_setup(self, known: Knowledge) -> None:

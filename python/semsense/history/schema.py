@@ -1,6 +1,7 @@
 """The history file's tables. Times are microseconds since 1970, in UTC."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +17,7 @@ STRETCH_US = 60 * US  # a row of `health` starts no later than this after the on
 ENDED, UNDER_WAY, CUT_SHORT = range(3)  # a transmission's state
 UNHEARD = -32768  # in a blob of levels
 _BUSY_S = 5.0
+_INDEX_BYTES = 32768  # of the log, which opening the file needs room for
 
 # A transmission's time on the air from {since} on, shared among the steps that it touches.
 _ADD_ACTIVITY = f"""
@@ -101,7 +103,14 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        raise SemsenseError(f"the history {path}: {error}") from None
+        full = "I/O" in str(error) and _is_full(path.resolve().parent)
+        raise SemsenseError(
+            f"the history {path}: {'the disk is full' if full else error}"
+        ) from None
+
+
+def _is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < _INDEX_BYTES
 
 
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
@@ -110,7 +119,9 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         raise SemsenseError(f"there is no history at {path}")
     place = path.resolve()
     # SQLite reads a file in WAL mode only beside a log, which this user may be unable to make.
-    sealed = not (create or os.access(place.parent, os.W_OK) or Path(f"{place}-wal").exists())
+    cramped = not create and (not os.access(place.parent, os.W_OK) or _is_full(place.parent))
+    log = Path(f"{place}-wal")
+    sealed = cramped and not (log.exists() and log.stat().st_size)
     options = "immutable=1" if sealed else "mode=rwc" if create else "mode=rw"
     db = sqlite3.connect(
         f"{place.as_uri()}?{options}",

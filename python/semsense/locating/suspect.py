@@ -1,0 +1,22 @@
+"""Whether an emitter's powers point to one particular place."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from semsense.locating.locator import Readings, locate
+from semsense.locating.prior import Prior
+
+_SIDE_M = 100.0  # of the square that counts as the place
+
+
+def log_odds_at(
+    place_m: tuple[float, float], prior: Prior, receivers_m: np.ndarray, readings: Readings
+) -> float:
+    """How much likelier one emitter's readings are from there than from a random place."""
+    x_m, y_m = ((centre - _SIDE_M / 2, centre + _SIDE_M / 2) for centre in place_m)
+    there = replace(prior, x_m=x_m, y_m=y_m, far_share=0.0, rings=0)
+    anywhere_m2 = np.ptp(prior.x_m) * np.ptp(prior.y_m) / (1 - prior.far_share)
+    near, overall = (locate(own, receivers_m, readings).evidence[0] for own in (there, prior))
+    return float(near - overall) + math.log(anywhere_m2 / _SIDE_M**2)
