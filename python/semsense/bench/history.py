@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from fractions import Fraction
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
@@ -104,6 +105,8 @@ def run_on(path: Path) -> list[Measure]:
     settings = week.settings(6)
     site = Site.model_validate(settings)
     heard, receivers = SimulatedSite(site, 1).heard, [Receiver(site, name) for name in site.names]
+    for receiver in receivers:
+        receiver.set_time(Fraction(week.START_S + week.WEEK_S))
     frames = [
         [frame for r, own in enumerate(receivers) for frame in own.push(heard(r, interval))]
         for interval in range(_INTERVALS)
