@@ -136,3 +136,12 @@ def test_what_the_last_release_stored_is_imported(path, tmp_path, run, caplog):
     assert "1 damaged lines" in caplog.text
     assert History(path).known()
     assert History(path).count() or run == "compact.jsonl"
+
+
+def test_a_site_in_metres_gets_a_report_but_no_kml(path, capsys):
+    keep(path, made.site(origin=None), [over(1, 0, 1)], 2)
+    assert main(["history", str(path), "--out", str(path.with_name("a.kml"))]) == 1
+    assert "latitude and longitude" in capsys.readouterr().err
+    assert not path.with_name("a.kml").exists()
+    assert main(["history", str(path), "--out", str(path.with_name("a.html"))]) == 0
+    assert "x 300 m, y 300 m" in path.with_name("a.html").read_text()

@@ -71,7 +71,7 @@ class Week(Fuser):
             15 - 30 * np.log10(distances_km + 0.05) + rng.normal(0, 6, len(distances_km))
         ).round(1)
         weakest_db = np.sort(snr_db)[-_HEARD_BY:][0]
-        place = vars(mapped(Place(*place_m.tolist(), 412.3, False), ORIGIN))
+        place = vars(mapped(Place(float(place_m[0]), float(place_m[1]), 412.3, False), ORIGIN))
         levels = {
             name: dict(
                 zip(LEVEL_FIELDS, (db + 40.01, 2.345, db + 40.02, 23.45, 0.567, 0.456), strict=True)

@@ -104,7 +104,8 @@ def history(file: Path, runs: tuple[Path, ...], site: Path | None, **asked: Any)
         if not asked["track"]:
             raise click.UsageError("say which track, with --track")
         _edit(file, asked["track"], **edits)
-        _answer(file, **asked | {"show": "tracks"})
+        asked["show"] = "tracks"
+        _answer(file, **asked)
     else:
         _answer(file, **asked)
 
@@ -117,7 +118,9 @@ def _import(file: Path, runs: tuple[Path, ...], site: Path | None) -> None:
     announce_compiling()
     for run in runs:
         log.info(
-            "added %d transmissions from %s", import_run(file, run, site and Site.load(site)), run
+            "added %d transmissions from %s",
+            import_run(file, run, Site.load(site) if site else None),
+            run,
         )
 
 

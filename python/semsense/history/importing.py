@@ -26,10 +26,9 @@ from semsense.values import Emitter, Line, Place, Result, Track, Transmission, m
 
 log = logging.getLogger(__name__)
 _FINITE = ConfigDict(allow_inf_nan=False)
-_TRACKS, _EMITTERS, _TRANSMISSIONS = (
-    TypeAdapter(tuple[kind, ...], config=_FINITE)  # type: ignore[valid-type]
-    for kind in (Track, Emitter, Transmission)
-)
+_TRACKS = TypeAdapter(list[Track], config=_FINITE)
+_EMITTERS = TypeAdapter(list[Emitter], config=_FINITE)
+_TRANSMISSIONS = TypeAdapter(list[Transmission], config=_FINITE)
 _DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError
 P = TypeVar("P", bound=Place)
 
@@ -95,6 +94,7 @@ def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
     """Such a log does not say when the node listened, so its time stays unknown."""
     numbers: dict[tuple[int, int], int] = {}
     held, seen, damaged = History(writer.path), dict[int, list[Track]](), []
+    first_s, last_s = held.window(Query())
     for count, line in enumerate(_lines(run), 1):
         try:
             (own,) = _TRANSMISSIONS.validate_python([line])
@@ -104,7 +104,7 @@ def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
             continue
         _check_receivers(run, site, tuple(own.snr_db))
         same = Query(start_s, start_s + own.duration_s, channel(own.freq_hz))
-        if writer.earlier.run and any(
+        if first_s <= start_s < last_s and any(
             abs(e.start_s - start_s) < site.interval_s for e in held.each(same)
         ):
             continue

@@ -3,11 +3,11 @@
 import bisect
 from collections.abc import Iterable
 from functools import partial
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 
-import semsense
 from semsense.fusion.fuser import Fuser
 from semsense.fusion.interpreter import in_band
 from semsense.fusion.knowledge import Knowledge
@@ -223,7 +223,7 @@ class Recorder:
             "band": known.span if known.sample_rate else None,
             "calibrated": prior.in_band,
             "shadowing_db": float(np.median(prior.shadowing_db)),
-            "version": semsense.__version__,
+            "version": metadata.version("gr-semsense"),
         }
         tables["setups"][start], self._setup = (start, self._run, as_json(facts)), setup
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timezone
+from importlib import metadata
 from importlib.resources import files
 from typing import Any
 
@@ -13,7 +14,6 @@ import jinja2
 import numpy as np
 from matplotlib import dates, ticker
 
-import semsense
 from semsense.history import tables
 from semsense.history.reader import History
 from semsense.history.records import Entry, Query, Setup, TrackRecord
@@ -76,7 +76,7 @@ def report(history: History, query: Query) -> Iterator[str]:
         since_s=since_s,
         until_s=until_s,
         made_s=time.time(),
-        version=semsense.__version__,
+        version=metadata.version("gr-semsense"),
         total=sum(own.count for own in emitters.values()),
         tracks=len(emitters),
         listed=listed,

@@ -125,7 +125,7 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     options = "immutable=1" if sealed else "mode=rwc" if create else "mode=rw"
     db = sqlite3.connect(
         f"{place.as_uri()}?{options}",
-        _BUSY_S,
+        timeout=_BUSY_S,
         isolation_level=None,
         check_same_thread=False,
         uri=True,
