@@ -3,7 +3,6 @@
 import bisect
 from collections.abc import Iterable
 from functools import partial
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from semsense.fusion.transmissions import LONGEST_S, Transmissions
 from semsense.history.changes import Changes, Row, as_json
 from semsense.history.recall import Earlier, pack_memory, tuned_as
 from semsense.history.records import Alert, pack_levels
-from semsense.history.schema import CUT_SHORT, ENDED, UNDER_WAY, US, microseconds
+from semsense.history.schema import CUT_SHORT, ENDED, RELEASE, UNDER_WAY, US, microseconds
 from semsense.history.vitals import Vitals
 from semsense.inputs import open_model
 from semsense.locating.locator import Readings
@@ -223,7 +222,7 @@ class Recorder:
             "band": known.span if known.sample_rate else None,
             "calibrated": prior.in_band,
             "shadowing_db": float(np.median(prior.shadowing_db)),
-            "version": metadata.version("gr-semsense"),
+            "version": RELEASE,
         }
         tables["setups"][start], self._setup = (start, self._run, as_json(facts)), setup
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timezone
-from importlib import metadata
 from importlib.resources import files
 from typing import Any
 
@@ -17,6 +16,7 @@ from matplotlib import dates, ticker
 from semsense.history import tables
 from semsense.history.reader import History
 from semsense.history.records import Entry, Query, Setup, TrackRecord
+from semsense.history.schema import RELEASE
 from semsense.values import Line, Place
 
 MOST_ROWS, MOST_TRACKS, MOST_DRAWN = 2000, 200, 12
@@ -76,7 +76,7 @@ def report(history: History, query: Query) -> Iterator[str]:
         since_s=since_s,
         until_s=until_s,
         made_s=time.time(),
-        version=metadata.version("gr-semsense"),
+        version=RELEASE,
         total=sum(own.count for own in emitters.values()),
         tracks=len(emitters),
         listed=listed,

@@ -5,11 +5,14 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from semsense.errors import SemsenseError
 
 VERSION = 1
+# By name, since the package's front is above every layer. An editable install's metadata may be stale.
+RELEASE: str = import_module("semsense").__version__
 _APPLICATION = int.from_bytes(b"SEMh", "big")
 US = 1_000_000
 STEP_US = 600 * US  # of `activity`

@@ -4,13 +4,14 @@ import math
 
 import contourpy
 import numpy as np
+from scipy.special import ndtr
 
 from semsense.locating import locator
 from semsense.locating.locator import GAUSSIAN_SCALE, INSIDE, RADIUS_SHARE, Readings
 from semsense.locating.prior import Prior
 from semsense.values import Region
 
-_PIXELS = 48
+_PIXELS, _FINE = 56, 200  # on each axis; the steps in which their spacing is worked out
 _DRAWN_SHARE = 0.98  # of the posterior, which the grid covers
 _BLUR = 0.4  # of a cell's side; it rounds the cells' corners
 _CORNERS = 40  # of a ring, at most twice this
@@ -29,26 +30,29 @@ def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> 
     mass = cells[:, locator._MASS] / cells[:, locator._MASS].sum()
     drawn = mass / sides.prod(1) >= _level(mass / sides.prod(1), mass, _DRAWN_SHARE)
     low, high = (places - 1.5 * sides)[drawn].min(0), (places + 1.5 * sides)[drawn].max(0)
-    axes = np.linspace(low, high, _PIXELS).T
-    steps = (high - low) / (_PIXELS - 1)
+    x_m, y_m = (_edges(low[k], high[k], places[:, k], mass) for k in range(2))
     across, up = (
-        _spread(axes[k], places[:, k], np.maximum(_BLUR * sides[:, k], steps[k] / 2))
-        * (steps[k] / math.sqrt(2 * math.pi))
-        for k in range(2)
+        np.diff(ndtr((edges - places[:, k, None]) / (_BLUR * sides[:, k, None])))
+        for k, edges in enumerate((x_m, y_m))
     )
     grid = up.T @ (mass[:, None] * across)
-    contours = contourpy.contour_generator(axes[0], axes[1], grid, fill_type="OuterOffset")
-    middle = mass @ places
-    polygons = []
-    level = _level(grid.ravel(), grid.ravel(), share)
+    density = grid / np.outer(np.diff(y_m), np.diff(x_m))
+    contours = contourpy.contour_generator(
+        (x_m[1:] + x_m[:-1]) / 2, (y_m[1:] + y_m[:-1]) / 2, density, fill_type="OuterOffset"
+    )
+    middle, level, polygons = mass @ places, _level(density.ravel(), grid.ravel(), share), []
     for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
         scaled = middle + (np.asarray(points) - middle) * prior.radius_scale
         polygons.append([_thinned(ring) for ring in np.split(scaled, np.asarray(offsets)[1:-1])])
     return polygons
 
 
-def _spread(axis: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.exp(-(((axis - centres[:, None]) / scales[:, None]) ** 2) / 2) / scales[:, None]
+def _edges(low: float, high: float, centres: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Of pixels on one axis, closer where the mass is: a region may have a sharp part and a far one."""
+    even = np.linspace(0, 1, _FINE)
+    at = low + (high - low) * even
+    held = np.histogram(centres, _FINE - 1, (low, high), weights=mass)[0].cumsum()
+    return np.interp(np.linspace(0, 2, _PIXELS + 1), even + np.r_[0, held / held[-1]], at)
 
 
 def _level(density: np.ndarray, mass: np.ndarray, share: float) -> float:
