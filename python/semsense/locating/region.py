@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from semsense.locating import locator
-from semsense.locating.locator import GAUSSIAN_SCALE, INSIDE, RADIUS_SHARE, Readings
+from semsense.locating.locator import GAUSSIAN_SCALE, RADIUS_SHARE, Readings
 from semsense.locating.prior import Prior
 from semsense.values import Region
 
@@ -24,7 +24,7 @@ def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> 
     cells = _posterior(prior, receivers_m, readings)
     mass, beyond = cells[:, locator._MASS], cells[:, locator._BEYOND] > 0
     outside, share = mass[beyond].sum() / mass.sum(), RADIUS_SHARE
-    if outside <= INSIDE:  # as for its radius
+    if outside <= locator._LIKELY_INSIDE:  # as for its radius
         cells, share = cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95)
     places, sides = cells[:, :2], cells[:, locator._WIDTH : locator._HEIGHT + 1]
     mass = cells[:, locator._MASS] / cells[:, locator._MASS].sum()
