@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pmt
-from gnuradio.semsense._block import DONE, Block, Streams
+from gnuradio.semsense._block import DONE, Streams
 from gnuradio.semsense._granting import Granting
+from gnuradio.semsense._site_block import SiteBlock
 from gnuradio.semsense._streams import REPORT, read_frames
 
 from semsense.access.node import AccessNode
@@ -26,13 +27,14 @@ from semsense.site import Site
 from semsense.values import Line, Result, seconds_of
 
 if TYPE_CHECKING:
+    from semsense.dashboard.board import Board
     from semsense.dashboard.server import Dashboard
 
 log = logging.getLogger("semsense.blocks")
 _STEP_S = 0.2
 
 
-class fusion(Block):
+class fusion(SiteBlock):
     """Collects, decodes, locates and tracks. In replay it ends the flowgraph after the last interval.
 
     Each interval goes to the message port `emitters` as a dict, to the file `out` as a JSON line
@@ -62,12 +64,10 @@ class fusion(Block):
         self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
         self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
         access = AccessNode(self.site) if self.site.access else None
-        self.node = FusionNode(self.site, self._log, access)
-        self._keeper = Keeper(self.site, self.node.interpreter, self.history)
-        self.node.interpreter.count_from(self._outputs.last_number)
+        self._make_node(access)
         self._show, self._epoch_s = show, time.time() - time.monotonic()
         self.listeners: list[Callable[[list[Result]], None]] = []
-        self.dropped = self.node.gate.dropped
+        self._served: list[Dashboard] = []
         self.intervals = 0
         self._stalls = Stalls()
         super().__init__([REPORT], batch=256)
@@ -79,15 +79,32 @@ class fusion(Block):
             self._granting = Granting(self, access.scheduler, self.site.live)
             access.on_decision = self._granting.announce
 
+    def prepare(self) -> None:
+        """The site has turned out to be a replay. One with [access] never does."""
+        self._keeper.close()
+        self._make_node(None)
+        for dashboard in self._served:
+            dashboard.board = self._board()
+
+    def _make_node(self, access: AccessNode | None) -> None:
+        self.node = FusionNode(self.site, self._log, access)
+        self._keeper = Keeper(self.site, self.node.interpreter, self.history)
+        self.node.interpreter.count_from(self._outputs.last_number)
+        self.dropped = self.node.gate.dropped
+
     def serve(self, address: str = "127.0.0.1", tiles: str = "") -> "Dashboard":
         """Starts the dashboard, which then runs until it is closed or the process ends."""
-        from semsense.dashboard.board import LiveBoard
         from semsense.dashboard.server import Dashboard
 
+        self._served.append(Dashboard(self._board(), address, tiles))
+        return self._served[-1]
+
+    def _board(self) -> "Board":
+        from semsense.dashboard.board import LiveBoard
+
         board = LiveBoard(self.site, self.node)
-        dashboard = Dashboard(board, address, tiles)
         self.listeners.append(board.offer)
-        return dashboard
+        return board
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         frames, dropped, caught_up_s = read_frames(inputs[0])
