@@ -1,9 +1,9 @@
-.PHONY: demo test test-library setup
+.PHONY: demo lint-page test test-library setup
 
 demo: setup
 	.venv/bin/semsense demo
 
-test: .venv/.dev test-library
+test: .venv/.dev test-library lint-page
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
@@ -14,6 +14,12 @@ test: .venv/.dev test-library
 # dependency, and with no GNU Radio.
 test-library: .venv-library/.ready
 	.venv-library/bin/pytest tests/test_library.py -k "not command"
+
+lint-page: node_modules/.package-lock.json
+	npx biome ci --error-on-warnings
+
+node_modules/.package-lock.json: package.json
+	npm install --no-audit --no-fund
 
 setup: .venv/.ready
 

@@ -43,7 +43,7 @@ fi
 if [ "${1:-}" = dev ] && command -v apt-get >/dev/null; then
     # The tests build pretended radios, run the real modules on them, open the dashboard in a browser,
     # and send alerts to a broker.
-    for package in chromium g++ libsoapysdr-dev mosquitto soapysdr-module-{rtlsdr,hackrf}; do
+    for package in chromium g++ iproute2 libsoapysdr-dev mosquitto openssl soapysdr-module-{rtlsdr,hackrf}; do
         dpkg -s "$package" >/dev/null 2>&1 || missing+=("$package")
     done
     [ -z "${missing:-}" ] || apt_install "${missing[@]}"

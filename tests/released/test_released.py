@@ -1,6 +1,7 @@
 """What the released commit wrote, in the folder `files`, still opens."""
 
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,9 @@ def test_a_calibration_is_used(capsys, tmp_path):
 def test_output_lines_are_read_whole():
     for line in support.json_lines((FILES / "field.jsonl").read_text()):
         assert semsense.Result.from_dict(line).to_dict() == line | {"report_bytes": []}
-    state = SavedRun(semsense.Site.load(FILES / "field.toml"), FILES / "field.jsonl").state()
-    assert len(state["tracks"]) == len(state["transmissions"]) == 4
+    with closing(SavedRun(semsense.Site.load(FILES / "field.toml"), FILES / "field.jsonl")) as run:
+        run.ready.wait()
+        assert len(run.state()["tracks"]) == run.history.count() == 4
 
 
 def test_a_field_model_folder_runs(tmp_path):

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import tempfile
 from collections import deque
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -82,9 +79,6 @@ def demo(
         file=text,
         flush=True,
     )
-    if not wanted.history:
-        folder = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-        wanted = replace(wanted, history=Path(folder, "demo.sqlite"))
     node = fusion_block(wanted, site, wanted.out or "")
     results: deque[Result] = deque(maxlen=_SCORED)
     node.listeners.append(results.extend)
@@ -93,7 +87,7 @@ def demo(
     dashboard.board.truth = lambda interval: next(simulated.truth([interval]))["emitters"]
     dashboard.board.controls = _switches(flowgraph.receivers, erasure)
     print(
-        f"\nWatch it at {dashboard.url}" + "; Ctrl-C ends it with its score" * endless + "\n",
+        f"\nWatch it at {dashboard.url}" + "\nCtrl-C ends it with its score" * endless + "\n",
         file=text,
         flush=True,
     )
@@ -108,8 +102,8 @@ def _switches(receivers: list[Any], erasure: float) -> Controls:
 
     class Switches(Controls):
         def apply(self) -> None:
-            for number, receiver in enumerate(receivers):
-                receiver.set_erasure(1.0 if number in self.off else self.erasure)
+            for receiver in receivers:
+                receiver.set_erasure(1.0 if receiver.hears in self.off else self.erasure)
 
     return Switches(erasure)
 

@@ -9,20 +9,37 @@ import click
 from semsense.cli import options
 
 
-@options.command("site.toml a.jsonl")
-@options.site
-@options.path("output")
+@options.command("history.sqlite")
+@options.path("first", metavar="HISTORY|SITE")
+@options.path("second", metavar="[OUTPUT]", required=False)
 @click.option(
     "--serve", default="127.0.0.1", metavar="[HOST:]PORT", help="with no port, a free one"
 )
 @options.tiles
-def view(site_file: Path, output: Path, serve: str, tiles: str) -> None:
-    """Open a saved run in the dashboard."""
+def view(first: Path, second: Path | None, serve: str, tiles: str) -> None:
+    """Open a history or a saved run in the dashboard.
+
+    A site alone opens its history. With the JSON Lines of --out after it, it opens that run.
+    """
+    from semsense.dashboard.board import Board
     from semsense.dashboard.saved import SavedRun
     from semsense.dashboard.server import Dashboard
+    from semsense.history.writer import SUFFIXES
     from semsense.site import Site
 
-    dashboard = Dashboard(SavedRun(Site.load(site_file), output), serve, tiles)
-    print(f"The run is at {dashboard.url}; Ctrl-C ends this.", flush=True)
-    with contextlib.closing(dashboard), contextlib.suppress(KeyboardInterrupt):
-        threading.Event().wait()
+    with contextlib.ExitStack() as stack:
+        last = second or first
+        if last.suffix.lower() in SUFFIXES:
+            board = Board(last)
+        elif second:
+            board = stack.enter_context(contextlib.closing(SavedRun(Site.load(first), second)))
+        elif first.suffix.lower() == ".toml" and (kept := Site.load(first).history_file):
+            board = Board(kept)
+        else:
+            raise click.UsageError(
+                "give a history, a site that keeps one, or a site and its output"
+            )
+        dashboard = stack.enter_context(contextlib.closing(Dashboard(board, serve, tiles)))
+        print(f"The run is at {dashboard.url}\nCtrl-C ends this.", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            threading.Event().wait()

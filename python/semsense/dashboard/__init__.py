@@ -1,1 +1,1 @@
-"""One web page that shows a site, live or from a saved run."""
+"""One web page that shows a site's history, up to the present."""

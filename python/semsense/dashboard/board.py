@@ -1,22 +1,22 @@
-"""What the page shows, made from output lines."""
+"""What a page is served from: a history, and a run's output lines where they are at hand."""
 
+import bisect
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
-import numpy as np
-
-from semsense.fusion.knowledge import Knowledge
+from semsense.dashboard.moment import describe
 from semsense.fusion.node import FusionNode
-from semsense.fusion.transmissions import Transmissions
+from semsense.history import History, Setup
 from semsense.site import Site
 from semsense.values import Line, Result, seconds_of
 
-WINDOW = 300  # intervals
-_LOSS_WINDOW, _TRAIL, _KEPT_TRANSMISSIONS, _MOST_TRACKS = 100, 120, 400, 60
+KEPT_LINES = 600
 _BACKLOG = 20_000
+_WRITING_S = 2.5  # for a result to reach the file, with room for a busy host
 
 
 @dataclass
@@ -24,180 +24,118 @@ class Controls:
     """What the page may change. Only the demo has any."""
 
     erasure: float = 0.0
-    off: set[int] = field(default_factory=set)
+    off: set[str] = field(default_factory=set)  # receivers
 
     def apply(self) -> None:
         raise NotImplementedError
 
 
+class Truth(Protocol):
+    def __call__(self, interval: int) -> list[Line]: ...
+
+
 class Board:
-    def __init__(self, site: Site, known: Knowledge) -> None:
-        self.site, self.known = site, known
-        self.truth: Callable[[int], list[Line]] | None = None
+    """A history alone. A node in another process may be writing it."""
+
+    temporary = False  # whether names that are given to tracks are lost at the end
+
+    def __init__(self, history: Path, site: Site | None = None) -> None:
+        self.history, self.site = History(history), site
+        self.truth: Truth | None = None
         self.controls: Controls | None = None
-        self.clear()
-
-    def clear(self) -> None:
-        self.lines: deque[Line] = deque(maxlen=WINDOW)
-        self.health: dict[str, Line] = {}
-        self.reports: Counter[str] = Counter()
-        self.intervals = 0
-        self._heard: dict[str, int] = {}  # the last interval of each
-        self._transmissions = Transmissions(self.site.interval_s)
-        self._ended: deque[Line] = deque(maxlen=_KEPT_TRANSMISSIONS)
-        self._trails: dict[int, deque[tuple[float, float]]] = {}
-
-    def add(self, results: Iterable[Result]) -> None:
-        for result in results:
-            self._ended.extend(run.to_dict() for run in self._transmissions.follow([result]))
-            line = result.to_dict()
-            self.lines.append(line)
-            self.intervals += 1
-            self.reports.update(line["receivers"])
-            self._heard |= dict.fromkeys(line["receivers"], line["interval"])
-            self.health = line.get("health", self.health)
-            self._trails = {t["id"]: self._trail(t) for t in line["tracks"]}
+        self._newest = math.nan, 0.0  # the latest time, and when it was first seen
 
     def refresh(self) -> None:
         """Called often, on the server's thread."""
 
-    def dropped(self) -> dict[str, int]:
+    def check(self) -> None:
+        """Raises SemsenseError if there is nothing to show any more."""
+
+    def lines(self, until_s: float, most: int) -> list[Line]:
+        """The last that start before a time. They have what a history leaves out, such as grants."""
+        return []
+
+    def extent(self) -> tuple[float, float] | None:
+        return self.history.extent()
+
+    def mode(self) -> str:
+        return "live" if self.history.running else "saved"
+
+    def remarks(self) -> Line:
         return {}
 
-    def state(self, at: int | None = None) -> Line:
-        last = (
-            self.lines[-1]
-            if self.lines
-            else {"interval": 0, "time": None, "emitters": None, "tracks": []}
-        )
-        known, access, prior = self.known, self.site.access, self.known.prior
-        channels_hz = []
-        if access and known.center_hz:
-            channels_hz = (access.plan(known.center_hz).offsets_hz + known.center_hz).tolist()
-
-        def named(signal: Line) -> Line:
-            """With the modulation of the channel that holds it, as last classified."""
-            near = np.abs(np.array(channels_hz) - (signal["freq_hz"] or 0))
-            if not (
-                access
-                and len(near)
-                and near.min() + 0.4 * (signal["bandwidth_hz"] or 0) <= access.width_hz / 2
-                and signal.get("active", True)
-            ):
-                return signal
-            return signal | {
-                "modulation": last.get("modulations", [None] * len(near))[near.argmin()]
-            }
-
-        tracks = sorted(last["tracks"], key=lambda t: t["last_seen"])[-_MOST_TRACKS:]
-        runs = [
-            *self._ended,
-            *(run.to_dict() | {"on": True} for run in self._transmissions.under_way()),
-        ]
-        return {
-            "time": last["time"],
-            "interval_s": self.site.interval_s,
-            "window": WINDOW,
-            "calibrated": last.get("calibrated", False),
-            "area": [prior.x_m, prior.y_m],
-            "band": {"center_hz": known.center_hz or 0, "sample_rate": known.sample_rate},
-            "receivers": self.receivers(),
-            "emitters": None if last["emitters"] is None else [named(e) for e in last["emitters"]],
-            "tracks": [
-                named(t) | {"trail": list(self._trails.get(t["id"], ()))}
-                for t in sorted(tracks, key=lambda t: t["id"])
-            ],
-            "truth": self.truth(last["interval"]) if self.truth and self.lines else None,
-            "transmissions": [
-                run
-                | {
-                    "ago_s": seconds_of(last["time"])
-                    + self.site.interval_s
-                    - seconds_of(run["start"])
-                }
-                for run in runs
-            ],
-            "channels_hz": channels_hz,
-            "channel_width_hz": access.width_hz if access else None,
-            "history": [_channel_letters(line) for line in self.lines],
-            "dropped": self.dropped(),
+    def state(self, at_s: float | None = None) -> Line:
+        """The site at a time, or at the latest."""
+        extent = self.extent()
+        common = {
+            "mode": self.mode(),
+            "extent": extent,
+            "temporary": self.temporary,
             "controls": self.controls
             and {"erasure": self.controls.erasure, "off": sorted(self.controls.off)},
-        }
-
-    def receivers(self) -> list[Line]:
-        recent, site = list(self.lines)[-_LOSS_WINDOW:], self.site
-        heard, clipped, crowded = (
-            Counter(n for line in recent for n in line.get(key, ()))
-            for key in ("receivers", "clipped", "crowded")
+        } | self.remarks()
+        time_s = extent and (extent[1] if at_s is None else at_s)
+        if not extent or time_s is None or not (setup := self.history.setup(time_s)):
+            return common | {"time_s": None}
+        interval = math.ceil(round(time_s / setup.interval_s, 3)) - 1
+        truth = self.truth(interval) if self.truth and extent[0] < time_s <= extent[1] else None
+        return (
+            common
+            | {"stale": self._is_stale(extent[1], setup) and common["mode"] != "saved"}
+            | describe(self.history, setup, time_s, self.lines(time_s, 30), truth)
         )
-        sent: Counter[str] = Counter()
-        for line in recent:
-            sent.update(dict(zip(line["receivers"], line.get("report_bytes", ()), strict=False)))
-        rows = []
-        for name, (x_m, y_m) in zip(
-            site.names, self.known.layout.positions_m.tolist(), strict=True
-        ):
-            silent = recent[-1]["interval"] - self._heard[name] if name in self._heard else None
-            rows.append(
-                self.health.get(name, {})
-                | {
-                    "name": name,
-                    "x_m": None if math.isnan(x_m) else x_m,
-                    "y_m": None if math.isnan(y_m) else y_m,
-                    "heard_ago_s": None if silent is None else silent * site.interval_s,
-                    "loss": 1 - heard[name] / len(recent) if recent else None,
-                    "clipped": clipped[name] / heard[name] if heard[name] else None,
-                    "crowded": crowded[name] > 0,
-                    "uncalibrated": bool(recent) and name in recent[-1].get("uncalibrated", ()),
-                    "bytes_a_second": sent[name] / len(recent) / site.interval_s if sent else None,
-                }
-            )
-        return rows
 
-    def _trail(self, track: Line) -> deque[tuple[float, float]]:
-        trail, place = (
-            self._trails.get(track["id"]) or deque(maxlen=_TRAIL),
-            (track["x_m"], track["y_m"]),
-        )
-        if not trail or math.dist(trail[-1], place) > track["radius_m"] / 8:
-            trail.append(place)
-        return trail
+    def _is_stale(self, newest_s: float, setup: Setup) -> bool:
+        if newest_s != self._newest[0]:
+            self._newest = newest_s, time.monotonic()
+        deadline_s = setup.settings.get("link", {}).get("deadline_s", 0)
+        return time.monotonic() - self._newest[1] > 2 * setup.interval_s + deadline_s + _WRITING_S
 
 
 class LiveBoard(Board):
     """The fusion node only appends to a queue here, so no browser can hold it up."""
 
-    def __init__(self, site: Site, node: FusionNode) -> None:
-        super().__init__(site, node.known)
-        self._node, self._waiting = node, deque[Result](maxlen=_BACKLOG)
-        self._offered_s = time.monotonic()
+    site: Site
+
+    def __init__(self, history: Path, site: Site, node: FusionNode, temporary: bool) -> None:
+        super().__init__(history, site)
+        self.node, self.temporary = node, temporary
+        self._waiting = deque[Result](maxlen=_BACKLOG)
+        self.recent: list[Result] = []  # replaced whole, since other threads read it
+        self.intervals = 0
+        self.reports: Counter[str] = Counter()
+        self.last_heard: dict[str, int] = {}  # an interval
 
     def offer(self, results: list[Result]) -> None:
+        self.intervals += len(results)
         self._waiting.extend(results)
-        self._offered_s = time.monotonic()
 
     def refresh(self) -> None:
-        self.add(self._waiting.popleft() for _ in range(len(self._waiting)))
-        self.health = self._node.health(time.time())
+        results = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        for result in results:
+            self.reports.update(result.receivers)
+            self.last_heard |= dict.fromkeys(result.receivers, result.interval)
+        self.recent = (self.recent + results)[-KEPT_LINES:]
 
-    def dropped(self) -> dict[str, int]:
-        return dict(self._node.gate.dropped)
+    def lines(self, until_s: float, most: int) -> list[Line]:
+        recent = self.recent
+        end = bisect.bisect_left(recent, until_s - 1e-6, key=lambda own: seconds_of(own.time))
+        return [result.to_dict() for result in recent[max(end - most, 0) : end]]
 
-    def state(self, at: int | None = None) -> Line:
-        self.refresh()
-        stale = (
-            time.monotonic() - self._offered_s
-            > 2 * self.site.interval_s + self.site.link.deadline_s + 1.5
-        )
-        return super().state() | {"mode": "live" if self.site.live else "replay", "stale": stale}
+    def extent(self) -> tuple[float, float] | None:
+        """A replay's present is where it has got to, though the file may hold later times."""
+        held, recent = self.history.extent(), self.recent
+        if not (held and recent):
+            return held
+        return held[0], min(held[1], seconds_of(recent[-1].time) + self.site.interval_s)
 
+    def mode(self) -> str:
+        return "live" if self.site.live else "replay"
 
-def _channel_letters(line: Line) -> str | None:
-    """A letter a channel: busy, idle, unknown, or granted to a user. None if no receiver was heard."""
-    if line["emitters"] is None and not line.get("grants"):
-        return None
-    letters = [{True: "b", False: "i", None: "u"}[busy] for busy in line.get("channels", ())]
-    for grant in line.get("grants", ()):
-        letters[grant["channel"]] = "g"
-    return "".join(letters)
+    def remarks(self) -> Line:
+        problem = self.recent[-1].notes.get("history_error") if self.recent else None
+        return {
+            "waiting": not self.recent,
+            "dropped": dict(self.node.gate.dropped),
+            "notice": problem and f"The history cannot be written: {problem}",
+        }

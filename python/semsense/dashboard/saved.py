@@ -1,59 +1,118 @@
-"""A saved run, of any length: only the intervals on show are read."""
+"""A saved output, read into a temporary history while the page already shows it."""
 
+import bisect
 import contextlib
-import json
+import itertools
+import shutil
+import tempfile
+import threading
+from array import array
 from pathlib import Path
 
-import numpy as np
-
-from semsense.dashboard.board import WINDOW, Board
+from semsense.dashboard.board import Board
 from semsense.errors import SemsenseError
-from semsense.fusion.knowledge import Knowledge
+from semsense.fusion.fuser import Fuser
+from semsense.history import importing
+from semsense.history.writer import Writer
 from semsense.inputs import open_source
 from semsense.site import Site
-from semsense.values import Line, Result
+from semsense.values import Line, Result, seconds_of
 
-_BLOCK_BYTES, _LONGEST_LINE = 1 << 22, 1 << 22
+_TRIED_LINES = 100
+_ROUNDING_S = 2e-6  # of a line's time
+_MARK_BYTES = 4096
 
 
 class SavedRun(Board):
+    temporary = True
+
     def __init__(self, site: Site, path: Path) -> None:
-        super().__init__(site, Knowledge(site))
-        if not self.known.sample_rate:
+        self._path, self._size = path, path.stat().st_size
+        self._marks = self._read_marks()
+        site = _as_it_ran(site, path)
+        fuser = Fuser(site)
+        if not fuser.known.sample_rate:
             with contextlib.suppress(SemsenseError):
                 source = open_source(site, site.names[0])
-                self.known.sample_rate, self.known.center_hz = source.sample_rate, source.center_hz
-        self._path, ends = path, [np.zeros(1, np.int64)]
-        with path.open("rb") as file:
-            while block := file.read(_BLOCK_BYTES):
-                ends.append(
-                    np.flatnonzero(np.frombuffer(block, np.uint8) == 10)
-                    + file.tell()
-                    - len(block)
-                    + 1
-                )
-        self._starts = np.concatenate(ends)
-        self._load(len(self._starts) - 2)
-        if not self.lines:
-            raise SemsenseError(f"{path} is not the output of `semsense run` or `fuse`")
-        if strangers := sorted(set(self.reports) - set(site.names)):
-            raise SemsenseError(
-                f"{path} is of another site: this one has no receiver '{strangers[0]}'"
-            )
+                fuser.known.sample_rate = source.sample_rate
+                fuser.known.center_hz = source.center_hz
+        self._folder = tempfile.mkdtemp(prefix="semsense-")
+        writer = Writer(Path(self._folder, "run.sqlite"), site, fuser, live=False)
+        super().__init__(writer.path, site)
+        self._times_s, self._offsets = array("d"), array("q")  # of the lines, in order of time
+        self._read_bytes, self._failure = 0, ""
+        self._closing, self.ready = threading.Event(), threading.Event()
+        threading.Thread(target=self._read, args=(site, fuser, writer), daemon=True).start()
 
-    def state(self, at: int | None = None) -> Line:
-        last = len(self._starts) - 2
-        at = last if at is None else min(max(at, 0), last)
-        self._load(at)
-        return super().state() | {"mode": "saved", "stale": False, "at": at, "last": last}
+    def close(self) -> None:
+        self._closing.set()
+        self.ready.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _load(self, at: int) -> None:
-        self.clear()
+    def check(self) -> None:
+        if self._failure:
+            raise SemsenseError(self._failure)
+        try:
+            same = self._read_marks() == self._marks
+        except OSError:
+            same = False
+        if not same:
+            raise SemsenseError(f"{self._path} was deleted or replaced; start `view` again")
+
+    def lines(self, until_s: float, most: int) -> list[Line]:
+        end, found = bisect.bisect_left(self._times_s, until_s - 1e-6), []
         with self._path.open("rb") as file:
-            for number in range(max(at + 1 - WINDOW, 0), at + 1):
-                file.seek(self._starts[number])
-                # A damaged line shows as a missing one.
-                with contextlib.suppress(
-                    ValueError, KeyError, TypeError, AttributeError, RecursionError
-                ):
-                    self.add([Result.from_dict(json.loads(file.readline(_LONGEST_LINE)))])
+            for offset in self._offsets[max(end - most, 0) : end]:
+                file.seek(offset)
+                found.append(importing.parsed(file.readline()))
+        return [line for line in found if line]
+
+    def mode(self) -> str:
+        return "saved"
+
+    def remarks(self) -> Line:
+        if self.ready.is_set():
+            return {}
+        return {"reading": True, "notice": f"Reading the run: {self._read_bytes / self._size:.0%}"}
+
+    def _read_marks(self) -> tuple[bytes, bytes]:
+        """Both ends of the file as it was, which stay the same if it is only added to."""
+        with self._path.open("rb") as file:
+            head = file.read(min(_MARK_BYTES, self._size))
+            file.seek(max(self._size - _MARK_BYTES, 0))
+            return head, file.read(min(_MARK_BYTES, self._size))
+
+    def _read(self, site: Site, fuser: Fuser, writer: Writer) -> None:
+        try:
+            with contextlib.closing(writer):
+                for offset, result in importing.outputs(self._path, site, fuser, writer):
+                    if self._closing.is_set() or offset >= self._size:
+                        break
+                    time_s, self._read_bytes = seconds_of(result.time), offset
+                    if not self._times_s or time_s > self._times_s[-1]:
+                        self._offsets.append(offset)
+                        self._times_s.append(time_s)
+        except (SemsenseError, OSError) as error:
+            self._failure = str(error)
+        finally:
+            self.ready.set()
+
+
+def _as_it_ran(site: Site, path: Path) -> Site:
+    """With the run's own interval, since the site file may have changed."""
+    results: list[Result] = []
+    for _, line in itertools.islice(importing.lines(path), _TRIED_LINES):
+        with contextlib.suppress(*importing.DAMAGE):
+            results.append(importing.checked_result(line))
+    if not results:
+        raise SemsenseError(f"{path} is not a history, nor the output of `semsense run` or `fuse`")
+    for result in results:
+        importing.check_receivers(path, site, result.receivers)
+    time_s, interval = seconds_of(results[-1].time), results[-1].interval
+    exact_s = time_s / interval if interval else site.interval_s
+    fitting = (
+        interval_s
+        for interval_s in (site.interval_s, float(f"{exact_s:.6g}"))
+        if abs(interval * interval_s - time_s) < _ROUNDING_S
+    )
+    return site.model_copy(update={"interval_s": next(fitting, exact_s)}).replayed()

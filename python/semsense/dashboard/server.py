@@ -2,73 +2,63 @@
 
 import asyncio
 import contextlib
-import importlib.util
-import ipaddress
-import logging
-import os
-import secrets
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
+import js_lib_leaflet
 import prometheus_client
 from aiohttp import web
-from pydantic import Field, ValidationError
 
-from semsense.dashboard.board import Board
+from semsense.dashboard.api import Api, Handler
+from semsense.dashboard.board import Board, LiveBoard
+from semsense.dashboard.guard import Guard
 from semsense.dashboard.metrics import BoardMetrics
-from semsense.dashboard.tiles import tile_origin, tiles_for
-from semsense.errors import SemsenseError, explain
-from semsense.files import Table
+from semsense.dashboard.tiles import Tiles
+from semsense.errors import SemsenseError
+from semsense.inputs import lay_out
 from semsense.site.link import is_loopback, split_address
 
-log = logging.getLogger(__name__)
 _PAGE = Path(__file__).with_name("page")
-_USUAL_PORT, _SHORTEST_TOKEN = 8599, 16
-_COOKIE = "semsense"
-
-
-class _Change(Table):
-    erasure: float | None = Field(default=None, ge=0, le=1)
-    toggle: int | None = Field(default=None, ge=0)  # a receiver's place in the site file
+_LEAFLET = Path(js_lib_leaflet.__file__).with_name("static") / "js_lib_leaflet"
+_USUAL_PORT = 8599
+_LONGEST_REQUEST = 1 << 16
 
 
 class Dashboard:
-    """`address` is a port, a host, or HOST:PORT. Beyond loopback, every request needs the token."""
+    """`address` is a port, a host, or HOST:PORT. Beyond loopback, all data need the token."""
 
     def __init__(self, board: Board, address: str = "127.0.0.1", tiles: str = "") -> None:
-        self.board, self._tiles = board, tiles
-        images = tile_origin(tiles) if tiles else ""
-        if tiles and board.known.layout.placed.any() and not board.known.layout.origin:
+        self.board, source = board, Tiles.parse(tiles) if tiles else None
+        if source and not _has_degrees(board):
             raise SemsenseError(
                 "map tiles need a site in latitude and longitude, or with an origin"
             )
-        self._policy = (
-            "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; "
-            f"img-src 'self' data: {images}"
-        )
-        self._host, listener = _listen(address)
+        self._headers = {
+            "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
+            f"form-action 'none'; img-src 'self' data: {source.schemes if source else ''}",
+            "X-Content-Type-Options": "nosniff",
+            "Referrer-Policy": "origin",
+            "Cache-Control": "no-cache",
+        }
+        self._files = {
+            f"/{path.name}": path
+            for path in (*_PAGE.iterdir(), _LEAFLET / "leaflet.js", _LEAFLET / "leaflet.css")
+        }
+        host, listener = _listen(address)
         bound, port = listener.getsockname()
-        self._token = (
-            ""
-            if is_loopback(bound)
-            else os.environ.get("SEMSENSE_TOKEN") or secrets.token_urlsafe(24)
-        )
-        if 0 < len(self._token) < _SHORTEST_TOKEN:
+        names = [host]
+        if board.site and not is_loopback(bound):
+            names.append(split_address(board.site.link.address)[0])
+        try:
+            self._guard = Guard(bound, names)
+        except SemsenseError:
             listener.close()
-            raise SemsenseError(f"SEMSENSE_TOKEN must have {_SHORTEST_TOKEN} characters or more")
-        self._full_name = socket.getfqdn().lower() if self._token else ""
-        shown = socket.gethostname() if bound == "0.0.0.0" else self._host
-        # A token that the user chose stays out of logs.
-        secret = (
-            f"?token={quote(self._token)}"
-            if self._token and not os.environ.get("SEMSENSE_TOKEN")
-            else ""
-        )
-        self.url = f"http://{shown}:{port}/{secret}"
-        self._closed = threading.Event()
+            raise
+        shown = socket.gethostname() if bound == "0.0.0.0" else host
+        self.url = f"http://{shown}:{port}/{self._guard.query}"
+        self._api, self._closed = Api(lambda: self.board, source), threading.Event()
         self._thread = threading.Thread(
             target=asyncio.run, args=(self._serve(listener),), daemon=True
         )
@@ -79,113 +69,59 @@ class Dashboard:
         self._thread.join(3)
 
     async def _serve(self, listener: socket.socket) -> None:
-        plotly = importlib.util.find_spec("plotly")
-        assert plotly and plotly.origin
-        files = {f"/{path.name}": path for path in _PAGE.iterdir()}
-        files |= {
-            "/": _PAGE / "index.html",
-            "/plotly.js": Path(plotly.origin).parent / "package_data/plotly.min.js",
-        }
-
-        async def file(request: web.Request) -> web.StreamResponse:
-            return web.FileResponse(files[request.path])
-
-        app = web.Application(middlewares=[self._guard], client_max_size=1024)
-        app.add_routes([web.get(path, file) for path in files])
-        app.add_routes(
-            [
-                web.get("/state", self._state),
-                web.post("/controls", self._control),
-                web.get("/metrics", self._metrics),
-            ]
+        app = web.Application(middlewares=[self._admit], client_max_size=_LONGEST_REQUEST)
+        app.add_routes([web.get(path, self._file) for path in self._files])
+        app.add_routes([web.get("/", self._index), web.get("/metrics", self._metrics)])
+        app.add_routes(self._api.routes())
+        runner = web.AppRunner(
+            app, access_log=None, shutdown_timeout=0.2, handler_cancellation=True
         )
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         await runner.setup()
         await web.SockSite(runner, listener).start()
         while not self._closed.is_set():
             self.board.refresh()
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.1)
         await runner.cleanup()
+        self._api.close()
 
     @web.middleware
-    async def _guard(
-        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-    ) -> web.StreamResponse:
-        if not self._is_own(request.host.rpartition(":")[0] or request.host):
-            raise web.HTTPForbidden(text="This is not the dashboard's host name.")
-        foreign = (
-            request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
-            and request.path != "/"
-        )
-        if (
-            foreign
-            or request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}"
-        ):
-            raise web.HTTPForbidden(text="Other origins are refused.")
-        if self._token:
-            bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            given = request.query.get("token") or bearer or request.cookies.get(_COOKIE, "")
-            if not secrets.compare_digest(given.encode(errors="replace"), self._token.encode()):
-                raise web.HTTPUnauthorized(text="Add ?token=TOKEN to the address.")
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """The page's own files hold no data, and are what asks for a missing token."""
+        self._guard.check_origin(request)
+        if not (request.path in ("/", *self._files) or self._guard.admits(request)):
+            raise web.HTTPUnauthorized(text="This needs the dashboard's token.")
         response = await handler(request)
-        if self._token and "token" in request.query:
-            response.set_cookie(_COOKIE, self._token, httponly=True, samesite="Strict")
-        response.headers.update(
-            {
-                "Content-Security-Policy": self._policy,
-                "X-Content-Type-Options": "nosniff",
-                "Referrer-Policy": "origin",
-                "Cache-Control": "no-cache",
-            }
-        )
+        response.headers.update(self._headers)
         return response
 
-    def _is_own(self, host: str) -> bool:
-        """Another name may be an attacker's, pointed at this address."""
-        host = host.lower()
-        if is_loopback(host) or host == self._host.lower():
-            return True
-        with contextlib.suppress(ValueError):
-            return bool(self._token and ipaddress.ip_address(host))
-        name = socket.gethostname().lower()
-        fusion, _ = split_address(self.board.site.link.address)
-        return bool(self._token) and host in (
-            name,
-            f"{name}.local",
-            self._full_name,
-            fusion.lower(),
+    async def _index(self, request: web.Request) -> web.StreamResponse:
+        return web.Response(
+            body=self._files["/index.html"].read_bytes(),
+            status=200 if self._guard.admits(request) else 401,
+            content_type="text/html",
         )
 
-    async def _state(self, request: web.Request) -> web.Response:
-        at = request.query.get("at", "")
-        state, origin = (
-            self.board.state(int(at) if at.isdecimal() and len(at) < 16 else None),
-            self.board.known.layout.origin,
-        )
-        if self._tiles and origin:
-            state["tiles"] = tiles_for(self._tiles, origin, state["area"])
-        return web.json_response(state)
+    async def _file(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(self._files[request.path])
 
-    async def _control(self, request: web.Request) -> web.Response:
-        if not (controls := self.board.controls):
-            raise web.HTTPNotFound(text="Only the demo has controls.")
-        try:
-            change = _Change.model_validate_json(await request.read())
-        except ValidationError as error:
-            raise web.HTTPBadRequest(text=explain(error)) from None
-        controls.erasure = controls.erasure if change.erasure is None else change.erasure
-        controls.off ^= {r for r in range(len(self.board.site.names)) if r == change.toggle}
-        controls.apply()
-        return web.json_response({})
-
-    async def _metrics(self, request: web.Request) -> web.Response:
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
         self.board.refresh()
         registry = prometheus_client.CollectorRegistry()
         registry.register(BoardMetrics(self.board))
+        collect = partial(prometheus_client.generate_latest, registry)
+        # A live node's must not depend on its history.
+        body = collect() if isinstance(self.board, LiveBoard) else await self._api.work(collect)
         return web.Response(
-            body=prometheus_client.generate_latest(registry),
-            headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"},
+            body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )
+
+
+def _has_degrees(board: Board) -> bool:
+    if not board.site:
+        setup = board.history.setup()
+        return not setup or bool(setup.origin)
+    layout = lay_out(board.site)
+    return bool(layout.origin) or not layout.placed.any()
 
 
 def _listen(address: str) -> tuple[str, socket.socket]:

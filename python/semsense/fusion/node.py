@@ -16,6 +16,7 @@ from semsense.fusion.report_log import LogWriter
 from semsense.inputs import open_model, require_positions
 from semsense.report.control import End
 from semsense.report.frame import BadFrame, Frame, Kind
+from semsense.report.spectrum import spectra_of
 from semsense.site import Site
 from semsense.values import Line, Result
 
@@ -51,7 +52,7 @@ class FusionNode:
         self._batch_size = max(1, BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = self._health_s = 0.0
-        self.access = access
+        self.access, self.spectra = access, spectra_of(site)
         self._decided: dict[int, Line] = {}
         if site.live:
             rehearse(site)
@@ -158,6 +159,8 @@ class FusionNode:
                 self._collect(arrived, now_s)
         elif report.kind == Kind.END:
             self._end(report.receiver, report.interval, End.unpack(report.payload))
+        elif report.kind == Kind.SPECTRUM:
+            self.spectra.take(report.receiver, report.payload)
         elif report.kind != Kind.CHANNELS:
             self.known.hear(report)
             if self._log:

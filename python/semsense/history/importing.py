@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -29,17 +30,17 @@ _FINITE = ConfigDict(allow_inf_nan=False)
 _TRACKS = TypeAdapter(list[Track], config=_FINITE)
 _EMITTERS = TypeAdapter(list[Emitter], config=_FINITE)
 _TRANSMISSIONS = TypeAdapter(list[Transmission], config=_FINITE)
-_DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError
+DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError
 P = TypeVar("P", bound=Place)
 
 
 def import_run(history: Path, run: Path, site: Site | None) -> int:
-    """Gives how many transmissions it added. Its tracks get new numbers.
+    """Gives how many transmissions it added. Its tracks get numbers that are free.
 
     A report log holds its site, without the calibration; the others need the one that they ran with.
     """
     check_apart([history], [run])
-    first = next(filter(None, _lines(run)), {})
+    first = next((line for _, line in lines(run) if line), {})
     if first.get("job") == "reports":
         site, read = site or logged_site(run), _reports
     elif not first.keys() & {"emitters", "duration_s"}:
@@ -66,20 +67,37 @@ def _reports(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
 
 
 def _outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
+    deque(outputs(run, site, fuser, writer), maxlen=0)
+
+
+def outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> Iterator[tuple[int, Result]]:
+    """Records an output's lines, and gives each with its offset. Free track numbers are kept."""
     numbers: dict[tuple[int, str], int] = {}  # a run that was appended counts from 1 again
-    damaged = []
-    for count, line in enumerate(_lines(run), 1):
+    damaged, taken, highest_held = [], set[int](), fuser.last_number
+    for count, (offset, line) in enumerate(lines(run), 1):
         try:
-            result = _result(line)
+            result = checked_result(line)
             time_s = seconds_of(result.time)
-        except _DAMAGE:
+        except DAMAGE:
             damaged.append(count)
             continue
         if abs(result.interval * site.interval_s - time_s) > 1e-3:
             stated = f"interval_s = {time_s / max(result.interval, 1):.6g}"
             raise SemsenseError(f"{run} has {stated}, and the site {site.interval_s:g}")
-        _check_receivers(run, site, result.receivers)
-        new = {t.id: _number(numbers, (t.id, t.first_seen), fuser) for t in result.tracks}
+        check_receivers(run, site, result.receivers)
+        new = {}
+        for track in result.tracks:
+            key = track.id, track.first_seen
+            if (
+                not highest_held
+                and key not in numbers
+                and 0 < track.id < 1 << 53
+                and track.id not in taken
+            ):
+                numbers[key] = track.id
+                fuser.count_from(track.id)
+            new[track.id] = _number(numbers, key, fuser)
+            taken.add(new[track.id])
         tracks = tuple(replace(_framed(t, fuser), id=new[t.id]) for t in result.tracks)
         emitters = result.emitters and tuple(
             replace(e, track=new.get(e.track or 0)) for e in result.emitters
@@ -87,6 +105,7 @@ def _outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
         result = fuser.namer.name(replace(result, emitters=emitters, tracks=tracks))
         with writer.recording() as recorder:
             recorder.add([result])
+        yield offset, result
     _warn(run, damaged)
 
 
@@ -95,14 +114,14 @@ def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
     numbers: dict[tuple[int, int], int] = {}
     held, seen, damaged = History(writer.path), dict[int, list[Track]](), []
     first_s, last_s = held.window(Query())
-    for count, line in enumerate(_lines(run), 1):
+    for count, (_, line) in enumerate(lines(run), 1):
         try:
             (own,) = _TRANSMISSIONS.validate_python([line])
             start_s = seconds_of(own.start)
-        except _DAMAGE:
+        except DAMAGE:
             damaged.append(count)
             continue
-        _check_receivers(run, site, tuple(own.snr_db))
+        check_receivers(run, site, tuple(own.snr_db))
         same = Query(start_s, start_s + own.duration_s, channel(own.freq_hz))
         if first_s <= start_s < last_s and any(
             abs(e.start_s - start_s) < site.interval_s for e in held.each(same)
@@ -134,18 +153,23 @@ def _same(track: Track, own: Transmission) -> bool:
     return near and abs(track.freq_hz - own.freq_hz) <= max(CHANNEL_HZ, own.bandwidth_hz) / 2
 
 
-def _lines(run: Path) -> Iterator[Line]:
-    """An empty one for each that is no JSON object."""
-    with run.open(encoding="utf-8-sig", errors="replace") as file:
-        for text in filter(str.strip, iter(partial(file.readline, LARGEST_SETTINGS_BYTES), "")):
-            try:
-                line = json.loads(text)
-            except _DAMAGE:
-                line = None
-            yield line if isinstance(line, dict) else {}
+def lines(run: Path) -> Iterator[tuple[int, Line]]:
+    """Each with its offset in the file."""
+    with run.open("rb") as file:
+        for text in filter(bytes.strip, iter(partial(file.readline, LARGEST_SETTINGS_BYTES), b"")):
+            yield file.tell() - len(text), parsed(text)
 
 
-def _result(line: Line) -> Result:
+def parsed(text: bytes) -> Line:
+    """Empty if it is no JSON object."""
+    try:
+        line = json.loads(text.decode("utf-8-sig", "replace"))
+    except DAMAGE:
+        return {}
+    return line if isinstance(line, dict) else {}
+
+
+def checked_result(line: Line) -> Result:
     result = Result.from_dict(line)
     _TRACKS.validate_python(line["tracks"])
     if len(result.report_bytes) not in (0, len(result.receivers)):
@@ -174,7 +198,7 @@ def _framed(own: P, fuser: Fuser) -> P:
     return replace(own, x_m=x_m, y_m=y_m)
 
 
-def _check_receivers(run: Path, site: Site, names: tuple[str, ...]) -> None:
+def check_receivers(run: Path, site: Site, names: tuple[str, ...]) -> None:
     for name in names:
         if name not in site.names:
             raise SemsenseError(f"{run} is of another site: this one has no receiver '{name}'")

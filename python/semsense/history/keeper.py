@@ -16,10 +16,12 @@ from semsense.history.schema import microseconds
 from semsense.history.vitals import Vitals
 from semsense.history.writer import Writer
 from semsense.site import Site
+from semsense.site.keeping import Retention
 from semsense.values import Result, seconds_of
 
 log = logging.getLogger(__name__)
 _LAST_DELIVERIES_S = 5.0
+_BRIEF = Retention(transmissions_days=2, health_days=2, size_mb=200)
 
 
 class Keeper:
@@ -27,6 +29,7 @@ class Keeper:
 
     def __init__(self, site: Site, fuser: Fuser, history: Path | None, past: bool = False) -> None:
         """Results of the `past`, as from a log, raise no alerts."""
+        self._site, self._fuser = site, fuser
         self._live, self._notices = site.live and not past, queue.SimpleQueue[str]()
         self._couriers = {
             rule.title: [Courier(own, self._notices) for own in endpoints(site, rule)]
@@ -40,6 +43,12 @@ class Keeper:
             earlier: Earlier = self._writer.earlier
             left_open = earlier.open_alerts if self._live else []
             self._rules = Rules(site, fuser.known.origin, earlier.last_alert, left_open)
+
+    def keep_briefly(self, history: Path) -> None:
+        """For a node with no history, from now on, in a small file that is not kept."""
+        site, number = self._site.model_copy(update={"retention": _BRIEF}), self._fuser.last_number
+        self._writer = Writer(history, site, self._fuser, self._live)
+        self._fuser.count_from(number)
 
     def add(self, results: list[Result]) -> list[Result]:
         """The same results, with a note while the history cannot be written."""

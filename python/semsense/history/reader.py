@@ -130,6 +130,21 @@ class History:
             )
             return list(map(Activity._make, rows))
 
+    def overview(
+        self, query: Query, step_s: float
+    ) -> list[tuple[float, float, float, float, int, float]]:
+        """`activity` in the query's time, to draw: start, end, frequency, width, track, share on."""
+        step = max(math.ceil(step_s * US / STEP_US), 1) * STEP_US
+        with transaction(self.path) as db:
+            return db.execute(
+                "SELECT step / 1e6, (step + :step) / 1e6, round(freq_hz), round(bandwidth_hz), "
+                "coalesce(merged_into, id), round(1.0 * on_air / :step, 3) FROM (SELECT "
+                "start / :step * :step AS step, track, sum(on_air) AS on_air FROM activity WHERE "
+                f"start > :since - {STEP_US} AND start < :until GROUP BY 1, 2) "
+                "JOIN tracks ON id = track LEFT JOIN labels USING (track)",
+                _window(query.since_s, query.until_s) | {"step": step},
+            ).fetchall()
+
     def tracks(self, query: Query = EVERYTHING, limit: int | None = None) -> list[TrackRecord]:
         """Those with such a transmission, the last heard first."""
         with transaction(self.path) as db:

@@ -1,6 +1,7 @@
 """A query as SQL. Conditions pick tracks first, which are few, and then their transmissions."""
 
 import json
+import re
 import sqlite3
 import unicodedata
 from typing import Any
@@ -9,8 +10,23 @@ from semsense.fusion.transmissions import LONGEST_S
 from semsense.history.labels import main_number
 from semsense.history.records import Query, least_reach_hz
 from semsense.history.schema import microseconds
+from semsense.site.band import typed_channels
+from semsense.values import Span
 
 LISTED = "(SELECT value FROM json_each(:tracks))"
+_MOST_MHZ = 6000
+
+
+def typed_band(text: str) -> Span:
+    """A channel or a range. A small number with no unit is in MHz. Raises ValueError."""
+    (typed,) = typed_channels(text)  # type: ignore[misc]
+    low_hz, high_hz = (
+        1e6 * hz if hz < _MOST_MHZ and not re.search("hz", text, re.I) else hz
+        for hz in (typed if isinstance(typed, tuple) else (typed, typed))  # type: ignore[has-type]
+    )
+    if not 0 < low_hz <= high_hz:
+        raise ValueError("give a frequency, or a range with its lower end first")
+    return Span(low_hz, high_hz)
 
 
 def folded(name: str | None) -> str | None:

@@ -16,6 +16,7 @@ class Kind(IntEnum):
     END = 3
     HEALTH = 4
     DETECTIONS = 5
+    SPECTRUM = 6
 
     @property
     def is_report(self) -> bool:

@@ -13,6 +13,7 @@ from semsense.errors import SemsenseError
 from semsense.report import frame, keys
 from semsense.report.control import End, Health, Status
 from semsense.report.frame import Kind
+from semsense.report.spectrum import Sweeper
 from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink, queue_frames
 from semsense.site import Site
 
@@ -45,6 +46,7 @@ class Publisher:
         self._key = keys.read_receiver_key(site.keys_folder, name) if keyed else None
         self._lock, self._closed = threading.Lock(), threading.Event()
         self.sent = self.dropped = 0
+        self.sweeper = Sweeper(site.report_budget(name))
 
     def open(self) -> None:
         self._link: StreamUplink | DatagramUplink = (
@@ -86,6 +88,9 @@ class Publisher:
                     else:
                         return done
                 self._next = interval + 1
+                self.sweeper.spend(interval, len(data))
+            for payload in self.sweeper.payloads() if ready else ():
+                self._link.send(self._frame(Kind.SPECTRUM, self._next, payload))
         return len(frames)
 
     def close(self, failure: str = "") -> None:
@@ -124,6 +129,9 @@ class Publisher:
 
     def _tend(self) -> bool:
         beacon_s, steady_s = self._link.listen(), time.monotonic()
+        if self._status.name in self._link.wishes:
+            self.sweeper.grant()
+        self._link.wishes.clear()
         now_s = time.time() + self._vitals.skew_s
         told_s, offset_s, gain_db = self._told
         news = (

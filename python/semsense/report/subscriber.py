@@ -13,7 +13,9 @@ from zmq.utils import z85
 
 from semsense.errors import SemsenseError
 from semsense.report import frame, keys
+from semsense.report.control import name_tag
 from semsense.report.senders import Senders
+from semsense.report.spectrum import WISH, WISH_EVERY_S, WISH_MARK, spectra_of
 from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
 from semsense.site import Site
 from semsense.site.link import MOST_RECEIVERS, listening_host, split_address
@@ -40,6 +42,8 @@ class Subscriber:
         self._credit = [self._burst] * len(site.receivers)
         self._credited_s = [time.monotonic()] * len(site.receivers)
         self._beacon_s = self._checked_s = 0.0
+        self._spectra, self._wished_s = spectra_of(site), dict[int, float]()
+        self._addresses: dict[int, tuple[str, int]] = {}  # of those that send datagrams
         self._flooded_s = -math.inf
         self.dropped: Counter[str] = Counter()
         self._senders = Senders(site.names, self.dropped)
@@ -127,6 +131,7 @@ class Subscriber:
                 elif self._passes(data, now_s):
                     frames.append(data)
                     if data[0] & 7 == frame.Kind.HEALTH:
+                        self._addresses[frame.claimed_receiver(data)] = sender
                         udp.sendto(keys.seal(key, BEACON.pack(BEACON_MARK, time.time())), sender)
 
     def _passes(self, data: bytes, now_s: float) -> bool:
@@ -160,6 +165,10 @@ class Subscriber:
             self._beacon_s, beacon = now_s, BEACON.pack(BEACON_MARK, time.time())
             self._socket.subscribe(beacon)
             self._socket.unsubscribe(beacon)
+            for r in self._spectra.wanted():
+                if now_s - self._wished_s.get(r, -math.inf) >= WISH_EVERY_S:
+                    self._wished_s[r] = now_s
+                    self._wish(r)
         if self._key_file and now_s - self._checked_s > _KEYS_S:
             self._checked_s = now_s
             if self._version() != self._read_version:
@@ -170,6 +179,16 @@ class Subscriber:
                 except SemsenseError as error:
                     self._speakers, self._shared = {}, {}
                     log.warning("%s; no receiver is admitted until it is right", error)
+
+    def _wish(self, r: int) -> None:
+        """Asks a receiver for its spectrum."""
+        wish = WISH.pack(WISH_MARK, name_tag(self._site.names[r]), time.time())
+        if not self._site.receivers[r].datagrams:
+            self._socket.subscribe(wish)
+            self._socket.unsubscribe(wish)
+        elif self._udp and r in self._addresses and r in self._shared:
+            with contextlib.suppress(OSError):
+                self._udp.sendto(keys.seal(self._shared[r], wish), self._addresses[r])
 
     def _version(self) -> tuple[int, int] | None:
         assert self._key_file

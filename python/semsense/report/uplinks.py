@@ -9,6 +9,7 @@ import zmq
 
 from semsense.errors import SemsenseError
 from semsense.report import keys
+from semsense.report.spectrum import WISH, WISH_MARK
 from semsense.site import Site
 from semsense.site.link import split_address
 
@@ -77,6 +78,7 @@ class StreamUplink:
             raise SemsenseError(f"cannot connect to {address}: {error.strerror}") from None
         self.descriptor = int(self._socket.get(zmq.FD))
         self.connected, self.connections = False, 0
+        self.wishes: set[int] = set()  # tags of the names whose spectrum was asked for
 
     def listen(self, wait_ms: int = 0) -> float | None:
         """The time in the last beacon, if any has come."""
@@ -92,6 +94,8 @@ class StreamUplink:
                 self.connections += self.connected
             elif message[:1] == b"\x01" and len(message) == 1 + BEACON.size:
                 beacon_s = BEACON.unpack(message[1:])[1]
+            elif message[:2] == b"\x01" + WISH_MARK and len(message) == 1 + WISH.size:
+                self.wishes.add(WISH.unpack(message[1:])[1])
         return beacon_s
 
     def send(self, data: bytes) -> bool:
@@ -121,7 +125,8 @@ class DatagramUplink:
         self._socket.setblocking(False)
         self.descriptor = self._socket.fileno()
         self._target: tuple[str, int] | None = None
-        self._resolve_at = 0.0
+        self._resolve_at = self._wished_s = 0.0
+        self.wishes: set[int] = set()
 
     def resolve(self) -> None:
         """It can block, so the thread that sends reports does not call it."""
@@ -138,6 +143,11 @@ class DatagramUplink:
                 data = keys.unseal(self._key, self._socket.recv(64))
                 if data and len(data) == BEACON.size and data[:1] == BEACON_MARK:
                     beacon_s = BEACON.unpack(data)[1]
+                elif data and len(data) == WISH.size and data[:1] == WISH_MARK:
+                    _, tag, wished_s = WISH.unpack(data)
+                    if wished_s > self._wished_s:  # or else it was recorded and sent again
+                        self._wished_s = wished_s
+                        self.wishes.add(tag)
         return beacon_s
 
     def send(self, data: bytes) -> bool:

@@ -1,7 +1,11 @@
 """Reports to emitters."""
 
+import atexit
 import logging
+import shutil
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -64,6 +68,8 @@ class fusion(SiteBlock):
         self._outputs = Outputs(self.site, out, transmissions, geojson, exists)
         self._log = LogWriter(Path(report_log), self.site, exists) if report_log else None
         access = AccessNode(self.site) if self.site.access else None
+        self._brief: Path | None = None  # stands in for a history, for the dashboard
+        self._fusing = threading.Lock()
         self._make_node(access)
         self._show, self._epoch_s = show, time.time() - time.monotonic()
         self.listeners: list[Callable[[list[Result]], None]] = []
@@ -89,6 +95,8 @@ class fusion(SiteBlock):
     def _make_node(self, access: AccessNode | None) -> None:
         self.node = FusionNode(self.site, self._log, access)
         self._keeper = Keeper(self.site, self.node.interpreter, self.history)
+        if self._brief:
+            self._keeper.keep_briefly(self._brief)
         self.node.interpreter.count_from(self._outputs.last_number)
         self.dropped = self.node.gate.dropped
 
@@ -96,13 +104,21 @@ class fusion(SiteBlock):
         """Starts the dashboard, which then runs until it is closed or the process ends."""
         from semsense.dashboard.server import Dashboard
 
+        if not (self.history or self._brief):
+            folder = tempfile.mkdtemp(prefix="semsense-")
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            self._brief = Path(folder, "history.sqlite")
+            with self._fusing:
+                self._keeper.keep_briefly(self._brief)
         self._served.append(Dashboard(self._board(), address, tiles))
         return self._served[-1]
 
     def _board(self) -> "Board":
         from semsense.dashboard.board import LiveBoard
 
-        board = LiveBoard(self.site, self.node)
+        path = self.history or self._brief
+        assert path
+        board = LiveBoard(path, self.site, self.node, temporary=not self.history)
         self.listeners.append(board.offer)
         return board
 
@@ -115,8 +131,9 @@ class fusion(SiteBlock):
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
         behind_s = self._stalls.behind_s(caught_up_s, time.monotonic())
-        for results in self.node.push(frames, now_s, behind_s):
-            self._emit(results)
+        with self._fusing:
+            for results in self.node.push(frames, now_s, behind_s):
+                self._emit(results)
         self.consume(0, len(inputs[0]))
         return DONE if self.node.finished else 0
 

@@ -56,7 +56,7 @@ class receiver(SiteBlock):
         return self._sending.publisher.sent
 
     def set_erasure(self, erasure: float) -> None:
-        self._link = ErasureLink(erasure, self._seed)
+        self._link, self._cut_off = ErasureLink(erasure, self._seed), erasure >= 1
 
     def begin(self) -> None:
         self._sending.open(self.fusion_address(self._to))
@@ -68,6 +68,8 @@ class receiver(SiteBlock):
                 self._receiver.gain_changed()
             for _, piece in self._timing.pieces(self, iq):
                 self._receiver.hear(piece)
+            if not self._cut_off:
+                self._sending.publisher.sweeper.hear(iq)
             self._owed = len(iq)
             # The first reports go at once, so that `finish` never waits for fusion to appear.
             if self._receiver.waiting >= (self._enough if self._sending.intervals else 1):

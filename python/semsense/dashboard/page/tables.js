@@ -1,71 +1,103 @@
-// The tables. Cells are set as text, and rows are reused, so that a click or a selection survives.
+// The emitters, the receivers and the alerts of the moment on show.
 
+import { post } from "./api.js";
+import { $, complain, element, setText, Table } from "./dom.js";
 import * as f from "./format.js";
+import { change, during, pick, pickReceiver, shown, view } from "./view.js";
 
-function fill(table, headings, rows, nothing) {
-  if (!table.tHead) {
-    const head = table.createTHead().insertRow();
-    for (const heading of headings) head.appendChild(document.createElement("th")).textContent = heading;
-    table.createTBody();
-  }
-  const body = table.tBodies[0];
-  if (!rows.length) rows = [{ cells: [nothing], kind: "quiet" }];
-  while (body.rows.length > rows.length) body.deleteRow(-1);
-  rows.forEach(({ cells, kind = "", track, bad = [] }, i) => {
-    const row = body.rows[i] ?? body.insertRow();
-    row.className = kind;
-    row.tabIndex = kind.includes("switch") ? 0 : -1;
-    headings.forEach((_, j) => {
-      const cell = row.cells[j] ?? row.insertCell();
-      const text = String(cells[j] ?? "");
-      cell.className = bad.includes(j) ? "bad" : "";
-      if (cell.textContent === text) return;
-      cell.textContent = cell.title = text;
-      if (j === 0 && track !== undefined) {
-        const chip = document.createElement("i");
-        chip.style.background = f.colour(track);
-        cell.prepend(chip);
-      }
-    });
-  });
+const LATELY_S = 3;
+
+export const trackColumn = {
+  head: "Track",
+  kind: "name chip",
+  text: f.title,
+  paint: (cell, { track }) => cell.style.setProperty("--track", f.colour(track)),
+};
+export const isOff = (receiver) => shown.state.controls?.off.includes(receiver.name);
+
+export function condition(receiver) {
+  if (isOff(receiver)) return "switched off";
+  if (!receiver.known) return "unknown";
+  return receiver.problem ?? (receiver.uncalibrated ? "uncalibrated" : receiver.crowded ? "crowded" : "ok");
 }
 
-export function drawEmitters(table, state) {
-  const listed = new Set(state.tracks.map((t) => t.id));
-  const fresh = (state.emitters ?? []).filter((e) => !listed.has(e.track)).map((e) => ({ ...e, id: e.track, active: true }));
-  const rows = [...state.tracks, ...fresh].map((t) => ({
-    track: t.id,
-    kind: t.active ? "" : "quiet",
-    cells: [t.id ?? "–", f.megahertz(t.freq_hz), f.kilohertz(t.bandwidth_hz), t.modulation ?? "–",
-      f.position(t) + (t.outside ? " (outside)" : ""), f.metres(t.radius_m), t.active ? "now" : f.clock(t.last_seen)],
-  }));
-  fill(table, ["Track", "MHz", "kHz wide", "Modulation", "Position", "Within", "Last seen"], rows, state.emitters ? "None" : "Unknown");
+export function lastHeard({ heard_ago_s: ago, known }) {
+  if (ago === null) return known ? "never" : "–";
+  return ago < LATELY_S + shown.state.interval_s ? "now" : `${f.seconds(ago)} ago`;
 }
 
-export function drawTransmissions(table, state) {
-  const rows = state.transmissions.toSorted((a, b) => a.ago_s - b.ago_s).slice(0, 30).map((t) => {
-    const [name, snr] = Object.entries(t.snr_db).sort((a, b) => b[1] - a[1])[0] ?? [];
-    return {
-      track: t.track,
-      cells: [t.track, f.clock(t.start), f.seconds(t.duration_s) + (t.on ? " …" : ""), f.megahertz(t.freq_hz), f.position(t),
-        name === undefined ? "–" : `${name.slice(0, 16)}, ${Math.round(snr)} dB`],
-    };
-  });
-  fill(table, ["Track", "Start", "Length", "MHz", "Position", "Loudest at"], rows, "None yet");
+const emitters = new Table(
+  $("#emitters"),
+  [
+    trackColumn,
+    { head: "MHz", text: (t) => f.megahertz(t.freq_hz) },
+    { head: "kHz wide", kind: "wide", text: (t) => f.kilohertz(t.bandwidth_hz) },
+    { head: "Mode", kind: "wide modulation", text: (t) => t.modulation ?? "–" },
+    { head: "Position", kind: "place", text: (t) => f.position(t) + (t.outside ? " (outside)" : "") },
+    { head: "90 % radius", text: (t) => f.metres(t.radius_m) },
+    { head: "True error", kind: "truth", text: (t) => f.metres(t.error_m) },
+    {
+      head: "Heard",
+      kind: "wide",
+      text: (t) =>
+        t.active ? "now" : t.active === null ? "unknown" : `${f.seconds(shown.state.time_s - t.end_s)} ago`,
+    },
+  ],
+  { key: (t) => t.track, onPick: (t) => pick(t.track) },
+);
+
+function paintSwitch(cell, receiver) {
+  const button = cell.firstChild ?? cell.appendChild(element("button"));
+  setText(button, isOff(receiver) ? "Switch on" : "Switch off");
+  button.onclick = () => post("controls", { receiver: receiver.name, off: !isOff(receiver) }).catch(complain);
 }
 
-export function drawReceivers(table, state) {
-  const rawBytes = 2 * state.band.sample_rate; // even at 8 bits
-  const rows = state.receivers.map((r) => {
-    const trouble = f.trouble(r, state);
-    const sent = r.bytes_a_second;
-    return {
-      kind: state.controls ? "switch" : "",
-      bad: [trouble && 1, r.loss > 0.5 && 3, r.clock_off && 4, r.clipped > 0.1 && 6],
-      cells: [r.name, trouble || (r.crowded ? "crowded" : "ok"), r.heard_ago_s === 0 ? "now" : f.seconds(r.heard_ago_s), f.percent(r.loss),
-        f.seconds(r.clock_offset_s), f.decibels(r.noise_db), f.percent(r.clipped),
-        sent ? `${Math.round(sent).toLocaleString("en")} B/s` : "–", sent && rawBytes ? `1/${Number((rawBytes / sent).toPrecision(2)).toLocaleString("en")}` : "–"],
-    };
+const receivers = new Table(
+  $("#receivers"),
+  [
+    { head: "Name", kind: "name", text: (r) => f.isolated(r.name) },
+    { head: "State", kind: "words state", text: condition },
+    { head: "Heard", text: lastHeard },
+    { head: "Loss", text: (r) => f.percent(r.loss) },
+    { head: "Noise", kind: "wide", text: (r) => f.decibels(r.noise_db) },
+    { head: "Sent", kind: "wide", text: (r) => (r.known ? `${f.count(r.bytes_a_second)} B/s` : "–") },
+    { head: "", kind: "switch", paint: paintSwitch },
+  ],
+  { key: (r) => r.name, onPick: (r) => pickReceiver(r.name) },
+);
+
+function alertEnd({ start_s: start, end_s: end }) {
+  return end === null || end > shown.state.time_s ? "still on" : f.seconds(end - start);
+}
+
+const alerts = new Table(
+  $("#alerts"),
+  [
+    { head: "Start", kind: "left", text: (a) => f.clock(a.start_s, shown.state.time_s) },
+    { head: "Rule", kind: "words wide", text: (a) => a.rule },
+    { head: "What", kind: "words", text: (a) => a.text },
+    { head: "Lasted", kind: "state", text: alertEnd },
+  ],
+  {
+    key: (a) => a.id,
+    onPick: (a) => change({ at: during(a.start_s), end: null, track: a.track, receiver: a.track ? null : a.receiver }),
+  },
+);
+
+export function drawTables(state) {
+  const { tracks, loose } = state;
+  // Beside tracks, a signal that has none yet would only flicker.
+  const listed = tracks.some((t) => t.active) ? tracks : [...tracks, ...loose];
+  $("#emitters").classList.toggle("no-truth", !state.truth);
+  $("#emitters").classList.toggle("no-modulation", !listed.some((t) => t.modulation));
+  $("#receivers").classList.toggle("no-switch", !state.controls);
+  emitters.draw(listed, state.unknown ? `Unknown: ${state.unknown}` : "None on the air", (t) => {
+    return `${t.active ? "" : "quiet"} ${t.track !== null && t.track === view.track ? "picked" : ""}`;
   });
-  fill(table, ["Name", "State", "Heard", "Loss", "Clock", "Noise", "Clipped", "Sent", "Of raw IQ"], rows, "None");
+  receivers.draw(state.receivers, "", (r) => {
+    return `${r.problem || isOff(r) ? "bad" : r.known ? "" : "quiet"} ${r.name === view.receiver ? "picked" : ""}`;
+  });
+  alerts.draw(state.alerts, "None by this time", (a) => (alertEnd(a) === "still on" ? "bad" : ""));
+  const dropped = Object.entries(state.dropped ?? {}).map(([why, n]) => `${f.count(n)} ${why}`);
+  setText($("#dropped"), dropped.length ? `frames dropped: ${dropped.join(", ")}` : "");
 }
