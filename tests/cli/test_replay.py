@@ -196,7 +196,10 @@ def test_a_log_fuses_again_to_the_same_files(values, expected, tmp_path):
     for end in ("jsonl", "csv", "geojson"):
         assert (tmp_path / f"a.{end}").read_text() == (tmp_path / f"b.{end}").read_text()
     features = json.loads((tmp_path / "a.geojson").read_text())["features"]
-    assert len(features) == len((tmp_path / "a.csv").read_text().splitlines()) - 1 > 100
+    assert len(features) == len((tmp_path / "a.csv").read_text().splitlines()) - 1
+    # These scenes last one interval each, so few emitters are confirmed as tracks.
+    lines = support.json_lines((tmp_path / "a.jsonl").read_text())
+    assert len(features) == len({track["id"] for line in lines for track in line["tracks"]}) > 3
     assert features[0]["geometry"]["coordinates"] == pytest.approx([18.405, -33.895], abs=0.01)
     assert (
         main(

@@ -50,7 +50,10 @@ def test_a_calibration_is_used(capsys, tmp_path):
 
 def test_output_lines_are_read_whole():
     for line in support.json_lines((FILES / "field.jsonl").read_text()):
-        assert semsense.Result.from_dict(line).to_dict() == line | {"report_bytes": []}
+        unnamed = {
+            key: [own | {"station": None} for own in line[key]] for key in ("emitters", "tracks")
+        }
+        assert semsense.Result.from_dict(line).to_dict() == line | unnamed | {"report_bytes": []}
     state = SavedRun(semsense.Site.load(FILES / "field.toml"), FILES / "field.jsonl").state()
     assert len(state["tracks"]) == len(state["transmissions"]) == 4
 

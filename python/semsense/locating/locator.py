@@ -71,19 +71,55 @@ class Readings(NamedTuple):
         return Readings(*(values[rows] for values in self))
 
 
+class Posterior(NamedTuple):
+    """Cells that hold one emitter's likely places."""
+
+    places_m: np.ndarray  # [cells, 2]
+    sides_m: np.ndarray
+    mass: np.ndarray  # sums to 1
+    share: float  # of it that a radius or a region holds
+
+
 def locate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Places:
     """`receivers_m` is [receivers, 2] or [emitters, receivers, 2]. Each emitter needs one reading."""
+    found = _locate_all(*_problem(prior, receivers_m, readings), prior.shadows)
+    found[2] *= prior.radius_scale
+    return Places(*found)
+
+
+def posterior(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Posterior:
+    """Of one emitter, whose readings are each [receivers]."""
+    table, limits = _problem(prior, receivers_m, readings)
+    cells, share = _held(_search(table[np.isfinite(table).all(1)], limits, prior.shadows)[0])
+    mass = cells[:, _MASS] / cells[:, _MASS].sum()
+    return Posterior(cells[:, :_WIDTH], cells[:, _WIDTH:_MASS], mass, share)
+
+
+def _problem(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each reading, and the limits."""
     tables = np.empty((*readings.snr_db.shape, 8))
-    gain_db, exponent, shadowing_db, layer = prior.paths(tables.shape[1]).T
+    gain_db, exponent, shadowing_db, layer = prior.paths(tables.shape[-2]).T
     tables[..., :_SNR], tables[..., _SNR] = receivers_m, readings.snr_db - gain_db
     tables[..., _BELOW], tables[..., _ABOVE] = readings.below_db**2, readings.above_db**2
     tables[..., _SLOPE], tables[..., _LAYER] = exponent * (10 / math.log(10)), layer
     tables[..., _SHADOW] = (GAUSSIAN_SCALE * shadowing_db) ** 2
     habits = prior.usual_db, prior.rise_m, prior.far_share / (1 - prior.far_share), prior.rings
-    limits = np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
-    found = _locate_all(tables, limits, prior.shadows)
-    found[2] *= prior.radius_scale
-    return Places(*found)
+    return tables, np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
+
+
+@numba.njit(cache=True, nogil=True)
+def _held(cells: np.ndarray) -> tuple[np.ndarray, float]:
+    """The cells that a radius covers, and the share of them.
+
+    One that is likely inside gets a radius as if it were, made up for the chance that it is not.
+    """
+    inside = cells[:, _BEYOND] == 0
+    outside = 1 - cells[inside, _MASS].sum() / cells[:, _MASS].sum()
+    if outside > _LIKELY_INSIDE:
+        return cells, RADIUS_SHARE
+    return cells[inside], min(RADIUS_SHARE / (1 - outside), 0.95)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -103,12 +139,7 @@ def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> n
             bearing = math.degrees(turn) % 360 if pointed > _POINTED else np.nan
             if outside >= OUTSIDE:
                 x, y = middle_x + range_m * math.sin(turn), middle_y + range_m * math.cos(turn)
-        # One that is likely inside gets a radius as if it were, made up for the chance that it is not.
-        held, share = (
-            (cells, RADIUS_SHARE)
-            if outside > _LIKELY_INSIDE
-            else (cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95))
-        )
+        held, share = _held(cells)
         out[:, e] = x, y, _radius(held, x, y, share), outside, bearing, reference + math.log(total)
     return out
 

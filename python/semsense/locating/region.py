@@ -1,13 +1,10 @@
 """The smallest region that holds an emitter nine times in ten."""
 
-import math
-
 import contourpy
 import numpy as np
 from scipy.special import ndtr
 
-from semsense.locating import locator
-from semsense.locating.locator import GAUSSIAN_SCALE, RADIUS_SHARE, Readings
+from semsense.locating.locator import Readings, posterior
 from semsense.locating.prior import Prior
 from semsense.values import Region
 
@@ -21,13 +18,7 @@ def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> 
     """Of one emitter, whose readings are each [receivers]."""
     if not np.isfinite(readings.snr_db + receivers_m[:, 0]).any():
         return []
-    cells = _posterior(prior, receivers_m, readings)
-    mass, beyond = cells[:, locator._MASS], cells[:, locator._BEYOND] > 0
-    outside, share = mass[beyond].sum() / mass.sum(), RADIUS_SHARE
-    if outside <= locator._LIKELY_INSIDE:  # as for its radius
-        cells, share = cells[~beyond], min(RADIUS_SHARE / (1 - outside), 0.95)
-    places, sides = cells[:, :2], cells[:, locator._WIDTH : locator._HEIGHT + 1]
-    mass = cells[:, locator._MASS] / cells[:, locator._MASS].sum()
+    places, sides, mass, share = posterior(prior, receivers_m, readings)
     drawn = mass / sides.prod(1) >= _level(mass / sides.prod(1), mass, _DRAWN_SHARE)
     low, high = (places - 1.5 * sides)[drawn].min(0), (places + 1.5 * sides)[drawn].max(0)
     x_m, y_m = (_edges(low[k], high[k], places[:, k], mass) for k in range(2))
@@ -64,22 +55,3 @@ def _level(density: np.ndarray, mass: np.ndarray, share: float) -> float:
 def _thinned(ring: np.ndarray) -> list[tuple[float, float]]:
     kept = ring[: -1 : max(len(ring) // _CORNERS, 1)].round().tolist()
     return [(x_m, y_m) for x_m, y_m in (*kept, kept[0])]
-
-
-def _posterior(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
-    """The cells that `locate` searches."""
-    gain_db, exponent, shadowing_db, layer = prior.paths(len(receivers_m)).T
-    table = np.column_stack(
-        [
-            receivers_m,
-            readings.snr_db - gain_db,
-            readings.below_db**2,
-            readings.above_db**2,
-            exponent * (10 / math.log(10)),
-            (GAUSSIAN_SCALE * shadowing_db) ** 2,
-            layer,
-        ]
-    )
-    habits = prior.usual_db, prior.rise_m, prior.far_share / (1 - prior.far_share), prior.rings
-    limits = np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
-    return locator._search(table[np.isfinite(table).all(1)], limits, prior.shadows)[0]
