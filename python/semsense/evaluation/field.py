@@ -26,7 +26,7 @@ _TOWNS_A_SEED = 1000
 def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Iterator[Findings]:
     listing: dict[tuple[str, str], Tally] = defaultdict(Tally)
     placing: dict[tuple[float, float], Tally] = defaultdict(Tally)
-    takes, records = recorded_takes(manifest) if manifest else [], []
+    takes = recorded_takes(manifest) if manifest else []
     for number in progress(range(scenes), "towns"):
         town = draw_town(_TOWNS_A_SEED * seed + number)
         tallies = _score(town, model, links=True)
@@ -35,10 +35,18 @@ def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Iterator
             if system in (model, _PLAIN):
                 listing[f"{town.sample_rate / 1e6:g} MS/s", system] += tally
         placing[town.area[0][1] / 1e3, town.shadowing_db] += tallies[model]
-        records.append({"town": number, "stations": len(town.stations), **tallies[model].counts})
         if takes and number % 3 == 0:
             for system, tally in _score(_with_recordings(town, takes), model, links=False).items():
                 listing["real recordings as waveforms", system] += tally
+        record = {"town": number, **tallies[model].counts}
+        yield Findings(
+            _tables(listing, placing, number + 1), records=[record], interim=number + 1 < scenes
+        )
+
+
+def _tables(
+    listing: dict[tuple[str, str], Tally], placing: dict[tuple[float, float], Tally], towns: int
+) -> list[Table]:
     rows = [
         {"towns": case, "system": system, **tally.listing()}
         for (case, system), tally in sorted(
@@ -50,15 +58,12 @@ def study(seed: int, model: str, scenes: int, manifest: Path | None) -> Iterator
         for (side_km, shadowing_db), tally in sorted(placing.items())
     ]
     places.append(
-        {"side km": "all", "shadowing dB": "all", **listing["all towns", model].placing()}
+        {"side km": "all", "shadowing dB": "all", **sum(placing.values(), Tally()).placing()}
     )
-    yield Findings(
-        [
-            Table("field", f"Listing, in {scenes} towns of 10 s", rows),
-            Table("field-places", "Locating", places),
-        ],
-        records=records,
-    )
+    return [
+        Table("field", f"Listing, in {towns} towns of 10 s", rows),
+        Table("field-places", "Locating", places),
+    ]
 
 
 def _score(town: Town, model: str, links: bool) -> dict[str, Tally]:

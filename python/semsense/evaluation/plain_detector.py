@@ -5,7 +5,8 @@ import scipy
 
 _FLOOR_HZ, _FLOOR_PERCENTILE = 300e3, 15
 _SMOOTH_HZ, _APART_HZ, _AGREE_HZ = 6e3, 9e3, 5e3
-_HEIGHT_DB, _PROMINENCE_DB, _DC_HZ = 4.0, 4.0, 2e3
+# Of 24 settings tried on other towns, these gave the fewest misses and ghosts together.
+_HEIGHT_DB, _PROMINENCE_DB, _DC_HZ = 9.0, 9.0, 2e3
 _STEP_BINS = 4  # the floor is smooth, so it is worked out for one bin in so many
 
 
@@ -18,7 +19,7 @@ def peaks_hz(slices: np.ndarray, bin_hz: float) -> np.ndarray:
     )
     smooth = scipy.ndimage.uniform_filter1d(power.astype(float), max(round(_SMOOTH_HZ / bin_hz), 1))
     over_db = 10 * np.log10(np.maximum(smooth / floor.repeat(_STEP_BINS)[:size], 1e-3))
-    found, shape = scipy.signal.find_peaks(
+    _, shape = scipy.signal.find_peaks(
         over_db,
         _HEIGHT_DB,
         distance=max(_APART_HZ / bin_hz, 1),

@@ -57,7 +57,7 @@ class Detector:
         )
 
         powers = proposals.band_powers(slices, centers, widths)
-        detections = np.empty(len(found), DETECTION)
+        detections: Records = np.empty(len(found), DETECTION)
         detections["freq_hz"] = self._span.center_hz + centers * self._bin_hz
         detections["width_hz"], detections["confidence"] = widths * self._bin_hz, found[:, LOGIT]
         detections["power_db"] = (
@@ -75,7 +75,7 @@ class Detector:
         rise_db = max(float(np.median(above_db)), 0)
         return Report(self._span, detections, len(detections), rise_db)
 
-    def _risen(self, above_db: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    def _risen(self, above_db: np.ndarray, covered: np.ndarray) -> Records:
         """A signal so wide that it can only be told from the floor by memory, if there is one."""
         risen = above_db > RISE_DB
         if (risen & ~covered).mean() < _LEAST_RISEN:
