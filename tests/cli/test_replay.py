@@ -199,7 +199,8 @@ def test_a_log_fuses_again_to_the_same_files(values, expected, tmp_path):
     assert len(features) == len((tmp_path / "a.csv").read_text().splitlines()) - 1
     # These scenes last one interval each, so few emitters are confirmed as tracks.
     lines = support.json_lines((tmp_path / "a.jsonl").read_text())
-    assert len(features) == len({track["id"] for line in lines for track in line["tracks"]}) > 3
+    tracks = {track["id"] for line in lines for track in line["tracks"]}
+    assert {feature["properties"]["track"] for feature in features} == tracks and len(tracks) > 3
     assert features[0]["geometry"]["coordinates"] == pytest.approx([18.405, -33.895], abs=0.01)
     assert (
         main(

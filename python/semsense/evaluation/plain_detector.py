@@ -29,9 +29,7 @@ def peaks_hz(slices: np.ndarray, bin_hz: float) -> np.ndarray:
     )
     # The middle of its top, so that a wide signal has one frequency at every receiver.
     offsets_hz = ((shape["left_ips"] + shape["right_ips"]) / 2 - 0.5 - size // 2) * bin_hz
-    return offsets_hz[(np.abs(offsets_hz) > _DC_HZ) | (shape["widths"] * bin_hz > 2 * _SMOOTH_HZ)][
-        : len(found)
-    ]
+    return offsets_hz[(np.abs(offsets_hz) > _DC_HZ) | (shape["widths"] * bin_hz > 2 * _SMOOTH_HZ)]
 
 
 def shared_hz(lists: list[np.ndarray]) -> list[float]:
