@@ -17,18 +17,21 @@ from dashboard.pages import answer, ask, drag, middle
 
 
 class Demo:
+    def __init__(self, folder):
+        self.environment = os.environ | {"TMPDIR": str(folder), "SEMSENSE_TOKEN": ""}
+
     def start(self, port=0):
         ours, terminal = pty.openpty()  # at a terminal it runs by the clock
         command = [*support.SEMSENSE, "demo", "--receivers", "3", "--serve", str(port)]
-        self.process = subprocess.Popen(command, stdout=terminal, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(command, stdout=terminal, env=self.environment)
         os.close(terminal)
         self.said = os.fdopen(ours)
         self.url = next(found[0] for line in self.said if (found := re.search(r"http:\S+", line)))
 
 
 @pytest.fixture(scope="module")
-def demo():
-    demo = Demo()
+def demo(tmp_path_factory):
+    demo = Demo(tmp_path_factory.mktemp("demo"))
     demo.start()
     yield demo
     demo.process.kill()

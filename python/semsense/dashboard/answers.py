@@ -3,10 +3,11 @@
 import math
 import re
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from semsense.dashboard.board import KEPT_LINES, Board
+from semsense.dashboard.board import KEPT_RESULTS, Board
 from semsense.dashboard.moment import as_row, channels_of
 from semsense.errors import SemsenseError
 from semsense.history import History, Outage, Query
@@ -28,7 +29,7 @@ def band(board: Board, since_s: float, until_s: float, span: Span | None) -> Lin
         marks = [(e.start_s, e.end_s, e.freq_hz, e.bandwidth_hz, e.track, 1.0) for e in entries]
     setup = history.setup(until_s)
     centres_hz, width_hz = channels_of(setup) if setup else ([], 0.0)
-    lines = board.lines(until_s, KEPT_LINES) if centres_hz else []
+    results = islice(board.results(until_s), KEPT_RESULTS if centres_hz else 0)
     return {
         "marks": marks,
         "summed": summed,
@@ -36,7 +37,7 @@ def band(board: Board, since_s: float, until_s: float, span: Span | None) -> Lin
         "channels": {
             "centres_hz": centres_hz,
             "width_hz": width_hz,
-            "slots": [(seconds_of(line["time"]), _letters(line)) for line in lines],
+            "slots": [(seconds_of(own.time), _letters(own.notes)) for own in results],
         },
     }
 
@@ -116,8 +117,8 @@ def _thinned(outages: list[Outage]) -> list[tuple[float, float, str, float]]:
     ]
 
 
-def _letters(line: Line) -> str:
+def _letters(notes: Line) -> str:
     """A letter a channel: busy, idle, unknown, or granted to a user."""
-    letters = [{True: "b", False: "i", None: "u"}[busy] for busy in line.get("channels", ())]
-    granted = {grant["channel"] for grant in line.get("grants", ())}
+    letters = [{True: "b", False: "i", None: "u"}[busy] for busy in notes.get("channels", ())]
+    granted = {grant["channel"] for grant in notes.get("grants", ())}
     return "".join("g" if k in granted else letter for k, letter in enumerate(letters))

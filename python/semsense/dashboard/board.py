@@ -1,12 +1,12 @@
-"""What a page is served from: a history, and a run's output lines where they are at hand."""
+"""What a page is served from: a history, and a run's results where they are at hand."""
 
 import bisect
 import math
 import time
 from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from semsense.dashboard.moment import describe
 from semsense.fusion.node import FusionNode
@@ -14,7 +14,7 @@ from semsense.history import History, Setup
 from semsense.site import Site
 from semsense.values import Line, Result, seconds_of
 
-KEPT_LINES = 600
+KEPT_RESULTS = 600
 _BACKLOG = 20_000
 _WRITING_S = 2.5  # for a result to reach the file, with room for a busy host
 
@@ -30,10 +30,6 @@ class Controls:
         raise NotImplementedError
 
 
-class Truth(Protocol):
-    def __call__(self, interval: int) -> list[Line]: ...
-
-
 class Board:
     """A history alone. A node in another process may be writing it."""
 
@@ -41,7 +37,7 @@ class Board:
 
     def __init__(self, history: Path, site: Site | None = None) -> None:
         self.history, self.site = History(history), site
-        self.truth: Truth | None = None
+        self.truth: Callable[[int], list[Line]] | None = None  # of an interval
         self.controls: Controls | None = None
         self._newest = math.nan, 0.0  # the latest time, and when it was first seen
 
@@ -51,9 +47,9 @@ class Board:
     def check(self) -> None:
         """Raises SemsenseError if there is nothing to show any more."""
 
-    def lines(self, until_s: float, most: int) -> list[Line]:
-        """The last that start before a time. They have what a history leaves out, such as grants."""
-        return []
+    def results(self, until_s: float) -> Iterator[Result]:
+        """Those at hand, going back from a time. They have what a history leaves out, such as grants."""
+        return iter(())
 
     def extent(self) -> tuple[float, float] | None:
         return self.history.extent()
@@ -82,7 +78,7 @@ class Board:
         return (
             common
             | {"stale": self._is_stale(extent[1], setup) and common["mode"] != "saved"}
-            | describe(self.history, setup, time_s, self.lines(time_s, 30), truth)
+            | describe(self.history, setup, time_s, self.results(time_s), truth)
         )
 
     def _is_stale(self, newest_s: float, setup: Setup) -> bool:
@@ -115,12 +111,12 @@ class LiveBoard(Board):
         for result in results:
             self.reports.update(result.receivers)
             self.last_heard |= dict.fromkeys(result.receivers, result.interval)
-        self.recent = (self.recent + results)[-KEPT_LINES:]
+        self.recent = (self.recent + results)[-KEPT_RESULTS:]
 
-    def lines(self, until_s: float, most: int) -> list[Line]:
+    def results(self, until_s: float) -> Iterator[Result]:
         recent = self.recent
         end = bisect.bisect_left(recent, until_s - 1e-6, key=lambda own: seconds_of(own.time))
-        return [result.to_dict() for result in recent[max(end - most, 0) : end]]
+        return reversed(recent[:end])
 
     def extent(self) -> tuple[float, float] | None:
         """A replay's present is where it has got to, though the file may hold later times."""

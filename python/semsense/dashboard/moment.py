@@ -1,7 +1,8 @@
 """The site at one time, as the page draws it: emitters, receivers, and what is unknown."""
 
 import math
-from itertools import product
+from collections.abc import Iterable
+from itertools import product, takewhile
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -9,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from semsense.history import Entry, History, ReceiverState, Setup
 from semsense.history.vitals import SILENT_S
 from semsense.site.access import Access
-from semsense.values import Line, seconds_of
+from semsense.values import Line, Result, seconds_of
 
 _MOST_TRACKS, _MOST_ALERTS = 300, 50
 _MANY_OVERFLOWS = 100
@@ -20,19 +21,20 @@ _PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon"
 
 
 def describe(
-    history: History, setup: Setup, time_s: float, lines: list[Line], truth: list[Line] | None
+    history: History,
+    setup: Setup,
+    time_s: float,
+    results: Iterable[Result],
+    truth: list[Line] | None,
 ) -> Line:
-    """`lines` are the run's last before that time, if they are at hand."""
+    """`results` go back from that time, as far as they are at hand."""
     patience_s = max(SILENT_S, 3 * setup.interval_s)
     heard_s, cause = _last_heard(history, time_s, patience_s)
-    fresh = [
-        line
-        for line in lines
-        if line["emitters"] is not None and time_s - seconds_of(line["time"]) <= patience_s
-    ]
-    # A model that gives no frequencies leaves nothing in a history, and has only lines.
-    blind = bool(fresh) and heard_s is None and not history.known()
-    line = fresh[-1] if fresh and (blind or heard_s is not None) else {}
+    fresh = takewhile(lambda own: time_s - seconds_of(own.time) <= patience_s, results)
+    last = next((result for result in fresh if result.emitters is not None), None)
+    # A model that gives no frequencies leaves nothing in a history, and has only results.
+    blind = last is not None and heard_s is None and not history.known()
+    line = last.to_dict() if last and (blind or heard_s is not None) else {}
     known = blind or heard_s is not None
     moment = history.at(time_s if heard_s is None else heard_s)
     # A transmission is stored with its last place. A line has the place at the time.

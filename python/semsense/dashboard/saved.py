@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import threading
 from array import array
+from collections.abc import Iterator
 from pathlib import Path
 
 from semsense.dashboard.board import Board
@@ -59,13 +60,12 @@ class SavedRun(Board):
         if not same:
             raise SemsenseError(f"{self._path} was deleted or replaced; start `view` again")
 
-    def lines(self, until_s: float, most: int) -> list[Line]:
-        end, found = bisect.bisect_left(self._times_s, until_s - 1e-6), []
+    def results(self, until_s: float) -> Iterator[Result]:
         with self._path.open("rb") as file:
-            for offset in self._offsets[max(end - most, 0) : end]:
-                file.seek(offset)
-                found.append(importing.parsed(file.readline()))
-        return [line for line in found if line]
+            for number in reversed(range(bisect.bisect_left(self._times_s, until_s - 1e-6))):
+                file.seek(self._offsets[number])
+                with contextlib.suppress(*importing.DAMAGE):
+                    yield Result.from_dict(importing.parsed(file.readline()))
 
     def mode(self) -> str:
         return "saved"

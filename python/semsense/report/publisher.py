@@ -90,7 +90,7 @@ class Publisher:
                 self._next = interval + 1
                 self.sweeper.spend(interval, len(data))
             for payload in self.sweeper.payloads() if ready else ():
-                self._link.send(self._frame(Kind.SPECTRUM, self._next, payload))
+                self._link.send(self._frame(Kind.SPECTRUM, self._now(), payload))
         return len(frames)
 
     def close(self, failure: str = "") -> None:
@@ -98,7 +98,7 @@ class Publisher:
         self._closed.set()
         if self._live:
             self._keeper.join(1)
-            self._next = math.floor((time.time() + self._vitals.skew_s) / self._site.interval_s)
+            self._next = self._now()
         if self.dropped:
             log.warning(
                 "receiver '%s' sent %d reports, and could not send %d",
@@ -115,6 +115,9 @@ class Publisher:
             raise SemsenseError(
                 f"receiver '{self._name}': the fusion node at {self._address} stopped taking reports"
             )
+
+    def _now(self) -> int:
+        return math.floor((time.time() + self._vitals.skew_s) / self._site.interval_s)
 
     def _keep_in_touch(self) -> None:
         """Hears beacons the moment they come, and speaks for a receiver whose radio is silent."""

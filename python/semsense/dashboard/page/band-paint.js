@@ -89,14 +89,13 @@ export function paint(canvas, frame, data, state, { track: picked, at }) {
   labels(pen, frame, state.tracks, picked);
   pen.rect(left, top, width, height);
   pen.clip();
+  slots(pen, theme, frame, data.channels, state.interval_s);
   pen.fillStyle = hatching(pen, theme);
   for (const [start, end, , share] of data.outages) {
     const [x, , wide] = frame.box([start, end, 0, 0]);
     pen.globalAlpha = Math.max(share, 0.25);
     pen.fillRect(x, top, wide, height);
   }
-  pen.globalAlpha = 1;
-  slots(pen, theme, frame, data.channels, state.interval_s);
   for (const mark of data.marks) {
     const [track, share] = mark.slice(4);
     pen.globalAlpha = (picked === null || picked === track ? 1 : 0.3) * Math.min(0.3 + 0.7 * Math.sqrt(share), 1);

@@ -47,7 +47,7 @@ function draw() {
   painting = true;
   requestAnimationFrame(() => {
     painting = false;
-    if (isReady()) paint(canvas, frame(), data, shown.state, view);
+    if (isReady() && canvas.clientWidth && canvas.clientHeight) paint(canvas, frame(), data, shown.state, view);
     canvas.dataset.until = data.until;
   });
 }

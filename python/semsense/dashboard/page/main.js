@@ -10,7 +10,7 @@ import { refreshTransmissions } from "./transmissions.js";
 import { onChange, shown, view } from "./view.js";
 
 const [LIVE_MS, STILL_MS] = [400, 2000];
-const LISTS_MS = 1000;
+const [LISTS_MS, SEARCH_MS] = [1000, 10_000]; // a search reads the whole history
 let timer;
 let listed = { at: undefined, when: -Infinity };
 
@@ -39,7 +39,7 @@ const refresh = inTurn(async () => {
   if (!state) return;
   shown.state = state;
   refreshBand();
-  if (at !== listed.at || performance.now() - listed.when > LISTS_MS) {
+  if (at !== listed.at || performance.now() - listed.when > (view.search ? SEARCH_MS : LISTS_MS)) {
     listed = { at, when: performance.now() };
     refreshTransmissions();
     refreshPicked();

@@ -102,7 +102,7 @@ function drawRegion(state) {
   const style = {
     color: f.colour(detail.track),
     weight: 2,
-    fillOpacity: 0.22,
+    fillOpacity: 0.16,
     className: "region",
     interactive: false,
   };

@@ -31,7 +31,7 @@ const emitters = new Table(
   [
     trackColumn,
     { head: "MHz", text: (t) => f.megahertz(t.freq_hz) },
-    { head: "kHz wide", kind: "wide", text: (t) => f.kilohertz(t.bandwidth_hz) },
+    { head: "kHz wide", kind: "widest", text: (t) => f.kilohertz(t.bandwidth_hz) },
     { head: "Mode", kind: "wide modulation", text: (t) => t.modulation ?? "–" },
     { head: "Position", kind: "place", text: (t) => f.position(t) + (t.outside ? " (outside)" : "") },
     { head: "90 % radius", text: (t) => f.metres(t.radius_m) },
@@ -60,7 +60,7 @@ const receivers = new Table(
     { head: "Heard", text: lastHeard },
     { head: "Loss", text: (r) => f.percent(r.loss) },
     { head: "Noise", kind: "wide", text: (r) => f.decibels(r.noise_db) },
-    { head: "Sent", kind: "wide", text: (r) => (r.known ? `${f.count(r.bytes_a_second)} B/s` : "–") },
+    { head: "Sent", kind: "widest", text: (r) => (r.known ? `${f.count(r.bytes_a_second)} B/s` : "–") },
     { head: "", kind: "switch", paint: paintSwitch },
   ],
   { key: (r) => r.name, onPick: (r) => pickReceiver(r.name) },
