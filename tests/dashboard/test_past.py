@@ -77,6 +77,8 @@ def test_a_track_is_picked_by_keys_then_copied_named_exported_and_found(visit, s
     page.keyboard.press("Enter")
     expect(page.locator("#levels")).to_contain_text(re.compile(r"rx1.*dB SNR"))
     expect(page.locator("#map .region")).to_be_visible()
+    page.locator("#locate").click()
+    assert chosen(page, "lat") == pytest.approx(board.history.track(1).track.lat, abs=1e-4)
     # It is stored in two parts, and began long before the minute on show.
     expect(page.locator("#transmissions tbody tr")).to_have_text([re.compile("08:04:00.0.*19 min")])
     page.locator("#copy").click()

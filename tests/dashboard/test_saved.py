@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+import support
 from dashboard import pages
 from dashboard.pages import START_S, answer, ask
 from history import made
@@ -13,6 +14,7 @@ from semsense.dashboard.board import Board
 from semsense.dashboard.saved import SavedRun
 from semsense.errors import SemsenseError
 from semsense.site import Site
+from semsense.values import moment_of
 
 OVERS = [made.over(7, 2, 50, at=(300, 700))]
 
@@ -103,6 +105,16 @@ def test_a_file_that_goes_is_one_message(serve, tmp_path, caplog, replacement):
         answers = {ask(url, own) for own in ("/state", "/band?since=0&until=1", "/metrics")}
     ((status, text),) = answers
     assert status == 410 and "deleted or replaced" in text and caplog.messages == [text]
+
+
+def test_a_model_with_no_tracks_still_shows_its_emitters(tmp_path):
+    site = support.write_site(tmp_path, support.settings(model="paper"))
+    path, line = tmp_path / "run.jsonl", {"receivers": ["rx1"], "tracks": []}
+    line |= {"emitters": [{"x_m": 10.0, "y_m": 20.0}], "interval": 0, "time": moment_of(0)}
+    path.write_text(json.dumps(line) + "\n")
+    with opened(Site.load(site), path) as run:
+        state = run.state()
+    assert not state["unknown"] and [own["x_m"] for own in state["loose"]] == [10]
 
 
 def test_another_kind_of_file_is_refused(tmp_path):

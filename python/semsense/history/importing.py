@@ -71,7 +71,7 @@ def _outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
 
 
 def outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> Iterator[tuple[int, Result]]:
-    """Records an output's lines, and gives each with its offset. Free track numbers are kept."""
+    """Records an output's lines, and gives each with its offset. A new history keeps their numbers."""
     numbers: dict[tuple[int, str], int] = {}  # a run that was appended counts from 1 again
     damaged, taken, highest_held = [], set[int](), fuser.last_number
     for count, (offset, line) in enumerate(lines(run), 1):

@@ -58,7 +58,7 @@ function drawTrack(track, circled) {
     label: f.title({ ...track, station: track.station && f.short(track.station) }),
     hint: `Track ${f.title(track)}, ${f.megahertz(track.freq_hz)} MHz`,
     colour,
-    rank: picked ? 5 : track.active ? 3 : 1,
+    rank: picked ? 5 : track.active ? 2 : 1,
     onPick: () => pick(track.track),
   });
   if (track.radius_m && (circled || picked)) {
@@ -90,7 +90,10 @@ function drawTruth(state) {
   state.truth?.forEach((truth, k) => {
     const found = [...state.tracks, ...state.loose].find((signal) => signal.truth === k);
     pin(`truth ${k}`, truth, { kind: "truth", label: found ? `${f.metres(found.error_m)} off` : "" });
-    if (found) line(`miss ${k}`, [at(found), at(truth)], { className: "miss" });
+    if (found)
+      line(`miss ${k}`, [at(found), at(truth)], { weight: 1.5, dashArray: "3 3" }).setStyle({
+        color: f.colour(found.track),
+      });
   });
   $("#truth-key").hidden = !state.truth;
 }
@@ -120,7 +123,7 @@ function drawReceivers(state) {
       kind: `receiver ${bad ? "bad" : receiver.known ? "" : "unknown"} ${name === view.receiver ? "picked" : ""}`,
       label: f.isolated(names.get(name)) + (heard.has(name) ? ` ${Math.round(heard.get(name))} dB` : ""),
       hint: `${f.isolated(name)}: ${condition(receiver)}`,
-      rank: name === view.receiver ? 5 : bad || heard.has(name) ? 4 : 2,
+      rank: name === view.receiver ? 5 : bad || heard.has(name) ? 4 : 3,
       onPick: () => pickReceiver(name),
     });
   }
@@ -187,3 +190,8 @@ export function drawMap(state) {
 }
 
 map.on("moveend", placeLabels);
+$("#locate").addEventListener("click", () => {
+  const [marker, region] = [`track ${detail.track}`, `region ${detail.track}`].map((key) => layers.get(key));
+  map.fitBounds(region.getBounds().extend(marker.getLatLng()), { padding: [30, 30], maxZoom: 17 });
+  $("#map-card").scrollIntoView({ block: "start" });
+});

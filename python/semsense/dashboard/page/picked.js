@@ -79,7 +79,7 @@ function drawReceiver(state) {
 
 export function drawPicked(state) {
   const track = view.track !== null && detail?.asked === view.track;
-  $("#track").hidden = !track;
+  $("#track").hidden = $("#locate").hidden = !track;
   $("#receiver").hidden = track || view.receiver === null;
   $("#picked").hidden = view.track === null && view.receiver === null;
   if (track) drawTrack(state);
