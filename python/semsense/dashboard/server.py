@@ -99,6 +99,10 @@ class Dashboard:
             body=self._files["/index.html"].read_bytes(),
             status=200 if self._guard.admits(request) else 401,
             content_type="text/html",
+            # All at once, rather than each module after the one that imports it.
+            headers={
+                "Link": ", ".join(f"<{own.name}>; rel=modulepreload" for own in _PAGE.glob("*.js"))
+            },
         )
 
     async def _file(self, request: web.Request) -> web.StreamResponse:

@@ -114,4 +114,5 @@ _spectra: dict[str, Spectra] = {}
 
 def spectra_of(site: Site) -> Spectra:
     """One for a site's subscriber and its fusion node, between which streams flow only one way."""
-    return _spectra.setdefault(site.key, Spectra())
+    # Blocks that each loaded the file have the same key; copies of one site have the same memo.
+    return site.memo.setdefault(Spectra, _spectra.setdefault(site.key, Spectra()))

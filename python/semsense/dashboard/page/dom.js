@@ -6,10 +6,12 @@ export function element(tag, className = "", text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-export function isSelected(node) {
-  const selection = getSelection();
-  return !selection.isCollapsed && selection.containsNode(node, true);
-}
+// Asking for the selection lays the page out, so this is noted only when it changes.
+let selecting = false;
+document.addEventListener("selectionchange", () => {
+  selecting = !getSelection().isCollapsed;
+});
+const isSelected = (node) => selecting && getSelection().containsNode(node, true);
 
 export function setText(node, text) {
   if (node.textContent !== text && !isSelected(node)) node.textContent = text;
