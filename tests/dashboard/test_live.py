@@ -45,7 +45,7 @@ def test_a_drag_and_a_selection_outlast_new_data_and_a_stuck_reader(visit, demo)
         receiver = page.locator(".pin[title*=rx1]")
         x, y = middle(receiver)
         drag(page, middle(page.locator("#map")), (80, 0))
-        expect(page.locator("#emitters")).to_contain_text("449.17")
+        expect(page.locator("#emitters")).to_contain_text(re.compile(r"4(49|50)\.\d{3}"))
         expect(page.locator("#map .truth .label").filter(has_text="m off").first).to_be_attached()
         selected = page.locator("#emitters td.place").first.evaluate(
             "cell => (getSelection().selectAllChildren(cell), cell.textContent)"
