@@ -14,7 +14,9 @@ from docs import samples
 from docs.reader import Reader, excused
 from docs.samples import Step
 from semsense.cli import program
+from semsense.training.recipe import load_recipe
 
+TINY = {"bank": 12, "batch": 8}  # scenes to train on, and in each step
 WITH_SAMPLES = [page for page in samples.PAGES if samples.steps(samples.today(page))]
 
 
@@ -36,6 +38,9 @@ def follow(bus, tmp_path_factory, monkeypatch, capfd):
         monkeypatch.delenv(name)
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     monkeypatch.setattr(os, "execv", open_window)
+    monkeypatch.setattr(
+        "semsense.training.recipe.load_recipe", lambda name: load_recipe(name).changed(**TINY)
+    )
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield follow
     for name in ("lowest", "mine"):  # the manual's own modules
