@@ -103,7 +103,8 @@ def walk():
 
 
 def tables():
-    Path("site.cal").unlink(missing_ok=True)  # a walk's; a reader does one or the other
+    for name in ("site.cal", "site-coverage.png"):  # a walk's; a reader does one or the other
+        Path(name).unlink(missing_ok=True)
     rng = np.random.default_rng(0)
     for names, count in (("readings transmitters", 60), ("new new-transmitters", 5)):
         readings, truth = ["sample,receiver,x_m,y_m,power_db"], ["sample,x_m,y_m"]
