@@ -139,6 +139,8 @@ class Reader:
             )
             for start, more in SMALL.items():
                 words += more.split() * (words[: len(start.split())] == start.split())
+            if "--name" in words:  # a live run numbers its tracks anew, but always has a first
+                words += ["--track", "1"]
             (self._endless if _is_endless(words) else self._finite)(words)
 
     def _finite(self, words):
@@ -158,7 +160,7 @@ class Reader:
             with direct.open(program.says(r"http://127\.0\.0\.1:\d+/")) as page:
                 assert b"<html" in page.read()
         if words[0] == "run":
-            program.says(r'"emitters": ?\[\{')
+            program.says(r'"tracks": \[\{')
         elif words[0] == "receive":
             program.until(lambda: f'"receivers": ["{words[2]}"]' in self._node.said)
         elif words[0] == "fuse":
