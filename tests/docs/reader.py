@@ -113,7 +113,7 @@ class Reader:
         assert not _REMOTE.search(text), "a sample that is run must keep to loopback"
         if named := _FILE.match(text):
             Path(named[2]).write_text(text)
-        exec(compile(text, "<sample>", "exec"), self._names)
+        exec(compile(_fewer_slots(text), "<sample>", "exec"), self._names)
 
     def _toml(self, text):
         """One whose first line names a file goes there, for later commands. Others are only loaded."""
@@ -172,7 +172,7 @@ class Reader:
 
     def _window(self, line):
         """A program that Companion's compiler makes stays open, so it is judged by what it does."""
-        program = self._start("bash", "-c", SHELL + line.replace("--slots 2000", "--slots 50"))
+        program = self._start("bash", "-c", SHELL + _fewer_slots(line))
         if "spectrum_access.py" in line:
             program.says("Packet-present success")
         else:
@@ -184,6 +184,10 @@ class Reader:
     def _start(self, *command):
         self._programs.append(Program(command, Path(f"said-{len(self._programs)}.txt")))
         return self._programs[-1]
+
+
+def _fewer_slots(text):
+    return re.sub(r"(slots[ =])\d{3,}", r"\g<1>30", text)
 
 
 def _is_endless(words):

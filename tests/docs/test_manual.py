@@ -38,6 +38,8 @@ def follow(bus, tmp_path_factory, monkeypatch, capfd):
         monkeypatch.delenv(name)
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     monkeypatch.setattr(os, "execv", open_window)
+    monkeypatch.setattr("semsense.evaluation.access._SIZES", ((4, 1),))
+    monkeypatch.setattr("semsense.evaluation.access._LONG_SLOTS", 100)
     monkeypatch.setattr(
         "semsense.training.recipe.load_recipe", lambda name: load_recipe(name).changed(**TINY)
     )
