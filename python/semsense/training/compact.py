@@ -26,12 +26,14 @@ class Compact(Task):
         erasure: float,
         varied: float,
         unfiltered: float,
+        redesigned: float = 0.0,
     ) -> None:
         super().__init__()
         self.encoder = SignalEncoder()
         self.decoder = PowerDecoder()
         self._banks = [
-            spectra.Bank(np.random.default_rng([seed, i]), bank, i * unfiltered) for i in (0, 1)
+            spectra.Bank(np.random.default_rng([seed, i]), bank, i * unfiltered, redesigned)
+            for i in (0, 1)
         ]
         self._receivers, self._erasure, self._varied = receivers, erasure, varied
 

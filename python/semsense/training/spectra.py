@@ -4,6 +4,7 @@ Emitters' spectra come from a bank of real waveforms, measured by the receiver's
 the cross terms between emitters and noise are drawn from a formula.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from semsense import dsp
 from semsense.sensing.stft import MeanSpectrum
 from semsense.simulate import scenes, waveforms
+from semsense.training.designs import other_design
 
 SIZE, HOP = 256, 160
 MOST_EMITTERS = 4
@@ -35,15 +37,25 @@ class Scenes:
 class Bank:
     """Measured spectra of unit power. The first `plain` are the reference scenes' waveforms."""
 
-    def __init__(self, rng: np.random.Generator, size: int, unfiltered: float = 0.0) -> None:
-        """An `unfiltered` share of the plain ones is OFDM whose sidelobes cover the band."""
+    def __init__(
+        self, rng: np.random.Generator, size: int, unfiltered: float = 0.0, redesigned: float = 0.0
+    ) -> None:
+        """Of the plain ones, an `unfiltered` share is OFDM whose sidelobes cover the band, and a
+        `redesigned` share has other pulses and filters than the simulator's.
+        """
         self.plain = size * 2 // 3
+        makers = [plain_waveform] * self.plain + [_odd] * (size - self.plain)
+        others = [_unfiltered] * math.ceil(unfiltered * self.plain)
+        others += [_redesigned] * math.ceil(redesigned * self.plain)
+        makers[: len(others)] = others
+        # For some of those, it is the centre that stays within reach, and the edge may fold over.
+        self._folds = np.array([make is _redesigned for make in makers]) & (
+            np.arange(size) % 3 == 0
+        )
         mean = MeanSpectrum(SIZE, HOP)
         rows = []
-        for index in range(size):
-            plain = _unfiltered if index < unfiltered * self.plain else plain_waveform
-            iq = plain(rng) if index < self.plain else _odd(rng)
-            mean.add(dsp.shift(dsp.unit_power(iq), rng.uniform(-0.5, 0.5) / SIZE))
+        for make in makers:
+            mean.add(dsp.shift(dsp.unit_power(make(rng)), rng.uniform(-0.5, 0.5) / SIZE))
             rows.append(mean.take())
         shapes = np.stack(rows) + np.float32(1e-12)
         shapes /= shapes.mean(axis=1, keepdims=True)
@@ -63,6 +75,7 @@ class Bank:
         pick = rng.integers(np.where(odd[:, None], len(self.width), self.plain), size=each)
         width = self.width[pick]
         reach = np.where(odd[:, None], 0.49, scenes.REACH) - width / 2
+        reach = np.where(self._folds[pick], scenes.REACH, reach)
         moved = np.round(rng.uniform(-1, 1, each) * np.maximum(reach, 0) * SIZE).astype(int)
         shapes = self._rolled[pick, -moved % SIZE]
 
@@ -105,6 +118,10 @@ def occupied_band(spectrum: np.ndarray) -> tuple[float, float]:
 def plain_waveform(rng: np.random.Generator, bandwidth: float | None = None) -> np.ndarray:
     make = waveforms.single_carrier if rng.random() < 0.5 else waveforms.ofdm
     return make(rng, scenes.SAMPLES, bandwidth or rng.uniform(*scenes.BANDWIDTHS))
+
+
+def _redesigned(rng: np.random.Generator) -> np.ndarray:
+    return other_design(rng, scenes.SAMPLES, rng.uniform(*scenes.BANDWIDTHS))
 
 
 def _unfiltered(rng: np.random.Generator) -> np.ndarray:
