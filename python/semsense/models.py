@@ -33,6 +33,7 @@ class Features(Table):
 
 
 _Bits = Annotated[int, Field(ge=1, le=16)]
+_Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # the SHA-256 of a manifest
 
 
 class QuantizerRanges(Table):
@@ -57,6 +58,8 @@ class MonitorManifest(Manifest):
     features: Features
     quantizer: QuantizerRanges | None = None  # of a model that sends latents
     decoder: Literal["detections", "signals", "powers", "coordinates"]
+    # The digests of earlier models whose latents mean the same, so that their logs still fuse.
+    also_reads: list[_Digest] | None = None
 
     @property
     def detects(self) -> bool:

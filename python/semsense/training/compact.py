@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from semsense.models import Features, MonitorManifest, QuantizerRanges
+from semsense.models import Features, Model, MonitorManifest, QuantizerRanges
 from semsense.receiver.features import levels_db
 from semsense.training import signal_code, spectra
-from semsense.training.export import write_manifest, write_network
+from semsense.training.export import read_weights, write_manifest, write_network
 from semsense.training.link import draw_erasures, quantize
 from semsense.training.power_decoder import PowerDecoder
 from semsense.training.signal_encoder import BINS, SignalEncoder
@@ -27,17 +27,27 @@ class Compact(Task):
         varied: float,
         unfiltered: float,
         redesigned: float = 0.0,
+        start: str | None = None,
     ) -> None:
+        """`start` names a model of this kind to fine-tune, in one cycle that has every waveform."""
         super().__init__()
         self.encoder = SignalEncoder()
         self.decoder = PowerDecoder()
-        self._banks = [
+        self._also_reads = None
+        if start:
+            earlier = Model(start, MonitorManifest)
+            read_weights(earlier, "encoder", self.encoder)
+            read_weights(earlier, "decoder", self.decoder)
+            self._also_reads = [*(earlier.manifest.also_reads or []), earlier.digest.hex()]
+        self._banks = [  # one for each cycle
             spectra.Bank(np.random.default_rng([seed, i]), bank, i * unfiltered, redesigned)
-            for i in (0, 1)
+            for i in ((1,) if start else (0, 1))
         ]
         self._receivers, self._erasure, self._varied = receivers, erasure, varied
 
     def schedule(self, done: float) -> float:
+        if len(self._banks) == 1:
+            return super().schedule(done)
         if done < _SECOND_CYCLE:
             return super().schedule(done / _SECOND_CYCLE)
         return super().schedule((done - _SECOND_CYCLE) / (1 - _SECOND_CYCLE)) / 3
@@ -47,9 +57,8 @@ class Compact(Task):
     ) -> list[dict[str, np.ndarray]]:
         receivers = int(rng.choice(self._receivers))
         count = max(1, size // receivers)  # `size` counts spectra, so that steps take equal time
-        batch = vars(
-            self._banks[done >= _SECOND_CYCLE].draw(rng, count, receivers, self._varied)
-        ).copy()
+        bank = self._banks[0 if done < _SECOND_CYCLE else -1]
+        batch = vars(bank.draw(rng, count, receivers, self._varied)).copy()
         batch["features"] = levels_db(batch.pop("spectra").reshape(-1, spectra.SIZE), BINS)
         batch["alive"] = draw_erasures(rng, count, receivers, self._erasure)
         return [batch]
@@ -86,5 +95,6 @@ class Compact(Task):
             features=Features(kind="levels", size=spectra.SIZE, hop=spectra.HOP, bins=BINS),
             quantizer=QuantizerRanges(bits=bits, low=[0] * latents, high=[1] * latents),
             decoder="powers",
+            also_reads=self._also_reads,
         )
         write_manifest(folder, manifest)

@@ -7,7 +7,8 @@ for a second emitter under the first. `bandwidth` is a fraction of the sample ra
 import numpy as np
 import scipy
 
-from semsense.simulate import pulses, waveforms
+from semsense import pulses
+from semsense.simulate import waveforms
 from semsense.simulate.messages import log_uniform
 
 _SETTLING = 960  # samples, for a filter's start to pass

@@ -1,4 +1,4 @@
-"""From torch to a model folder."""
+"""From torch to a model folder, and back."""
 
 import hashlib
 import logging
@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnx_ir.passes.common
 import torch
 from torch import Tensor, nn
 
 from semsense.errors import SemsenseError
-from semsense.models import MANIFEST, Manifest, Network
+from semsense.models import MANIFEST, Manifest, Model, Network
 
 
 def write_network(
@@ -55,6 +56,26 @@ def _check(path: Path, network: nn.Module, inputs: dict[str, Tensor]) -> None:
     ):
         if np.isclose(ours, theirs.numpy(), rtol=1e-3, atol=1e-3).mean() < 0.998:
             raise SemsenseError(f"{path} does not give what the torch network gives")
+
+
+def read_weights(model: Model, name: str, network: nn.Module) -> None:
+    """Gives `network` the weights that `write_network` saved from one of its kind."""
+    model.network(name)  # checks the file against its hash
+    path = model.folder / f"{name}.onnx"
+    graph = onnx.load(path).graph
+    saved = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in graph.initializer}
+    # The exporter transposes a linear layer's weight and drops its name, but the bias keeps its own.
+    factors = {node.output[0]: node.input[1] for node in graph.node if node.op_type == "MatMul"}
+    for product, bias in (node.input for node in graph.node if node.op_type == "Add"):
+        if bias.endswith(".bias") and factors.get(product) in saved:
+            saved[bias.removesuffix("bias") + "weight"] = saved[factors[product]].T
+    wanted = network.state_dict()
+    for key, weight in wanted.items():
+        if key not in saved or saved[key].shape != weight.shape:
+            raise SemsenseError(
+                f"{path} is another kind of network: it has no {key} of shape {list(weight.shape)}"
+            )
+    network.load_state_dict({key: saved[key] for key in wanted})
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
