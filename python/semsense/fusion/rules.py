@@ -1,0 +1,84 @@
+"""Where a plain rule judges a candidate more surely than the set decoder does."""
+
+import numba
+import numpy as np
+
+from semsense import bands
+from semsense.fusion.candidates import Candidates, Heard
+from semsense.fusion.tuning import TONE_HZ
+from semsense.values import RISEN, Records
+
+_TOGETHER = 2  # intervals within which a jammer begins at every receiver
+_SIDEBAND = 4.0  # tens of dB below its parent
+_PRODUCT = 1.5  # likewise, at least
+_FOLLOWS_DB, _DC_HZ = 3.0, 300.0
+_SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
+_SAME_BAND = 0.45
+
+
+def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
+    """Changes `confidence`, which has a value for each candidate."""
+    signals, table, count = heard.signals, found.table, len(found.table)
+    for c in np.unique(found.owners[signals["confidence"] == RISEN]):
+        own = signals[found.owners == c]
+        if (own["confidence"] == RISEN).mean() >= 0.5:
+            confidence[c] = _jammed(own["run"], (heard.states["reports"] > 0).sum())
+
+    def everywhere(sign: np.ndarray) -> np.ndarray:
+        return np.bincount(found.owners, ~sign, count) == 0
+
+    signs, states = heard.signs, heard.states[signals["receiver"]]
+    steady_tone = (signals["widest_hz"] < TONE_HZ) & (signals["absent"] < 0.05)
+    confidence[
+        everywhere(steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _DC_HZ))
+    ] = 0
+    if steady_tone.sum() > 1:
+        spurs = np.bincount(found.owners[steady_tone], _shared_spurs(signals[steady_tone]), count)
+        confidence[spurs > table["witnesses"] / 2] = 0
+    # Every radio and transmitter has faint sidebands, at offsets of its own.
+    confidence[everywhere(signs["twinned"] >= _SIDEBAND)] = 0
+
+    # Radios of one make mix strong signals alike: the product keys with them, and follows their cube.
+    mixed = everywhere((signs["mix_fit"] > 0.3) & (signs["mixed"] > _PRODUCT))
+    for c in np.flatnonzero(mixed & (confidence > 0)):
+        own = found.owners == c
+        spread_db, cubed_spread_db = (
+            signals["power_db"][own].std(),
+            20 * signs["intercept"][own].std(),
+        )
+        follows = own.sum() > 3 and cubed_spread_db < min(spread_db / 3, _FOLLOWS_DB)
+        confidence[c] *= not (follows or signs["mix_keyed"][own].mean() > 0.5)
+
+    # A receiver that finds one signal twice makes a second candidate on top of the first.
+    listed = np.flatnonzero(confidence > 0.5)
+    _drop_doubles(table[listed], listed, confidence)
+
+
+def _jammed(runs: np.ndarray, receivers: int) -> float:
+    """Noise that rises at several receivers at once is an emitter. At one, it is that one's neighbour."""
+    together = (np.abs(runs - runs[:, None]) <= _TOGETHER).sum(1).max()
+    if together >= min(3, receivers) or 2 <= together >= receivers / 2:
+        return 0.95
+    return 0.3 if len(runs) > 1 else 0.0
+
+
+@numba.njit(cache=True, nogil=True)
+def _shared_spurs(tones: Records) -> np.ndarray:
+    """Radios of one make have a spur at one offset, whereas their tuning errors move a carrier."""
+    order, shared = np.argsort(tones.freq_hz), np.zeros(len(tones))
+    for at, i in enumerate(order):
+        for k in order[at + 1 :]:
+            if tones[k].freq_hz - tones[i].freq_hz > _SAME_OFFSET_HZ:
+                break
+            if abs(tones[k].tuned_hz - tones[i].tuned_hz) > _MOVED_HZ:
+                shared[i] = shared[k] = 1
+    return shared
+
+
+@numba.njit(cache=True, nogil=True)
+def _drop_doubles(table: Records, rows: np.ndarray, confidence: np.ndarray) -> None:
+    for i in range(len(table)):
+        for k in range(i):
+            a, b = table[i], table[k]
+            if bands.alike(a.freq_hz, a.width_hz, b.freq_hz, b.width_hz) > _SAME_BAND:
+                confidence[rows[i if a.weight < b.weight else k]] = 0
