@@ -170,7 +170,8 @@ def _header(path: Path, text: bytes) -> Header:
 
 def _match(path: Path, model: str, logged: Site, site: Site) -> list[int | None]:
     ours = open_model(site)
-    if model != ours.digest.hex() and not (model == format1.FIELD_DIGEST and ours.manifest.detects):
+    readable = [ours.digest.hex(), *(ours.manifest.also_reads or [])]
+    if model not in readable and not (model == format1.FIELD_DIGEST and ours.manifest.detects):
         raise SemsenseError(
             f"{path} is from model '{logged.model}' ({model[:8]}), and the site has "
             f"'{site.model}' ({ours.digest.hex()[:8]})"
