@@ -37,7 +37,7 @@ def settings(source="synthetic:"):
 
 def site():
     if not Path("site.toml").exists():
-        support.write_site(Path(), settings())
+        support.write_site(Path(), settings() | {"history": "history.sqlite"})
 
 
 def keyed_site():

@@ -43,6 +43,7 @@ semsense() {{ python -m semsense "$@"; }}
 rtl_sdr() {{ cat g001_433.92M_250k.cu8; }}
 """
 SHOWN = ("", "text")  # output and diagrams
+_NO_WINDOW = "import os; os.execv = print; from semsense.cli import main; raise SystemExit(main())"
 _FILE = re.compile(r"# (Add to )?(\S+\.(?:py|toml))\b")
 _REMOTE = re.compile(r"://(?!127\.0\.0\.1[:/])")
 
@@ -129,6 +130,10 @@ class Reader:
         assert not _REMOTE.search(line), "a sample that is run must keep to loopback"
         if "grcc" in line:
             self._window(line)
+        elif line.startswith("semsense companion"):
+            # In a process of its own, since Companion keeps the first home folder that it sees.
+            done = support.run(sys.executable, "-c", _NO_WINDOW, *shlex.split(line)[1:])
+            assert done.returncode == 0 and "gnuradio-companion" in done.stdout, done.stderr
         elif re.search(r"\| semsense ", line):
             done = support.run("bash", "-eo", "pipefail", "-c", SHELL + line)
             assert done.returncode == 0 and done.stdout, done.stderr

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -24,9 +23,6 @@ WITH_SAMPLES = [page for page in samples.PAGES if samples.steps(samples.today(pa
 def follow(bus, tmp_path_factory, monkeypatch, capfd):
     """Takes steps in a new folder, with a home of its own, no screen, and stand-ins for radios."""
 
-    def open_window(_, command):
-        assert Path(command[1]).name == "gnuradio-companion"
-
     def follow(steps):
         folder = tmp_path_factory.mktemp("page")
         monkeypatch.chdir(folder)
@@ -37,7 +33,6 @@ def follow(bus, tmp_path_factory, monkeypatch, capfd):
     for name in [name for name in os.environ if name.startswith(("GRC_", "XDG_", "SEMSENSE_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
-    monkeypatch.setattr(os, "execv", open_window)
     monkeypatch.setattr("semsense.evaluation.access._SIZES", ((4, 1),))
     monkeypatch.setattr("semsense.evaluation.access._LONG_SLOTS", 100)
     monkeypatch.setattr(
