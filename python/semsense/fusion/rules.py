@@ -4,25 +4,29 @@ import numba
 import numpy as np
 
 from semsense import bands
-from semsense.fusion.candidates import Candidates, Heard
+from semsense.fusion.candidates import WHOLE, Candidates, Heard
 from semsense.fusion.tuning import TONE_HZ
 from semsense.values import RISEN, Records
 
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver
 _SIDEBAND = 4.0  # tens of dB below its parent
 _PRODUCT = 1.5  # likewise, at least
-_FOLLOWS_DB, _DC_HZ = 3.0, 300.0
+_FOLLOWS_DB, _TONES_APART_HZ = 3.0, 300.0
 _SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
+_DRIVEN = 0.3  # an intercept of 33 dB over the noise; no radio's is lower
+_PLAIN = 0.9
 _SAME_BAND = 0.45
 
 
 def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     """Changes `confidence`, which has a value for each candidate."""
     signals, table, count = heard.signals, found.table, len(found.table)
+    receivers = (heard.states["reports"] > 0).sum()
+    confidence[:] = np.maximum(confidence, _PLAIN * _is_plain(found, heard, receivers))
     for c in np.unique(found.owners[signals["confidence"] == RISEN]):
         own = signals[found.owners == c]
         if (own["confidence"] == RISEN).mean() >= 0.5:
-            confidence[c] = _jammed(own["run"], (heard.states["reports"] > 0).sum())
+            confidence[c] = _jammed(own["run"], receivers)
 
     def everywhere(sign: np.ndarray) -> np.ndarray:
         return np.bincount(found.owners, ~sign, count) == 0
@@ -30,14 +34,23 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     signs, states = heard.signs, heard.states[signals["receiver"]]
     steady_tone = (signals["widest_hz"] < TONE_HZ) & (signals["absent"] < 0.05)
     confidence[
-        everywhere(steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _DC_HZ))
+        everywhere(
+            steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _TONES_APART_HZ)
+        )
     ] = 0
+    # Spurs meet by chance, but seldom three of them, and to a few hundred Hz.
+    agrees = np.abs(signals["tuned_hz"] - table["freq_hz"][found.owners]) < _TONES_APART_HZ
+    few = np.bincount(found.owners, agrees, count) < min(3, (receivers + 1) // 2)
+    confidence[everywhere(steady_tone) & few] = 0
     if steady_tone.sum() > 1:
         spurs = np.bincount(found.owners[steady_tone], _shared_spurs(signals[steady_tone]), count)
         confidence[spurs > table["witnesses"] / 2] = 0
     # Every radio and transmitter has faint sidebands, at offsets of its own.
     confidence[everywhere(signs["twinned"] >= _SIDEBAND)] = 0
 
+    # What only an overdriven receiver or two hear, where their strong signals would mix, is their own.
+    overdriven = everywhere((signs["mix_fit"] > 0.5) & (signs["intercept"] > _DRIVEN))
+    confidence[overdriven & (table["witnesses"] <= min(2, receivers // 3))] = 0
     # Radios of one make mix strong signals alike: the product keys with them, and follows their cube.
     mixed = everywhere((signs["mix_fit"] > 0.3) & (signs["mixed"] > _PRODUCT))
     for c in np.flatnonzero(mixed & (confidence > 0)):
@@ -52,6 +65,16 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     # A receiver that finds one signal twice makes a second candidate on top of the first.
     listed = np.flatnonzero(confidence > 0.5)
     _drop_doubles(table[listed], listed, confidence)
+
+
+def _is_plain(found: Candidates, heard: Heard, receivers: int) -> np.ndarray:
+    """Most receivers are sure of a modulated signal, which stands by itself and bears no suspicion."""
+    signals, signs = heard.signals, heard.signs
+    sure = (signals["confidence"] > 0.9) & (signals["width_hz"] > TONE_HZ)
+    for name in ("mirror_fit", "mix_fit", "clip_fit", "inside", "twinned"):
+        sure &= signs[name] < 0.1
+    alone = found.wholes.view(WHOLE)["rival_near"][:, 0] < 0.3
+    return alone & (np.bincount(found.owners, sure, len(found.table)) >= max(3, receivers / 2))
 
 
 def _jammed(runs: np.ndarray, receivers: int) -> float:

@@ -27,7 +27,7 @@ class Tuning:
     def __init__(self, span: Span, stated_hz: np.ndarray) -> None:
         """`stated_hz` is how much higher each receiver hears signals, or NaN if that is unknown."""
         center_hz = span.center_hz or _UNKNOWN_CENTER_HZ
-        self._center_hz, self._ppm_hz = span.center_hz, center_hz * 1e-6
+        self._band_hz, self._ppm_hz = (span.center_hz, span.width_hz), center_hz * 1e-6
         self._reach_hz = max(min(WORST_PPM * self._ppm_hz, span.width_hz / 3), 100.0)
         self._stated_hz, self.shifts_hz = stated_hz, np.nan_to_num(stated_hz)
         self.settled = np.isfinite(stated_hz)
@@ -47,7 +47,7 @@ class Tuning:
 
         `reports` counts those of each receiver so far, or is 0 where this interval has none.
         """
-        weights = _weights(signals, self._center_hz, self._reach_hz, (reports > 0).sum())
+        weights = _weights(signals, *self._band_hz, self._reach_hz, (reports > 0).sum())
         if weights.any():
             before = self.shifts_hz.copy(), self.settled.copy()
             _learn(
@@ -69,7 +69,9 @@ class Tuning:
 
 
 @numba.njit(cache=True, nogil=True)
-def _weights(signals: Records, center_hz: float, reach_hz: float, receivers: int) -> np.ndarray:
+def _weights(
+    signals: Records, center_hz: float, span_hz: float, reach_hz: float, receivers: int
+) -> np.ndarray:
     """How much each signal's vote counts. One that has been on for long says nothing new."""
     weights, steady = np.zeros(len(signals)), np.zeros(len(signals), np.bool_)
     for i, signal in enumerate(signals):
@@ -83,12 +85,15 @@ def _weights(signals: Records, center_hz: float, reach_hz: float, receivers: int
             )
             steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
     # Any two spurs could be lined up. A steady tone votes only if nearly every receiver has one
-    # there, and no other.
+    # there and no other, which spurs would seldom do by chance.
     tones = signals[steady]
+    each = len(tones) / receivers
     for i in np.nonzero(steady)[0]:
-        near = tones.receiver[np.abs(tones.freq_hz - signals[i].freq_hz) < reach_hz]
-        alone = (near == signals[i].receiver).sum() == 1
-        weights[i] *= 0.6 * (alone and len(np.unique(near)) >= max(0.8 * receivers, 4))
+        near = tones[np.abs(tones.freq_hz - signals[i].freq_hz) < reach_hz]
+        count = len(np.unique(near.receiver))
+        chance = each * count * (each * np.ptp(near.freq_hz) / span_hz) ** (count - 1)
+        alone = (near.receiver == signals[i].receiver).sum() == 1
+        weights[i] *= 0.6 * (alone and count >= max(0.8 * receivers, 4) and chance < 0.03)
     return weights
 
 
