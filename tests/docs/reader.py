@@ -1,5 +1,6 @@
 """Follows one page of the manual from top to bottom, in the working directory."""
 
+import contextlib
 import json
 import os
 import re
@@ -75,8 +76,12 @@ class Program:
         return re.search(pattern, self.said)[0]
 
     def interrupt(self):
-        self._process.send_signal(signal.SIGINT)
-        assert self._process.wait(120) in (0, 130) and "Traceback" not in self.said, self.said
+        """Presses Ctrl-C until it ends."""
+        for _ in range(6):
+            self._process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(20)
+        assert self._process.returncode in (0, 130) and "Traceback" not in self.said, self.said
 
     def kill(self):
         if self._process.poll() is None:
