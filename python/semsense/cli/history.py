@@ -25,7 +25,6 @@ _AGO = re.compile(
 )
 _LATELY_S = 366 * _DAY_S
 _LATEST_S = 253e9  # the year 9987
-_MOST_MHZ = 6000
 _TRACK = options.number(int, 1, 1e15)
 
 
@@ -61,16 +60,9 @@ def moment(text: str) -> tuple[float, float]:
 
 
 def band(text: str) -> tuple[float, float]:
-    from semsense.site.band import typed_channels
+    from semsense.history.selection import typed_band
 
-    (typed,) = typed_channels(text)  # type: ignore[misc]
-    low_hz, high_hz = (
-        1e6 * hz if hz < _MOST_MHZ and not re.search("hz", text, re.I) else hz
-        for hz in (typed if isinstance(typed, tuple) else (typed, typed))  # type: ignore[has-type]
-    )
-    if not 0 < low_hz <= high_hz:
-        raise ValueError("give a frequency, or a range with its lower end first")
-    return low_hz, high_hz
+    return typed_band(text)
 
 
 @options.command("history.sqlite --freq 446.1M --since 7d --out report.html", compiles=False)

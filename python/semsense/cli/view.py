@@ -1,7 +1,7 @@
 """`semsense view`."""
 
 import contextlib
-import threading
+import time
 from pathlib import Path
 
 import click
@@ -42,4 +42,5 @@ def view(first: Path, second: Path | None, serve: str, tiles: str) -> None:
         dashboard = stack.enter_context(contextlib.closing(Dashboard(board, serve, tiles)))
         print(f"The run is at {dashboard.url}\nCtrl-C ends this.", flush=True)
         with contextlib.suppress(KeyboardInterrupt):
-            threading.Event().wait()
+            while True:  # a signal that lands on another thread would not end one long wait
+                time.sleep(0.2)
