@@ -11,6 +11,8 @@ from semsense.errors import SemsenseError
 from semsense.plan import ChannelPlan
 from semsense.sensing.channel_classifier import ChannelClassifier
 
+_POSTED = ("modulation", "family", "confidence", "entropy", "posterior")
+
 
 class amc(Block):
     """Takes the tagged IQ of `occupancy`, with the same plan.
@@ -45,7 +47,11 @@ class amc(Block):
             (state, found), heard = self._classifier.classify(state, sensed), end
             self.post(
                 "modulations",
-                [{"slot": state.slot, "channel": f.channel, **vars(f.modulation)} for f in found],
+                [
+                    {"slot": state.slot, "channel": f.channel}
+                    | {name: getattr(f.modulation, name) for name in _POSTED}
+                    for f in found
+                ],
             )
             self.post("channels", [state_message(state)])
         self._classifier.hear(iq[heard:])
