@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -47,6 +48,8 @@ def from_towns(make: Callable[[int], T], seed: int, count: int) -> list[T]:
     seeds = range(_FIRST_SEED * (1 + seed), _FIRST_SEED * (1 + seed) + count)
     made = [make(seeds[0])]  # compiles the kernels once, for all
     cores = len(os.sched_getaffinity(0))
-    with multiprocessing.get_context("fork").Pool(cores) as pool:
-        rest = pool.imap(make, seeds[1:], max(min(SHARING_TAKES // 2, count // (2 * cores)), 1))
+    at_a_time = max(min(SHARING_TAKES // 2, count // (2 * cores)), 1)
+    # Not a Pool: it ends its workers by SIGTERM, and hangs if they have inherited a handler.
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+        rest = pool.map(make, seeds[1:], chunksize=at_a_time)
         return made + list(tqdm(rest, "towns", count - 1, leave=False, mininterval=5))
