@@ -1,5 +1,6 @@
 import ctypes
 import os
+import shutil
 import subprocess
 
 import hypothesis
@@ -51,3 +52,18 @@ def spawn():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Closed after each module, since its event loop would block any other in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
+    options = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)

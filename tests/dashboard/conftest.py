@@ -1,10 +1,10 @@
-"""One browser and one made-up history for all of the dashboard's tests."""
+"""Fresh pages and one made-up history for all of the dashboard's tests."""
 
 import shutil
 from contextlib import ExitStack, closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from dashboard import pages
 from history import made
@@ -17,18 +17,6 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(autouse=True)
 def no_token(monkeypatch):
     monkeypatch.delenv("SEMSENSE_TOKEN", raising=False)
-
-
-@pytest.fixture(scope="package")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    options = [
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
 
 
 @pytest.fixture

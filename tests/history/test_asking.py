@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 import time
 from xml.etree import ElementTree
 
@@ -65,22 +64,14 @@ def test_geojson_and_kml_have_points_and_regions_and_names_as_text(ask):
     assert NAME in balloon.text
 
 
-def test_the_report_stands_alone_and_runs_nothing(ask, path):
-    from playwright.sync_api import sync_playwright
-
+def test_the_report_stands_alone_and_runs_nothing(ask, path, browser):
     ask("--track", "1", "--note", "</table><img src=x>")
     assert "<script" not in ask("--station", NAME, out="a.html")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.with_name("a.html").as_uri())
-        text = page.inner_text("body")
-        assert (len(requests), page.locator("svg").count(), page.locator("img").count()) == (
-            1,
-            2,
-            0,
-        )
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.with_name("a.html").as_uri())
+    text = page.inner_text("body")
+    assert (len(requests), page.locator("svg").count(), page.locator("img").count()) == (1, 2, 0)
     for part in (NAME, "2 transmissions", "Nothing is known of 2 s", "Method", "Uncertainty"):
         assert part in text
 
