@@ -77,6 +77,7 @@ class Place:
     bearing_deg: float | None = None  # from the area's middle, for one that may be outside
     lat: float | None = None
     lon: float | None = None
+    located_by: str | None = None  # "power" or "time"; None where a model gives places itself
 
     @property
     def place(self) -> "Place":
@@ -92,7 +93,7 @@ class Place:
 
 
 _PLACE_OF = attrgetter(*(own.name for own in fields(Place)))
-_OPTIONAL = {"bearing_deg", "lat", "lon", "hops_hz", "hopping"}
+_OPTIONAL = {"bearing_deg", "lat", "lon", "located_by", "hops_hz", "hopping"}
 
 
 @dataclass(frozen=True, kw_only=True)

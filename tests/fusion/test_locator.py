@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from semsense.locating.locator import OUTSIDE, Readings, locate
+from semsense.locating.placer import places
 from semsense.locating.prior import Prior
+from semsense.locating.region import likely_region
 from semsense.simulate.scenes import path_gain_db
 
 PRIOR = Prior((0, 1000), (0, 1000), 3.0, 0.0, (0, 10))
@@ -55,3 +57,16 @@ def test_an_emitter_beyond_the_area_is_marked_and_not_pinned_to_the_edge():
     found = locate(PRIOR, positions, Readings(snr_db, *np.full((2, 100, 10), 0.5)))
     assert found.outside[:50].max() < OUTSIDE <= found.outside[50:].min()
     assert np.median(found.x_m[50:]) == pytest.approx(-600, abs=100)
+
+
+@pytest.mark.parametrize("power_db", [np.nan, 20.0])
+def test_arrival_times_place_an_emitter_with_powers_or_without(power_db):
+    receivers_m = np.array([(0, 0), (9e3, 0), (0, 9e3), (9e3, 9e3), (4e3, -2e3)])
+    ranges_m = np.linalg.norm(receivers_m - (3e3, 5e3), axis=1) + 1234
+    arrivals = np.column_stack([receivers_m, ranges_m, np.full(5, 30.0**2)])
+    prior = Prior((-1e3, 1e4), (-3e3, 1e4), 3.2, 8.0, (0, 60))
+    readings = Readings(np.full((1, 5), power_db), *np.ones((2, 1, 5)))
+    (place,) = places(prior, receivers_m, readings, arrivals=arrivals)
+    assert np.hypot(place.x_m - 3e3, place.y_m - 5e3) < 20 < place.radius_m < 120
+    assert place.located_by == "time"
+    assert likely_region(prior, receivers_m, readings.rows(0), arrivals)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
 from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
 
 TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
@@ -80,17 +81,26 @@ class Posterior(NamedTuple):
     share: float  # of it that a radius or a region holds
 
 
-def locate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Places:
-    """`receivers_m` is [receivers, 2] or [emitters, receivers, 2]. Each emitter needs one reading."""
-    found = _locate_all(*_problem(prior, receivers_m, readings), prior.shadows)
+def locate(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings, arrivals: np.ndarray = NO_ARRIVALS
+) -> Places:
+    """`receivers_m` is [receivers, 2] or [emitters, receivers, 2].
+
+    Each emitter needs one reading, or `arrivals`, which are for a single emitter.
+    """
+    found = _locate_all(*_problem(prior, receivers_m, readings), prior.shadows, arrivals)
     found[2] *= prior.radius_scale
     return Places(*found)
 
 
-def posterior(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Posterior:
+def posterior(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings, arrivals: np.ndarray = NO_ARRIVALS
+) -> Posterior:
     """Of one emitter, whose readings are each [receivers]."""
     table, limits = _problem(prior, receivers_m, readings)
-    cells, share = _held(_search(table[np.isfinite(table).all(1)], limits, prior.shadows)[0])
+    cells, share = _held(
+        _search(table[np.isfinite(table).all(1)], limits, prior.shadows, arrivals)[0]
+    )
     mass = cells[:, _MASS] / cells[:, _MASS].sum()
     return Posterior(cells[:, :_WIDTH], cells[:, _WIDTH:_MASS], mass, share)
 
@@ -123,11 +133,13 @@ def _held(cells: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 @numba.njit(cache=True, nogil=True)
-def _locate_all(tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> np.ndarray:
+def _locate_all(
+    tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap, arrivals: np.ndarray
+) -> np.ndarray:
     out = np.empty((6, len(tables)))
     middle_x, middle_y = limits[:2].mean(), limits[2:4].mean()
     for e, table in enumerate(tables):
-        cells, reference = _search(table[np.isfinite(table[:, _SNR])], limits, shadows)
+        cells, reference = _search(table[np.isfinite(table[:, _SNR])], limits, shadows, arrivals)
         total = cells[:, _MASS].sum()
         cells = cells[cells[:, _MASS] > 1e-5 * cells[:, _MASS].max()]
         beyond = cells[:, _BEYOND] > 0
@@ -295,10 +307,12 @@ def _tile(limits: np.ndarray, first: int, room: int) -> tuple[np.ndarray, int]:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[np.ndarray, float]:
+def _search(
+    table: np.ndarray, limits: np.ndarray, shadows: ShadowMap, arrivals: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Cells that tile the area and its surroundings, and the log of the unit of their masses."""
     mapped = len(shadows.values) > 0
-    splits = _MOST_SPLITS * (1 + mapped)
+    splits = _MOST_SPLITS * (1 + mapped) + MORE_SPLITS * (len(arrivals) > 0)
     cells, count = _tile(limits, _FIRST_CELLS * (_MAP_EFFORT if mapped else 1), 4 * splits)
     implied, here = np.empty((len(table), 3)), np.empty(shadows.values.shape[2])
     _read_map(-1e30, -1e30, shadows, here)
@@ -309,7 +323,13 @@ def _search(table: np.ndarray, limits: np.ndarray, shadows: ShadowMap) -> tuple[
             x, y, area = cells[i, _X], cells[i, _Y], cells[i, _WIDTH] * cells[i, _HEIGHT]
             if mapped:
                 _read_map(x, y, shadows, here)
-            cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, implied)
+            if len(table):
+                cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, implied)
+            else:
+                cells[i, _MASS], needs[i] = math.log(area) + here[LOG_PRIOR], 0.0
+            if len(arrivals):
+                fit, coarseness = weigh_arrivals(x, y, area, arrivals)
+                cells[i, _MASS], needs[i] = cells[i, _MASS] + fit, max(needs[i], coarseness)
         if not first:
             reference = cells[:count, _MASS].max()
         for i in range(first, count):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from semsense.geo import Origin
+from semsense.locating.arrivals import NO_ARRIVALS
 from semsense.locating.locator import INSIDE, OUTSIDE, Readings, locate
 from semsense.locating.prior import Prior
 from semsense.values import Place
@@ -14,14 +15,26 @@ _UNCHANGED = 0.15  # of the shadowing: a reading that moves less gives the same 
 
 
 def places(
-    prior: Prior, receivers_m: np.ndarray, readings: Readings, origin: Origin | None = None
+    prior: Prior,
+    receivers_m: np.ndarray,
+    readings: Readings,
+    origin: Origin | None = None,
+    arrivals: np.ndarray = NO_ARRIVALS,
 ) -> list[Place]:
-    found = locate(prior, receivers_m, readings)
+    found = locate(prior, receivers_m, readings, arrivals)
+    by = "time" if len(arrivals) else "power"
     rows = np.array([found.x_m, found.y_m, found.radius_m, found.bearing_deg]).T.round(1).tolist()
     placed = []
     for (x_m, y_m, radius_m, bearing_deg), chance in zip(rows, found.outside.tolist(), strict=True):
         outside = None if INSIDE < chance < OUTSIDE else chance >= OUTSIDE
-        place = Place(x_m, y_m, radius_m, outside, None if math.isnan(bearing_deg) else bearing_deg)
+        place = Place(
+            x_m,
+            y_m,
+            radius_m,
+            outside,
+            None if math.isnan(bearing_deg) else bearing_deg,
+            located_by=by,
+        )
         placed.append(mapped(place, origin))
     return placed
 

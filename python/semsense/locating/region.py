@@ -4,6 +4,7 @@ import contourpy
 import numpy as np
 from scipy.special import ndtr
 
+from semsense.locating.arrivals import NO_ARRIVALS
 from semsense.locating.locator import Readings, posterior
 from semsense.locating.prior import Prior
 from semsense.values import Region
@@ -14,11 +15,13 @@ _BLUR = 0.4  # of a cell's side; it rounds the cells' corners
 _CORNERS = 40  # of a ring, at most twice this
 
 
-def likely_region(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> Region:
+def likely_region(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings, arrivals: np.ndarray = NO_ARRIVALS
+) -> Region:
     """Of one emitter, whose readings are each [receivers]."""
-    if not np.isfinite(readings.snr_db + receivers_m[:, 0]).any():
+    if not (len(arrivals) or np.isfinite(readings.snr_db + receivers_m[:, 0]).any()):
         return []
-    places, sides, mass, share = posterior(prior, receivers_m, readings)
+    places, sides, mass, share = posterior(prior, receivers_m, readings, arrivals)
     drawn = mass / sides.prod(1) >= _level(mass / sides.prod(1), mass, _DRAWN_SHARE)
     low, high = (places - 1.5 * sides)[drawn].min(0), (places + 1.5 * sides)[drawn].max(0)
     x_m, y_m = (_edges(low[k], high[k], places[:, k], mass) for k in range(2))

@@ -1,0 +1,44 @@
+"""What the times at which receivers heard one signal say of its place."""
+
+import math
+
+import numba
+import numpy as np
+
+# Columns of a receiver's row. _RANGE is in metres, less a constant that all share and none knows.
+_X, _Y, _RANGE, _VARIANCE = range(4)
+NO_ARRIVALS = np.empty((0, 4))
+MORE_SPLITS = 600  # of the search: times give a narrow posterior, and often a long one
+_TAIL_DEGREES = 4  # of Student's t, so that one echo cannot pull far
+_REWEIGHTINGS = 4
+
+_inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+
+
+@_inlined
+def weigh_arrivals(x: float, y: float, area: float, arrivals: np.ndarray) -> tuple[float, float]:
+    """A cell's log likelihood, and the largest share that its own size has in any variance."""
+    blur = area / 12  # the variance along any line of a place in the cell
+    constant = total = 0.0
+    for again in range(_REWEIGHTINGS + 1):
+        total = weighted = 0.0
+        for m in range(len(arrivals)):
+            excess, variance = _excess(x, y, arrivals, m), arrivals[m, _VARIANCE] + blur
+            error = (excess - constant) * (again > 0)
+            weight = (_TAIL_DEGREES + 1) / (_TAIL_DEGREES * variance + error**2)
+            total, weighted = total + weight, weighted + weight * excess
+        constant = weighted / total
+    # The constant is integrated out: its likeliest value, times the width of those that fit.
+    fit, coarseness = -math.log(total) / 2, 0.0
+    for m in range(len(arrivals)):
+        error, variance = _excess(x, y, arrivals, m) - constant, arrivals[m, _VARIANCE] + blur
+        tail = math.log1p(error**2 / (_TAIL_DEGREES * variance))
+        fit -= ((_TAIL_DEGREES + 1) * tail + math.log(variance)) / 2
+        coarseness = max(coarseness, blur / variance)
+    return fit, coarseness
+
+
+@_inlined
+def _excess(x: float, y: float, arrivals: np.ndarray, m: int) -> float:
+    """The constant that arrival `m` implies for an emitter here."""
+    return arrivals[m, _RANGE] - math.sqrt((arrivals[m, _X] - x) ** 2 + (arrivals[m, _Y] - y) ** 2)
