@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from semsense.files import Table
 
-FARTHEST_M = 500e3
+FARTHEST_M = 1000e3
 
 
 @cache
