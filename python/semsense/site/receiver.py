@@ -83,6 +83,7 @@ class Receiver(Radio):
     format: str | None = None
     start: datetime | None = None
     datagrams: bool = False
+    gnss: bool = False  # whether its time stamps and its sample clock are both held by GNSS
 
     @field_validator("name")
     @classmethod

@@ -12,6 +12,7 @@ from semsense.files import Table, read_settings
 from semsense.geo import Origin
 from semsense.site.access import Access
 from semsense.site.band import Band
+from semsense.site.clips import Clips
 from semsense.site.keeping import Retention, Rule
 from semsense.site.layout import Area, Layout, Pair
 from semsense.site.link import MOST_BYTES, MOST_RECEIVERS, THIN_BYTES, Link
@@ -58,6 +59,7 @@ class Site(Table, metaclass=_Plainly):
     propagation: Propagation = Propagation()
     radio: Radio = Radio()
     link: Link = Link()
+    clips: Clips = Clips()
     access: Access | None = None
     receivers: list[Receiver] = Field(alias="receiver", min_length=1, max_length=MOST_RECEIVERS)
     stations: list[Station] = Field(default=[], alias="station")
