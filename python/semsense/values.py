@@ -85,15 +85,18 @@ class Place:
 
     def to_dict(self) -> Line:
         """Without the keys that do not apply."""
-        return {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in vars(self).items()
-            if value is not None or key not in _OPTIONAL
-        }
+        line = vars(self).copy()
+        for key in _OPTIONAL:
+            if line.get(key, 0) is None:
+                del line[key]
+        for key in _LISTS & line.keys():
+            line[key] = list(line[key]) if isinstance(line[key], tuple) else line[key]
+        return line
 
 
 _PLACE_OF = attrgetter(*(own.name for own in fields(Place)))
 _OPTIONAL = {"bearing_deg", "lat", "lon", "located_by", "hops_hz", "hopping"}
+_LISTS = {"snr_db", "hops_hz"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The fusion block with its JSON output, at the usual size and at ten times it."""
+"""The fusion block with its JSON output, at the usual size, at ten times it, and with a history."""
 
 import tempfile
 from collections.abc import Callable
@@ -10,11 +10,14 @@ from gnuradio.semsense._streams import REPORT, write_reports
 
 from semsense.bench import Measure, cpu_seconds
 from semsense.bench.flowgraphs import chain
-from semsense.inputs import open_model
+from semsense.inputs import lay_out, open_model
 from semsense.receiver.receiver import Receiver
 from semsense.report import frame
 from semsense.report.control import End
+from semsense.simulate import demo_town
+from semsense.simulate.air import Air, Town
 from semsense.simulate.site import SimulatedSite, site_for
+from semsense.simulate.station import Station
 from semsense.site import Site
 
 Scenes = list[list[frame.Frame]]  # the reports of each
@@ -59,10 +62,34 @@ def measure(scale: float) -> list[Measure]:
             "2 km",
             usual,
         ),
+        _crowded(max(2, round(300 * scale))),
     ]
 
 
-def _seconds(site: Site, scenes: Scenes, intervals: int) -> float:
+def crowded_town(intervals: int) -> tuple[Site, Scenes]:
+    """30 receivers, and 60 stations of speech and data that are all on."""
+    site = Site.model_validate(site_for("town", 1, 30, "synthetic:intervals=1"))
+    rng, kinds = np.random.default_rng(0), ("FM speech", "4FSK", "FM speech", "AM speech")
+    stations = [
+        Station(x_m, y_m, 25e3 * (k - 29.5), 11e3, rng.uniform(8, 18), kinds[k % 4], k % 7, k)
+        for k, (x_m, y_m) in enumerate(rng.uniform(0, demo_town.SIDE_M, (60, 2)).tolist())
+    ]
+    flaws = demo_town.cheap_radios(1, len(site.names), demo_town.SAMPLE_RATE)
+    air = Air(Town(1, lay_out(site).positions_m, stations, flaws))
+    return site, reports(site, lambda r, scene: air.heard(r, scene).iq, min(intervals, 8))
+
+
+def _crowded(intervals: int) -> Measure:
+    site, scenes = crowded_town(intervals)
+    share = _seconds(site, scenes, intervals, history=True) / (intervals * site.interval_s)
+    return Measure(
+        "the same with a history, 30 receivers and 60 emitters, in real time",
+        100 * share,
+        "% of a core",
+    )
+
+
+def _seconds(site: Site, scenes: Scenes, intervals: int, history: bool = False) -> float:
     tag = frame.model_tag(open_model(site).digest)
     frames = [
         frame.encode(*report._replace(interval=i))
@@ -76,9 +103,12 @@ def _seconds(site: Site, scenes: Scenes, intervals: int) -> float:
     items = np.empty((len(frames), REPORT[1]), np.uint8)
     write_reports(items, [0] * len(frames), frames)
     with tempfile.TemporaryDirectory() as folder:
-        return cpu_seconds(
-            lambda: chain(
+
+        def prepare() -> Callable[[], object]:
+            own = Path(tempfile.mkdtemp(dir=folder))
+            return chain(
                 blocks.vector_source_b(items.ravel(), False, REPORT[1]),
-                semsense.fusion(site, Path(folder, "out"), True),
+                semsense.fusion(site, own / "out", history=own / "h.sqlite" if history else ""),
             )
-        )[0]
+
+        return cpu_seconds(prepare)[0]

@@ -14,7 +14,7 @@ from semsense.fusion.ledger import Ledger
 from semsense.fusion.readings import TimeSplitter, read
 from semsense.fusion.rules import overrule
 from semsense.fusion.tuning import Tuning
-from semsense.locating.locator import Readings
+from semsense.locating.likelihood import Readings
 from semsense.models import Model, MonitorManifest
 from semsense.values import Report, Span
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semsense.locating.locator import Readings
+from semsense.locating.likelihood import Readings
 from semsense.report.frame import Frame
 from semsense.values import Report
 

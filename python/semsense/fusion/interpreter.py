@@ -17,7 +17,7 @@ from semsense.fusion.memory import Memory
 from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.inputs import open_model
 from semsense.locating.learning import Learner
-from semsense.locating.locator import LIMITED_DB, Readings
+from semsense.locating.likelihood import LIMITED_DB, Readings
 from semsense.locating.placer import Placer, mapped
 from semsense.locating.prior import Prior
 from semsense.recordings.recording import EPOCH

@@ -8,7 +8,7 @@ import scipy
 from semsense.errors import SemsenseError
 from semsense.fusion.found import FOUND, Closed, Found
 from semsense.fusion.knowledge import Knowledge
-from semsense.locating.locator import CLIPPED_DOUBT_DB, Readings
+from semsense.locating.likelihood import CLIPPED_DOUBT_DB, Readings
 from semsense.locating.prior import Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver.quantizer import Quantizer

@@ -29,7 +29,9 @@ _NARROWING = 0.99
 
 class Ledger:
     def __init__(self, receiver: int) -> None:
-        self._receiver, self.known = receiver, np.empty(0, SIGNAL)
+        self._receiver = receiver
+        self.known: Records = np.empty(0, SIGNAL)
+        self._room = self.known  # holds `known`, and has room for more
         self.reports = 0
         self.unknown = 0  # signals that the receiver hears, and has not listed yet
         self._interval = 0
@@ -38,22 +40,32 @@ class Ledger:
         """The signals that are on."""
         elapsed = min(max(interval - self._interval, 1), 1000)
         self._interval, self.reports = interval, self.reports + 1
-        room = np.concatenate([self.known, np.zeros(len(report.detections), SIGNAL)])
-        self.known = _update(
-            room, report.detections, report.heard, report.rise_db, self.reports, elapsed
+        count, listed = len(self.known), report.detections
+        if count + len(listed) > len(self._room):
+            self._room = np.zeros(2 * (count + len(listed)), SIGNAL)
+            self._room["receiver"] = self._receiver
+            self._room[:count] = self.known
+        count = _update(
+            self._room, count, listed, report.heard, report.rise_db, self.reports, elapsed
         )
-        self.known["receiver"] = self._receiver
-        on = self.known[self.known["run"] > 0]
+        self.known = self._room[:count]
+        on = self.known.compress(self.known["run"] > 0)
         self.unknown = max(report.heard - len(on), 0)
         return on
 
 
 @numba.njit(cache=True, nogil=True)
 def _update(
-    known: Records, listed: Records, heard: int, rise_db: float, reports: int, elapsed: int
-) -> np.ndarray:
-    """`known` ends in room for each of `listed`."""
-    count, left_out = len(known) - len(listed), heard
+    known: Records,
+    count: int,
+    listed: Records,
+    heard: int,
+    rise_db: float,
+    reports: int,
+    elapsed: int,
+) -> int:
+    """`known` has `count` rows in use, and room for each of `listed`. Gives the new count."""
+    left_out = heard
     pairs = bands.pair_up(known[:count], listed)
     known.stale[:count] += 1
     for detection, row in zip(listed, pairs):  # noqa: B905
@@ -63,6 +75,7 @@ def _update(
             continue
         if row < 0:
             row, count = count, count + 1
+            known[row].run = known[row].widest_hz = 0
             # One that had to wait for its turn may have been there all along.
             waited = len(listed) < heard and reports <= _ROUNDS * heard / len(listed)
             known[row].absent = 0.0 if waited else 1.0 * (reports > 1)
@@ -82,7 +95,11 @@ def _update(
             signal.run, left_out = (signal.run + elapsed) * held, left_out - held
         if signal.run or rise_db < 1:  # noise hides a spur, which has not gone for that
             signal.absent += ((signal.run == 0) - signal.absent) / min(reports, _LONGEST_MEMORY)
-    kept = np.nonzero(known.stale[:count] < _REMEMBERED)[0]
-    if len(kept) > _MOST:
-        kept = np.argsort(known.stale[:count], kind="mergesort")[:_MOST]
-    return known[kept]
+    oldest = _REMEMBERED
+    if count > _MOST:
+        oldest = min(oldest, max(np.sort(known.stale[:count])[_MOST], 1))
+    kept = 0
+    for row in range(count):
+        if known[row].stale < oldest:
+            known[kept], kept = known[row], kept + 1
+    return kept

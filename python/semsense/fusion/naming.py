@@ -20,7 +20,7 @@ from semsense.fusion.interpreter import NARROWEST_HZ
 from semsense.fusion.knowledge import Knowledge
 from semsense.geo import FARTHEST_M, Origin
 from semsense.inputs.stations import stations_of
-from semsense.locating.locator import LIMIT_DB, Readings
+from semsense.locating.likelihood import LIMIT_DB, Readings
 from semsense.locating.suspect import log_odds_at
 from semsense.site import Site
 from semsense.site.band import CHANNEL_HZ

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from semsense.fusion.readings import ABOVE, BELOW, POWER
-from semsense.locating.locator import LIMITED_DB
+from semsense.locating.likelihood import LIMITED_DB
 from semsense.values import Records
 
 # One receiver's part of a pattern. A weight is 1 / a variance, and 0 where nothing is known.

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from semsense import bands
-from semsense.locating.locator import CLIPPED_DOUBT_DB, LIMIT_DB
+from semsense.locating.likelihood import CLIPPED_DOUBT_DB, LIMIT_DB
 from semsense.values import ALWAYS, SLICES, Records
 
 POWER, BELOW, ABOVE = range(3)  # as in Readings

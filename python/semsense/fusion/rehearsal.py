@@ -7,7 +7,7 @@ from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.tracker import Tracker
 from semsense.inputs import open_model
-from semsense.locating.locator import Readings
+from semsense.locating.likelihood import Readings
 from semsense.locating.placer import places
 from semsense.report import detections as payload
 from semsense.report.frame import Frame, Kind

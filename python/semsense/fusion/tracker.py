@@ -7,7 +7,7 @@ import numpy as np
 from semsense.fusion import association, patterns
 from semsense.fusion.association import HOPPER, NO_ROW
 from semsense.fusion.memory import Memory, TrackMemory
-from semsense.locating.locator import LIMITED_DB, Readings
+from semsense.locating.likelihood import LIMITED_DB, Readings
 from semsense.values import SLICES, Records
 
 REMEMBERED = 1024  # tracks

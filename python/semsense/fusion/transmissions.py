@@ -1,5 +1,6 @@
 """Results to a log of transmissions: what a person would call one over, or one message."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median
@@ -32,7 +33,9 @@ class _Open:
     track: Track
     last: int = 0
     silent: int = 0
-    snr_db: dict[str, list[float]] = field(default_factory=dict)
+    snr_db: dict[str, deque[float]] = field(
+        default_factory=lambda: defaultdict(lambda: deque(maxlen=_KEPT))
+    )
 
 
 class Transmissions:
@@ -58,9 +61,7 @@ class Transmissions:
                     run.last, run.silent, run.track = result.interval, 0, track
                     for name, snr_db in zip(result.receivers, emitter.snr_db, strict=True):
                         if snr_db is not None:
-                            levels = run.snr_db.setdefault(name, [])
-                            levels.append(snr_db)
-                            del levels[:-_KEPT]
+                            run.snr_db[name].append(snr_db)
         return ended
 
     def under_way(self) -> list[Transmission]:

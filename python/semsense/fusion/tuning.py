@@ -20,6 +20,7 @@ _REFERENCES = 4
 _SETTLED, _MARGIN = 0.4, 0.3  # votes that place a receiver, and by which another shift must win
 _STATED = 3.0  # votes for a tuning error that the site or its calibration gives
 _KEEP = 0.9995  # of the votes, in each interval that has any
+_OLD, _OLD_EVERY = 8, 4  # a signal that has run this long votes in one interval of so many
 _AGREEING_PPM = 3.0
 
 
@@ -86,14 +87,19 @@ def _weights(
             steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
     # Any two spurs could be lined up. A steady tone votes only if nearly every receiver has one
     # there and no other, which spurs would seldom do by chance.
-    tones = signals[steady]
-    each = len(tones) / receivers
-    for i in np.nonzero(steady)[0]:
-        near = tones[np.abs(tones.freq_hz - signals[i].freq_hz) < reach_hz]
-        count = len(np.unique(near.receiver))
-        chance = each * count * (each * np.ptp(near.freq_hz) / span_hz) ** (count - 1)
-        alone = (near.receiver == signals[i].receiver).sum() == 1
-        weights[i] *= 0.6 * (alone and count >= max(0.8 * receivers, 4) and chance < 0.03)
+    tones = np.nonzero(steady)[0]
+    tones = tones[np.argsort(signals.freq_hz[tones])]
+    freqs_hz, owners, each = signals.freq_hz[tones], signals.receiver[tones], len(tones) / receivers
+    firsts = np.searchsorted(freqs_hz, freqs_hz - reach_hz)
+    ends, enough = np.searchsorted(freqs_hz, freqs_hz + reach_hz), max(0.8 * receivers, 4)
+    for k, i in enumerate(tones):
+        first, end, votes = firsts[k], ends[k], False
+        if end - first >= enough:
+            near = np.bincount(owners[first:end])
+            count, share = np.count_nonzero(near), (freqs_hz[end - 1] - freqs_hz[first]) / span_hz
+            chance = each * count * (each * share) ** (count - 1)
+            votes = near[owners[k]] == 1 and count >= enough and chance < 0.03
+        weights[i] *= 0.6 * votes
     return weights
 
 
@@ -131,6 +137,9 @@ def _learn(
         for other in references:
             new = min(reports[r], reports[other]) > 3
             for i in range(starts[r], starts[r + 1]):
+                turns = _OLD_EVERY if signals[i].run > _OLD else 1
+                if (reports[r] + i - starts[r]) % turns:
+                    continue
                 for k in range(starts[other], starts[other + 1]):
                     shift_hz = signals[i].freq_hz - signals[k].freq_hz + shifts_hz[other]
                     if (
@@ -140,6 +149,7 @@ def _learn(
                         weight = min(weights[i], weights[k]) * _agreement(
                             signals[i], signals[k], new
                         )
+                        weight *= turns
                         # Echoes tilt a wide signal, and move its centre.
                         doubt_hz = max(300 + 0.06 * signals[i].width_hz, step_hz)
                         _vote(
@@ -166,5 +176,10 @@ def _learn(
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _vote(votes: np.ndarray, at: float, doubt: float, weight: float) -> None:
-    for step in range(max(int(at - 3 * doubt), 0), min(int(at + 3 * doubt) + 2, len(votes))):
-        votes[step] += weight * math.exp(-(((step - at) / doubt) ** 2) / 2)
+    """Adds a bell. The ratio of one step to the next is geometric, which saves an exp for each."""
+    first = max(int(at - 3 * doubt), 0)
+    height = weight * math.exp(-(((first - at) / doubt) ** 2) / 2)
+    ratio, shrink = math.exp((at - first - 0.5) / doubt**2), math.exp(-1 / doubt**2)
+    for step in range(first, min(int(at + 3 * doubt) + 2, len(votes))):
+        votes[step] += height
+        height, ratio = height * ratio, ratio * shrink

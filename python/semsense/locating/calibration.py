@@ -65,6 +65,7 @@ class StoredMap(Table):
     x_m: float
     y_m: float
     step_m: float = Field(gt=0)
+    grain_m: float = Field(default=100.0, gt=0)
     shape: tuple[int, int, int]
     values: str  # little-endian float16, compressed by zlib, in base64
 
@@ -83,7 +84,7 @@ class StoredMap(Table):
             raise ValueError("its shadow map is damaged") from None
         if not np.isfinite(values).all() or values.shape[2] < 3:
             raise ValueError("its shadow map is damaged")
-        return ShadowMap(self.x_m, self.y_m, self.step_m, values)
+        return ShadowMap(self.x_m, self.y_m, self.step_m, values, self.grain_m)
 
 
 class Calibration(Table):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from semsense.locating.locator import Readings, locate
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import locate
 from semsense.locating.prior import FAR_SHARE, Prior
 
 USUAL_SHADOWING_DB = 8.0  # a town's

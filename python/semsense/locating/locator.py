@@ -1,7 +1,7 @@
 """From one emitter's power at each receiver to its position.
 
 The estimate comes from a posterior over position, with the transmit power integrated out.
-The area is searched coarse to fine: the cell that most needs it is split in four, again and again.
+The area is searched coarse to fine: the cells that most need it are split in four, again and again.
 """
 
 import heapq
@@ -11,17 +11,15 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from semsense.locating import likelihood as model
 from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
-from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
+from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, inlined, kernel
 
-TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
-GAUSSIAN_SCALE = 0.77  # the scale at which it holds nine errors in ten, as a unit Gaussian does
-LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
-LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
+from semsense.locating.likelihood import GAUSSIAN_SCALE, TAIL_DEGREES  # noqa: F401  # isort: skip
+from semsense.locating.prior import Prior
+
 RADIUS_SHARE = 0.9
-NEAREST_M = 10.0
 USUAL_SHARE = 0.8
-CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
 INSIDE, OUTSIDE = 0.15, 0.7  # between these chances of being outside the area, it is not known
 _LIKELY_INSIDE = 0.2  # up to this chance, a radius leaves the far possibilities out
 _RING_CELLS = 12
@@ -29,23 +27,13 @@ _POINTED = 0.8  # the mean resultant length of directions that make a bearing: w
 _FIRST_CELLS, _MOST_SPLITS = 100, 160
 _MAP_EFFORT = 8  # a map has many narrow peaks, and gets this many times the first cells
 _SETTLED = 0.004  # stop when no coarse cell holds this share of the posterior
-_MAP_DETAIL_M = 100.0  # a cell of this side hides about a quarter of what the map explains
-_CLOSE_M = 150.0  # within this, a map misses up to twice as much
-_KM2_PER_M2 = 1e-6
-_REWEIGHTINGS = 2
+_NEGLIGIBLE = 1e-6  # of the posterior, in one cell
 _HALF_BELL = 1.25  # the area under half a Gaussian of height 1, in standard deviations
 _LEAST_ROOM = 0.01  # so that a prior of one exact power leaves some mass
+_HALVINGS = 14  # in the search for a radius
 
-# Columns of a receiver's row in `table`. _BELOW, _ABOVE and _SHADOW are variances in dB.
-_X, _Y, _SNR, _BELOW, _ABOVE, _SLOPE, _SHADOW, _LAYER = range(8)
-# Of its row in `implied`: a transmit power, and its variance if the truth is lower or higher.
-_POWER, _IF_LOWER, _IF_HIGHER = range(3)
-# Of a cell's row, after _X and _Y.
-_WIDTH, _HEIGHT, _MASS, _ODDS, _BEYOND = range(2, 7)
-# Of `limits`, after the area's four.
-_LOW, _HIGH, _USUAL, _RISE, _FAR_ODDS, _RINGS = range(4, 10)
-
-_inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+# Rows of `cells`, after X and Y, which are from the area's middle.
+WIDTH, HEIGHT, MASS = range(2, 5)
 
 
 class Places(NamedTuple):
@@ -55,21 +43,8 @@ class Places(NamedTuple):
     y_m: np.ndarray
     radius_m: np.ndarray
     outside: np.ndarray  # the chance that it is beyond the area
-    bearing_deg: (
-        np.ndarray
-    )  # from the area's middle; NaN if it is inside, or has no clear direction
+    bearing_deg: np.ndarray  # from the area's middle; NaN if it is inside, or has no clear one
     evidence: np.ndarray  # the log likelihood of the readings, less a constant for each
-
-
-class Readings(NamedTuple):
-    """Each is [emitters, receivers]."""
-
-    snr_db: np.ndarray  # NaN where a receiver was not heard
-    below_db: np.ndarray  # the scale of its error, for a truth below it
-    above_db: np.ndarray
-
-    def rows(self, rows: np.ndarray | slice | list[int] | int) -> "Readings":
-        return Readings(*(values[rows] for values in self))
 
 
 class Posterior(NamedTuple):
@@ -88,7 +63,8 @@ def locate(
 
     Each emitter needs one reading, or `arrivals`, which are for a single emitter.
     """
-    found = _locate_all(*_problem(prior, receivers_m, readings), prior.shadows, arrivals)
+    tables = model.tabulate(prior, receivers_m, readings)
+    found = _locate_all(tables, model.scene_of(prior), arrivals)
     found[2] *= prior.radius_scale
     return Places(*found)
 
@@ -97,181 +73,96 @@ def posterior(
     prior: Prior, receivers_m: np.ndarray, readings: Readings, arrivals: np.ndarray = NO_ARRIVALS
 ) -> Posterior:
     """Of one emitter, whose readings are each [receivers]."""
-    table, limits = _problem(prior, receivers_m, readings)
-    cells, share = _held(
-        _search(table[np.isfinite(table).all(1)], limits, prior.shadows, arrivals)[0]
-    )
-    mass = cells[:, _MASS] / cells[:, _MASS].sum()
-    return Posterior(cells[:, :_WIDTH], cells[:, _WIDTH:_MASS], mass, share)
-
-
-def _problem(
-    prior: Prior, receivers_m: np.ndarray, readings: Readings
-) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each reading, and the limits."""
-    tables = np.empty((*readings.snr_db.shape, 8))
-    gain_db, exponent, shadowing_db, layer = prior.paths(tables.shape[-2]).T
-    tables[..., :_SNR], tables[..., _SNR] = receivers_m, readings.snr_db - gain_db
-    tables[..., _BELOW], tables[..., _ABOVE] = readings.below_db**2, readings.above_db**2
-    tables[..., _SLOPE], tables[..., _LAYER] = exponent * (10 / math.log(10)), layer
-    tables[..., _SHADOW] = (GAUSSIAN_SCALE * shadowing_db) ** 2
-    habits = prior.usual_db, prior.rise_m, prior.far_share / (1 - prior.far_share), prior.rings
-    return tables, np.array([*prior.x_m, *prior.y_m, *prior.snr_at_1km_db, *habits], np.float64)
+    table, scene = model.tabulate(prior, receivers_m, readings), model.scene_of(prior)
+    cells = search(table[model.usable(table)], scene, arrivals)[0]
+    mass, share = _held(cells, beyond(cells, scene))
+    cells, mass = cells.T[mass > 0], mass[mass > 0]
+    return Posterior(cells[:, :WIDTH] + scene[:2], cells[:, WIDTH:MASS], mass / mass.sum(), share)
 
 
 @numba.njit(cache=True, nogil=True)
-def _held(cells: np.ndarray) -> tuple[np.ndarray, float]:
-    """The cells that a radius covers, and the share of them.
-
-    One that is likely inside gets a radius as if it were, made up for the chance that it is not.
-    """
-    inside = cells[:, _BEYOND] == 0
-    outside = 1 - cells[inside, _MASS].sum() / cells[:, _MASS].sum()
-    if outside > _LIKELY_INSIDE:
-        return cells, RADIUS_SHARE
-    return cells[inside], min(RADIUS_SHARE / (1 - outside), 0.95)
-
-
-@numba.njit(cache=True, nogil=True)
-def _locate_all(
-    tables: np.ndarray, limits: np.ndarray, shadows: ShadowMap, arrivals: np.ndarray
-) -> np.ndarray:
+def _locate_all(tables: np.ndarray, scene: Scene, arrivals: np.ndarray) -> np.ndarray:
     out = np.empty((6, len(tables)))
-    middle_x, middle_y = limits[:2].mean(), limits[2:4].mean()
     for e, table in enumerate(tables):
-        cells, reference = _search(table[np.isfinite(table[:, _SNR])], limits, shadows, arrivals)
-        total = cells[:, _MASS].sum()
-        cells = cells[cells[:, _MASS] > 1e-5 * cells[:, _MASS].max()]
-        beyond = cells[:, _BEYOND] > 0
-        outside, bearing = cells[beyond, _MASS].sum() / total, np.nan
+        cells, evidence = search(table[model.usable(table)], scene, arrivals)
+        far = beyond(cells, scene)
+        outside, bearing, x, y = far.sum(), np.nan, 0.0, 0.0
         if outside < OUTSIDE:
-            x, y = _middle(cells[~beyond], len(shadows.values) > 0)
+            x, y = _middle(cells, cells[MASS] - far, len(scene.shadows.values) > 0)
         if outside > _LIKELY_INSIDE:
-            turn, pointed, range_m = _direction(cells[beyond], middle_x, middle_y)
+            turn, pointed = _direction(cells, far)
             bearing = math.degrees(turn) % 360 if pointed > _POINTED else np.nan
             if outside >= OUTSIDE:
-                x, y = middle_x + range_m * math.sin(turn), middle_y + range_m * math.cos(turn)
-        held, share = _held(cells)
-        out[:, e] = x, y, _radius(held, x, y, share), outside, bearing, reference + math.log(total)
+                range_m = _radius(cells, far, 0.0, 0.0, 0.5)
+                x, y = range_m * math.sin(turn), range_m * math.cos(turn)
+        held, share = _held(cells, far)
+        radius_m = _radius(cells, held, x, y, share)
+        for k, value in enumerate((x + scene.x_m, y + scene.y_m, radius_m, outside, bearing)):
+            out[k, e] = value
+        out[5, e] = evidence
     return out
 
 
-@_inlined
-def _read_map(x: float, y: float, shadows: ShadowMap, here: np.ndarray) -> None:
-    values = shadows.values
-    u, v = (x - shadows.x_m) / shadows.step_m, (y - shadows.y_m) / shadows.step_m
-    if not (0 <= u < values.shape[1] - 1 and 0 <= v < len(values) - 1):
-        here[:] = 0
-        here[VARIANCE] = 1
-        return
-    i, j, u, v = int(v), int(u), u % 1, v % 1
-    for k in range(len(here)):
-        near = (1 - u) * values[i, j, k] + u * values[i, j + 1, k]
-        here[k] = (1 - v) * near + v * ((1 - u) * values[i + 1, j, k] + u * values[i + 1, j + 1, k])
+@kernel
+def beyond(cells: np.ndarray, scene: Scene) -> np.ndarray:
+    """Each cell's mass if it is outside the area, and else 0."""
+    far = np.empty(cells.shape[1])
+    for i in range(len(far)):
+        ring = model.ring_of(cells[X, i] / scene.width_m, cells[Y, i] / scene.height_m)
+        far[i] = cells[MASS, i] * (ring > 0)
+    return far
 
 
-@_inlined
-def _weigh(
-    x: float,
-    y: float,
-    area: float,
+@kernel
+def _held(cells: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, float]:
+    """The masses that a radius covers, and the share of them.
+
+    One that is likely inside gets a radius as if it were, made up for the chance that it is not.
+    """
+    outside = far.sum()
+    if outside > _LIKELY_INSIDE:
+        return cells[MASS].copy(), RADIUS_SHARE
+    return cells[MASS] - far, min(RADIUS_SHARE / (1 - outside), 0.95)
+
+
+@kernel
+def weigh(
+    cells: np.ndarray,
+    first: int,
     table: np.ndarray,
-    limits: np.ndarray,
-    here: np.ndarray,
-    implied: np.ndarray,
-) -> tuple[float, float]:
-    """A cell's log mass, and the largest share that its own size has in any reading's variance.
+    scene: Scene,
+    work: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """Leaves in the lanes' FIT the log mass of the cells from `first` on; the last fills spare lanes.
 
     The mass is the likelihood of the readings at the best transmit power, times the range of
-    powers that fit about as well, times the cell's area and the map's prior.
+    powers that fit about as well, times the cell's area and the prior of its place.
     """
-    coarseness, mean_db = _imply_powers(x, y, area, table, limits, here, implied)
-    power_db, precision = _likeliest_power(implied, mean_db)
-    power_db = min(max(power_db, limits[_LOW]), limits[_HIGH])
-    log_mass, misfit = _misfit(implied, power_db, here[LOG_PRIOR])
-    room_db = _room(power_db, precision, limits)
-    return log_mass - math.log(misfit / (room_db * area) ** 2) / 2, coarseness
+    lanes, paths, layers = work
+    for c in range(LANES):
+        i = min(first + c, cells.shape[1] - 1)
+        lanes[X, c], lanes[Y, c] = cells[X, i], cells[Y, i]
+        lanes[model.AREA, c] = cells[WIDTH, i] * cells[HEIGHT, i]
+    model.expect(table, scene, lanes, paths, layers)
+    if len(table):
+        model.imply(table, paths)
+        model.likeliest_power(scene, lanes, paths)
+    model.fit(lanes, paths)
+    for c in range(LANES):
+        room_db = (
+            _room(lanes[model.POWER, c], lanes[model.PRECISION, c], scene) if len(table) else 1
+        )
+        extent = model.log32(room_db * lanes[model.AREA, c])
+        lanes[model.FIT, c] += lanes[model.LOG_PLACE, c] + extent
 
 
-@_inlined
-def _imply_powers(
-    x: float,
-    y: float,
-    area: float,
-    table: np.ndarray,
-    limits: np.ndarray,
-    here: np.ndarray,
-    implied: np.ndarray,
-) -> tuple[float, float]:
-    """Fills `implied` with the transmit power that each reading implies for an emitter in this cell.
-
-    Gives the cell's coarseness, and the powers' weighted mean.
-    """
-    coarseness = total = weighted = 0.0
-    spread = area / 12  # the variance along one axis of a place in the cell
-    hidden = (1 - here[VARIANCE]) * area / (area + _MAP_DETAIL_M**2) / 2
-    for m in range(len(table)):
-        east, north = table[m, _X] - x, table[m, _Y] - y
-        squared = max(east**2 + north**2 + spread + limits[_RISE] ** 2, NEAREST_M**2)
-        # Both are variances in dB: from not knowing where in the cell it is, and from shadowing.
-        blur, shadow = table[m, _SLOPE] ** 2 * area / (12 * squared), table[m, _SHADOW]
-        at_1km = table[m, _SNR] + table[m, _SLOPE] / 2 * math.log(squared * _KM2_PER_M2)
-        if table[m, _LAYER] >= 0:
-            at_1km -= here[int(table[m, _LAYER])]
-            close = 1 + _CLOSE_M**2 / (_CLOSE_M**2 + squared)
-            blur, shadow = blur + shadow * hidden, shadow * here[VARIANCE] * close
-        below, above = table[m, _BELOW] + shadow + blur, table[m, _ABOVE] + shadow + blur
-        implied[m, _POWER], implied[m, _IF_LOWER], implied[m, _IF_HIGHER] = at_1km, below, above
-        coarseness = max(coarseness, blur / min(below, above))
-        total += 1 / (below + above)
-        weighted += at_1km / (below + above)
-    return coarseness, weighted / total
-
-
-@_inlined
-def _error(implied: np.ndarray, m: int, power_db: float) -> tuple[float, float]:
-    """How far a transmit power is from what reading `m` implies, and the variance on that side."""
-    error = power_db - implied[m, _POWER]
-    return error, implied[m, _IF_LOWER] if error < 0 else implied[m, _IF_HIGHER]
-
-
-@_inlined
-def _likeliest_power(implied: np.ndarray, power_db: float) -> tuple[float, float]:
-    """Under Student's t, by reweighted means from a first guess; and one over its variance."""
-    for _ in range(_REWEIGHTINGS):
-        total = weighted = 0.0
-        for m in range(len(implied)):
-            error, variance = _error(implied, m, power_db)
-            weight = (TAIL_DEGREES + 1) / (TAIL_DEGREES * variance + error**2)
-            total += weight
-            weighted += weight * implied[m, _POWER]
-        power_db = weighted / total
-    return power_db, total
-
-
-@_inlined
-def _misfit(implied: np.ndarray, power_db: float, log_mass: float) -> tuple[float, float]:
-    """Adds the readings' log likelihood to `log_mass`, but for a last term of -log(misfit) / 2.
-
-    For speed, the receivers' terms are multiplied, and a logarithm is taken only before an overflow.
-    """
-    misfit = 1.0
-    for m in range(len(implied)):
-        error, variance = _error(implied, m, power_db)
-        tail = 1 + error**2 / (TAIL_DEGREES * variance)
-        misfit *= tail ** (TAIL_DEGREES + 1) * (implied[m, _IF_LOWER] + implied[m, _IF_HIGHER])
-        if misfit > 1e150 or misfit < 1e-150:
-            log_mass, misfit = log_mass - math.log(misfit) / 2, 1.0
-    return log_mass, misfit
-
-
-@_inlined
-def _room(power_db: float, precision: float, limits: np.ndarray) -> float:
+@inlined
+def _room(power_db: float, precision: float, scene: Scene) -> float:
     """The width in dB of the transmit powers that fit, as far as their prior lets them through."""
-    low, high, usual = limits[_LOW], limits[_HIGH], limits[_USUAL]
+    low, high, usual = scene.weakest_db, scene.strongest_db, scene.usual_db
     scale = math.sqrt(precision)
-    downward = min((power_db - low) * scale, _HALF_BELL)
-    upward = min((high - power_db) * scale, _HALF_BELL)
+    downward = min(max(power_db - low, 0) * scale, _HALF_BELL)
+    upward = min(max(high - power_db, 0) * scale, _HALF_BELL)
     room = (downward + upward + _LEAST_ROOM) / scale
     if usual:
         # The prior is then part even, and part a bell around 0 dB; `peak` is the bell over the even part.
@@ -282,104 +173,109 @@ def _room(power_db: float, precision: float, limits: np.ndarray) -> float:
     return room
 
 
-@numba.njit(cache=True, nogil=True)
-def _tile(limits: np.ndarray, first: int, room: int) -> tuple[np.ndarray, int]:
-    """About `first` cells that tile the area, rings around it, and room for more.
-
-    Each ring reaches twice as far as the one before, and is as likely to hold an emitter.
-    """
-    width, height, rings = limits[1] - limits[0], limits[3] - limits[2], int(limits[_RINGS])
-    columns = min(max(round(math.sqrt(first * width / height)), 1), first)
+@kernel
+def _tile(scene: Scene, first: int, room: int) -> tuple[np.ndarray, int]:
+    """About `first` cells that tile the area, rings around it, and room for more."""
+    columns = min(max(round(math.sqrt(first * scene.width_m / scene.height_m)), 1), first)
     rows = max(first // columns, 1)
-    cells, count = np.empty((rows * columns + _RING_CELLS * rings + room, 7)), 0
-    for ring in range(rings + 1):
+    cells, count = np.zeros((MASS + 1, rows * columns + _RING_CELLS * scene.rings + room)), 0
+    for ring in range(scene.rings + 1):
         across, down = (4, 4) if ring else (columns, rows)
-        w, h = width * 2**ring / across, height * 2**ring / down
-        odds = limits[_FAR_ODDS] / rings / (0.75 * 4**ring) if ring else 1.0
+        w, h = scene.width_m * 2**ring / across, scene.height_m * 2**ring / down
         for i in range(down):
             for j in range(across):
                 if not (ring and 0 < i < 3 and 0 < j < 3):
-                    x = limits[:2].mean() + (j + 0.5 - across / 2) * w
-                    y = limits[2:4].mean() + (i + 0.5 - down / 2) * h
-                    cells[count] = x, y, w, h, 0.0, odds, float(ring)
+                    _put(cells, count, (j + 0.5 - across / 2) * w, (i + 0.5 - down / 2) * h, w, h)
                     count += 1
     return cells, count
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _search(
-    table: np.ndarray, limits: np.ndarray, shadows: ShadowMap, arrivals: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Cells that tile the area and its surroundings, and the log of the unit of their masses."""
-    mapped = len(shadows.values) > 0
+@inlined
+def _put(cells: np.ndarray, i: int, x: float, y: float, w: float, h: float) -> None:
+    cells[X, i], cells[Y, i], cells[WIDTH, i], cells[HEIGHT, i] = x, y, w, h
+
+
+@kernel
+def search(table: np.ndarray, scene: Scene, arrivals: np.ndarray) -> tuple[np.ndarray, float]:
+    """The cells that hold the posterior, with masses that sum to 1; and the log evidence."""
+    mapped = len(scene.shadows.values) > 0
     splits = _MOST_SPLITS * (1 + mapped) + MORE_SPLITS * (len(arrivals) > 0)
-    cells, count = _tile(limits, _FIRST_CELLS * (_MAP_EFFORT if mapped else 1), 4 * splits)
-    implied, here = np.empty((len(table), 3)), np.empty(shadows.values.shape[2])
-    _read_map(-1e30, -1e30, shadows, here)
-    needs, queue = np.empty(len(cells)), [(0.0, -1)]
-    first, mass, reference = 0, 0.0, 0.0
-    for split in range(splits + 1):
+    cells, count = _tile(scene, _FIRST_CELLS * (_MAP_EFFORT if mapped else 1), 4 * splits)
+    work, needs, queue = model.workspace(table, scene), np.empty(cells.shape[1]), [(0.0, -1)]
+    first, mass, unit, lanes = 0, 0.0, 0.0, work[0]
+    while first < count:
         for i in range(first, count):
-            x, y, area = cells[i, _X], cells[i, _Y], cells[i, _WIDTH] * cells[i, _HEIGHT]
-            if mapped:
-                _read_map(x, y, shadows, here)
-            if len(table):
-                cells[i, _MASS], needs[i] = _weigh(x, y, area, table, limits, here, implied)
-            else:
-                cells[i, _MASS], needs[i] = math.log(area) + here[LOG_PRIOR], 0.0
+            c = (i - first) % LANES
+            if not c:
+                weigh(cells, i, table, scene, work)
+            cells[MASS, i], needs[i] = lanes[model.FIT, c], lanes[model.COARSENESS, c]
             if len(arrivals):
-                fit, coarseness = weigh_arrivals(x, y, area, arrivals)
-                cells[i, _MASS], needs[i] = cells[i, _MASS] + fit, max(needs[i], coarseness)
+                x, y, area = cells[X, i] + scene.x_m, cells[Y, i] + scene.y_m, lanes[model.AREA, c]
+                fit, coarseness = weigh_arrivals(x, y, float(area), arrivals)
+                cells[MASS, i], needs[i] = cells[MASS, i] + fit, max(needs[i], coarseness)
         if not first:
-            reference = cells[:count, _MASS].max()
+            unit = cells[MASS, :count].max()
         for i in range(first, count):
-            cells[i, _MASS] = cells[i, _ODDS] * math.exp(min(cells[i, _MASS] - reference, 600.0))
-            mass += cells[i, _MASS]
-            if cells[i, _MASS] * needs[i] > _SETTLED * mass / 100:
-                heapq.heappush(queue, (-cells[i, _MASS] * needs[i], i))
-        need, parent = heapq.heappop(queue)
-        if split == splits or parent < 0 or -need < _SETTLED * mass / (1 + 3 * mapped):
-            break
-        mass, first = mass - cells[parent, _MASS], count
-        cells[parent, _MASS] = 0
-        w, h = cells[parent, _WIDTH] / 2, cells[parent, _HEIGHT] / 2
-        for corner in range(4):
-            x = cells[parent, _X] + (corner % 2 - 0.5) * w
-            y = cells[parent, _Y] + (corner // 2 - 0.5) * h
-            cells[count] = x, y, w, h, 0.0, cells[parent, _ODDS], cells[parent, _BEYOND]
-            count += 1
-    return cells[:count], reference
+            cells[MASS, i] = math.exp(min(max(cells[MASS, i] - unit, -600.0), 600.0))
+            mass += cells[MASS, i]
+        for i in range(first, count):
+            if cells[MASS, i] * needs[i] > _SETTLED * mass / 100:
+                heapq.heappush(queue, (-cells[MASS, i] * needs[i], i))
+        first, unsettled = count, -queue[0][0] > _SETTLED * mass / (1 + 3 * mapped)
+        while unsettled and queue[0][1] >= 0 and count < min(first + LANES, len(needs)):
+            parent = heapq.heappop(queue)[1]
+            mass, cells[MASS, parent] = max(mass - cells[MASS, parent], 0), 0
+            w, h = cells[WIDTH, parent] / 2, cells[HEIGHT, parent] / 2
+            for corner in range(4):
+                x = cells[X, parent] + (corner % 2 - 0.5) * w
+                _put(cells, count, x, cells[Y, parent] + (corner // 2 - 0.5) * h, w, h)
+                count += 1
+    mass = cells[MASS, :count].sum()
+    cells[MASS] /= mass
+    return cells[:, np.nonzero(cells[MASS, :count] > _NEGLIGIBLE)[0]], unit + math.log(mass)
 
 
-@numba.njit(cache=True, nogil=True)
-def _middle(cells: np.ndarray, median: bool) -> tuple[float, float]:
+@inlined
+def _distance(cells: np.ndarray, i: int, x: float, y: float) -> float:
+    own = cells[WIDTH, i] * cells[HEIGHT, i] / 6
+    return math.sqrt((cells[X, i] - x) ** 2 + (cells[Y, i] - y) ** 2 + own)
+
+
+@kernel
+def _middle(cells: np.ndarray, mass: np.ndarray, median: bool) -> tuple[float, float]:
     """The mean; or the geometric median, which a map's far second peaks do not pull into a gap."""
-    weights = share = cells[:, _MASS] / cells[:, _MASS].sum()
-    for _ in range(12 if median else 1):
-        x, y = (weights * cells[:, _X]).sum(), (weights * cells[:, _Y]).sum()
-        weights = share / _distances(cells, x, y)
-        weights /= weights.sum()
+    x = y = 0.0
+    for again in range(12 if median else 1):
+        total = east = north = 0.0
+        for i in range(len(mass)):
+            weight = mass[i] / (_distance(cells, i, x, y) if again else 1.0)
+            total += weight
+            east, north = east + weight * cells[X, i], north + weight * cells[Y, i]
+        x, y = east / total, north / total
     return x, y
 
 
-@numba.njit(cache=True, nogil=True)
-def _distances(cells: np.ndarray, x: float, y: float) -> np.ndarray:
-    own = cells[:, _WIDTH] * cells[:, _HEIGHT] / 6
-    return np.sqrt((cells[:, _X] - x) ** 2 + (cells[:, _Y] - y) ** 2 + own)
+@kernel
+def _radius(cells: np.ndarray, mass: np.ndarray, x: float, y: float, share: float) -> float:
+    """Of the circle that holds this share of the mass."""
+    distances, wanted = np.empty(len(mass)), share * mass.sum()
+    for i in range(len(mass)):
+        distances[i] = _distance(cells, i, x, y)
+    low, high = distances.min(), distances.max()
+    for _ in range(_HALVINGS):
+        middle, held = math.sqrt(low * high), 0.0
+        for i in range(len(mass)):
+            held += mass[i] * (distances[i] <= middle)
+        low, high = (middle, high) if held < wanted else (low, middle)
+    return high
 
 
-@numba.njit(cache=True, nogil=True)
-def _radius(cells: np.ndarray, x: float, y: float, share: float) -> float:
-    """Of the circle that holds this share of the cells' mass."""
-    distances = _distances(cells, x, y)
-    order = np.argsort(distances)
-    held = np.cumsum(cells[:, _MASS][order])
-    return distances[order[np.searchsorted(held, share * held[-1])]]
-
-
-@numba.njit(cache=True, nogil=True)
-def _direction(cells: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
-    """Seen from a point: the cells' mean bearing in radians, how well they agree, and their range."""
-    weights = cells[:, _MASS] / cells[:, _MASS].sum() / np.hypot(cells[:, _X] - x, cells[:, _Y] - y)
-    east, north = (weights * (cells[:, _X] - x)).sum(), (weights * (cells[:, _Y] - y)).sum()
-    return math.atan2(east, north), math.hypot(east, north), _radius(cells, x, y, 0.5)
+@kernel
+def _direction(cells: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
+    """Seen from the area's middle: the mean bearing in radians, and how well the cells agree."""
+    east = north = 0.0
+    for i in range(len(mass)):
+        if mass[i]:
+            weight = mass[i] / math.hypot(cells[X, i], cells[Y, i])
+            east, north = east + weight * cells[X, i], north + weight * cells[Y, i]
+    return math.atan2(east, north), math.hypot(east, north) / mass.sum()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from semsense.locating.locator import LIMITED_DB, Readings
+from semsense.locating.likelihood import LIMITED_DB, Readings
 
 USUAL_EXPONENT, USUAL_SHADOWING_DB = 3.2, 7.0
 RISE_M = 25.0
@@ -33,7 +33,7 @@ def fit_path_loss(
 ) -> PathLoss:
     """For one receiver. Readings from one place should share a weight of 1."""
     limit = readings.below_db > readings.above_db + LIMITED_DB
-    top = readings.snr_db + 5 * limit
+    top = readings.snr_db + limit
     design = np.column_stack([np.ones_like(spread_db), spread_db])
     moments = design.T @ (design * weights[:, None])
     mean, variance, shadowing = readings.snr_db, np.zeros(len(top)), USUAL_SHADOWING_DB**2

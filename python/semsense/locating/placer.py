@@ -3,15 +3,20 @@
 import math
 from dataclasses import replace
 
+import numba
 import numpy as np
 
 from semsense.geo import Origin
 from semsense.locating.arrivals import NO_ARRIVALS
-from semsense.locating.locator import INSIDE, OUTSIDE, Readings, locate
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import INSIDE, OUTSIDE, locate
 from semsense.locating.prior import Prior
 from semsense.values import Place
 
-_UNCHANGED = 0.15  # of the shadowing: a reading that moves less gives the same place
+# Readings that move by this share of the shadowing, as a root mean square, move a place by that
+# share of its own error. That is too little to work it out again for, unless one moves by much more.
+_UNCHANGED, _ONE_UNCHANGED = 0.15, 1.0
+_UNHEARD_DB = 1e3
 
 
 def places(
@@ -47,6 +52,23 @@ def mapped(place: Place, origin: Origin | None) -> Place:
     return replace(place, lat=degrees["lat"], lon=degrees["lon"])
 
 
+@numba.njit(cache=True, nogil=True)
+def take_changed(
+    before_db: np.ndarray, rows: np.ndarray, snr_db: np.ndarray, shadowing_db: float
+) -> np.ndarray:
+    """Which of `snr_db` differ enough from their `rows` of `before_db`. It copies those there."""
+    changed = np.zeros(len(rows), np.bool_)
+    for e, row in enumerate(rows):
+        now_db, squares, most = snr_db[e].copy(), 0.0, 0.0
+        for r in range(len(now_db)):
+            now_db[r] = _UNHEARD_DB if np.isnan(now_db[r]) else now_db[r]
+            square = (now_db[r] - before_db[row, r]) ** 2
+            squares, most = squares + square, max(most, square)
+        if max(squares / len(now_db) / _UNCHANGED**2, most / _ONE_UNCHANGED**2) >= shadowing_db**2:
+            changed[e], before_db[row] = True, now_db
+    return np.nonzero(changed)[0]
+
+
 class Placer:
     """Remembers the place of each of its rows, for as long as the row's readings stay the same."""
 
@@ -65,14 +87,10 @@ class Placer:
     ) -> list[Place]:
         """Each of `rows` appears once."""
         if prior is not self._prior:
-            self._prior, self._tolerance_db = prior, _UNCHANGED * np.min(prior.shadowing_db)
+            self._prior, self._shadowing_db = prior, float(np.min(prior.shadowing_db))
             self._powers_db.fill(np.inf)
-        powers_db = np.nan_to_num(readings.snr_db, nan=1e3) + 1e4 * (readings.below_db > 30)
-        stale = np.flatnonzero(
-            np.abs(powers_db - self._powers_db[rows]).max(1) >= self._tolerance_db
-        )
+        stale = take_changed(self._powers_db, rows, readings.snr_db, self._shadowing_db)
         if len(stale):
-            self._powers_db[rows[stale]] = powers_db[stale]
             found = places(prior, receivers_m, readings.rows(stale), origin)
             self._places.update(zip(rows[stale].tolist(), found, strict=True))
         return [self._places[row] for row in rows.tolist()]

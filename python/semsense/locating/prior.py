@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 FAR_SHARE, _HORIZON_M = 0.2, 30e3
+_NEAREST_SHARE, _NEAREST_M = 0.005, 10.0  # of the area's side, and at most
 NO_LAYER = -1
 # The last layers of a shadow map, after one for each fixed receiver.
 ANY_RECEIVER, VARIANCE, LOG_PRIOR = -3, -2, -1
@@ -22,6 +23,7 @@ class ShadowMap(NamedTuple):
     y_m: float
     step_m: float
     values: np.ndarray  # [y, x, layers] float32
+    grain_m: float = 100.0  # about the size of the shadows that it shows
 
 
 NO_MAP = ShadowMap(0.0, 0.0, 1.0, np.zeros((0, 0, 3), np.float32))
@@ -43,18 +45,26 @@ class Prior:
     layer: int | np.ndarray = NO_LAYER  # in `shadows`
     shadows: ShadowMap = field(default=NO_MAP)
     usual_db: float = 0.0  # if not 0, most emitters have a power within about this of 0 dB
-    rise_m: float = 0.0  # of the receivers' antennas over the emitter's, as it adds to distances
+    rise_m: float | np.ndarray = 0.0  # of an antenna over the emitter's, as it adds to distances
     radius_scale: float = 1.0
     far_share: float = 0.05  # of emitters that are beyond the area
     rings: int = 2  # how many times the area's size doubles before the farthest of them
-    in_band: bool = (
-        False  # whether powers are over the noise in the emitter's own band, as when calibrated
-    )
+    # Whether powers are over the noise in the emitter's own band, as when calibrated.
+    in_band: bool = False
+    gain_doubt_db: float | np.ndarray = 0.0  # how far a gain may be off
+
+    @property
+    def side_m(self) -> float:
+        return max(self.x_m[1] - self.x_m[0], self.y_m[1] - self.y_m[0])
+
+    @property
+    def nearest_m(self) -> float:
+        """An emitter is no louder for being nearer to a receiver than this."""
+        return min(self.side_m * _NEAREST_SHARE, _NEAREST_M)
 
     def on_real_air(self, far_share: float = FAR_SHARE) -> "Prior":
         """A band holds distant stations too, which a table of one transmitter's powers does not."""
-        side_m = max(np.ptp(self.x_m), np.ptp(self.y_m))
-        rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / side_m)), 2, 6))
+        rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / self.side_m)), 2, 6))
         return replace(self, far_share=far_share, rings=rings)
 
     def paths(self, receivers: int) -> np.ndarray:

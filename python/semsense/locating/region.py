@@ -5,7 +5,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from semsense.locating.arrivals import NO_ARRIVALS
-from semsense.locating.locator import Readings, posterior
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import posterior
 from semsense.locating.prior import Prior
 from semsense.values import Region
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from semsense.locating.locator import Readings, locate
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import locate
 from semsense.locating.prior import Prior
 
 _SIDE_M = 100.0  # of the square that counts as the place

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 
 from semsense.locating.calibration import Calibration, FittedReceiver
-from semsense.locating.locator import LIMITED_DB, RADIUS_SHARE, Readings, locate
+from semsense.locating.likelihood import LIMITED_DB, Readings
+from semsense.locating.locator import RADIUS_SHARE, locate
 from semsense.locating.path_loss import fit_path_loss, spreading_db
 from semsense.survey.cochannel import Splitter
 from semsense.survey.fitting import Survey, fit

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import scipy
 
-from semsense.locating.locator import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, Readings
+from semsense.locating.likelihood import GAUSSIAN_SCALE, LIMIT_DB, TAIL_DEGREES, Readings
 from semsense.locating.path_loss import spreading_db
 from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior
 from semsense.survey.levels import is_silent

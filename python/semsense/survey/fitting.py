@@ -8,7 +8,7 @@ import numpy as np
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.locating.calibration import MOVED_M, Calibration, FittedReceiver, StoredMap
-from semsense.locating.locator import Readings
+from semsense.locating.likelihood import Readings
 from semsense.locating.path_loss import USUAL_EXPONENT, PathLoss, fit_path_loss, spreading_db
 from semsense.locating.prior import NO_LAYER
 from semsense.survey import levels, shadows

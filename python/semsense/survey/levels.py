@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semsense.locating.locator import LIMIT_DB, Readings
+from semsense.locating.likelihood import LIMIT_DB, Readings
 
 _FLOOR_PERCENTILE = 8
 _WANDER_DB = 1.5  # of a reading of noise alone
@@ -69,5 +69,5 @@ def over_floor(power_db: np.ndarray, floors_db: np.ndarray) -> Readings:
     limit = low < -10
     scale = np.where(limit, 1.0, (high - low) / 4)
     return Readings(
-        np.where(limit, high - 5, (low + high) / 2), np.where(limit, LIMIT_DB, scale), scale
+        np.where(limit, high - 1, (low + high) / 2), np.where(limit, LIMIT_DB, scale), scale
     )

@@ -9,7 +9,8 @@ import numpy as np
 
 from semsense.geo import around
 from semsense.locating.calibration import Calibration
-from semsense.locating.locator import Readings, locate
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import locate
 from semsense.locating.path_loss import RISE_M
 from semsense.locating.placer import places
 from semsense.locating.prior import Prior

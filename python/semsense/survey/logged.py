@@ -13,7 +13,7 @@ from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.report_log import read_log
 from semsense.fusion.tuning import WORST_PPM
 from semsense.inputs import open_model
-from semsense.locating.locator import Readings
+from semsense.locating.likelihood import Readings
 from semsense.site import Site
 from semsense.survey.fitting import Survey
 from semsense.survey.walk import Walk

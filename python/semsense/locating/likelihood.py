@@ -1,0 +1,246 @@
+"""How well an emitter at some place explains the receivers' readings.
+
+The kernels take LANES places at a time, in float32, with the places in the innermost loop and no
+call in it. That lets the compiler use vector instructions, which is most of the locator's speed.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
+
+TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
+GAUSSIAN_SCALE = 0.77  # the scale at which it holds nine errors in ten, as a unit Gaussian does
+LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
+LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
+CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
+LANES = 32
+
+f32 = np.float32
+_ONE, _HALF, _TAIL = f32(1), f32(0.5), f32(TAIL_DEGREES)
+# The chance that a shadow hides a signal below a limit is close to half a bell that is this much
+# wider than the shadowing, in variance, and begins this many of its scales below the limit.
+_LIMIT_WIDER, _LIMIT_SHIFT = f32(0.69), f32(1.5)
+_CLOSE = 1.5  # grains from a receiver, within which a map misses up to twice as much
+_KM2_PER_M2 = f32(1e-6)
+_REWEIGHTINGS = 2
+
+# Columns of a receiver's row in a table. Places are from the area's middle; SNR has the gain taken
+# off. BELOW, ABOVE and SHADOW are variances in dB, RISE is squared, and LIMIT runs from 0 to 1.
+X, Y, SNR, BELOW, ABOVE, LIMIT, SLOPE, SHADOW, RISE, LAYER = range(10)
+# Rows of `lanes`, with a value for each place: where it is, its cell's area, and what is worked out.
+AREA, POWER, PRECISION, LOG_PLACE, FIT, COARSENESS, _TOTAL, _WEIGHTED, _LEFT, _HIDDEN = range(2, 12)
+# Planes of `paths`, each [receivers, LANES]: the SNR of an emitter of power 0, and its variance;
+# the power that the reading then implies, and its variance if the truth is lower or higher.
+LEVEL, SPREAD, IMPLIED, _IF_LOWER, _IF_HIGHER = range(5)
+
+kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+
+
+class Readings(NamedTuple):
+    """Each is [emitters, receivers]."""
+
+    snr_db: np.ndarray  # NaN where a receiver was not heard
+    below_db: np.ndarray  # the scale of its error, for a truth below it
+    above_db: np.ndarray
+
+    def rows(self, rows: np.ndarray | slice | list[int] | int) -> "Readings":
+        return Readings(self.snr_db[rows], self.below_db[rows], self.above_db[rows])
+
+    @property
+    def plain(self) -> np.ndarray:
+        """Which are levels, and neither missing nor only an upper limit."""
+        return (self.below_db <= self.above_db + LIMITED_DB) & ~np.isnan(self.snr_db)
+
+
+class Scene(NamedTuple):
+    """What the kernels need of a Prior, beside the receivers."""
+
+    x_m: float  # the area's middle
+    y_m: float
+    width_m: float
+    height_m: float
+    nearest_m: float
+    weakest_db: float
+    strongest_db: float
+    usual_db: float
+    far_odds: float
+    rings: int
+    shadows: ShadowMap
+
+
+def scene_of(prior: Prior) -> Scene:
+    (x0, x1), (y0, y1) = prior.x_m, prior.y_m
+    numbers = (
+        *((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, prior.nearest_m),
+        *(*prior.snr_at_1km_db, prior.usual_db, prior.far_share / (1 - prior.far_share)),
+    )
+    return Scene._make((*map(float, numbers), prior.rings, prior.shadows))
+
+
+def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
+    """[..., receivers, columns]. Give a kernel only the `usable` rows."""
+    table = np.empty((*readings.snr_db.shape, LAYER + 1), f32)
+    table[..., :SNR] = receivers_m - (sum(prior.x_m) / 2, sum(prior.y_m) / 2)
+    table[..., SNR], table[..., LAYER] = readings.snr_db - prior.gain_db, prior.layer
+    table[..., BELOW], table[..., ABOVE] = readings.below_db**2, readings.above_db**2
+    table[..., LIMIT] = ((readings.below_db - readings.above_db) / LIMIT_DB).clip(0, 1)
+    table[..., SLOPE], table[..., RISE] = prior.exponent * (10 / math.log(10)), prior.rise_m**2
+    table[..., SHADOW] = GAUSSIAN_SCALE**2 * (prior.shadowing_db**2 + prior.gain_doubt_db**2)
+    return table
+
+
+@numba.njit(cache=True, nogil=True)
+def usable(table: np.ndarray) -> np.ndarray:
+    """Which receivers have a reading and a place."""
+    return np.isfinite(table[:, SNR] + table[:, X])
+
+
+@kernel
+def workspace(table: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`lanes`, `paths`, and `layers` for the map's values."""
+    return (
+        np.zeros((_HIDDEN + 1, LANES), f32),
+        np.zeros((_IF_HIGHER + 1, len(table), LANES), f32),
+        np.zeros((scene.shadows.values.shape[2], LANES), f32),
+    )
+
+
+@kernel
+def log32(value: np.float32) -> np.float32:
+    """To 1e-4, from the float's own exponent and a polynomial. The library's is not vectorized."""
+    bits = f32(value).view(np.int32)
+    m = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    rest = f32(2.8212026) + m * (f32(-1.4699568) + m * (f32(0.44717955) - f32(0.05657085) * m))
+    return f32(np.int32((bits >> 23) - 127)) * f32(0.69314718) + f32(-1.7417939) + m * rest
+
+
+@kernel
+def ring_of(across: float, up: float) -> int:
+    """Of a place, in the area's sides. 0 is inside, and each ring reaches twice as far as the last."""
+    reach, ring = 2 * max(abs(across), abs(up)), 0
+    while reach > 1:
+        reach, ring = reach / 2, ring + 1
+    return ring
+
+
+@kernel
+def _look_up(scene: Scene, lanes: np.ndarray, layers: np.ndarray) -> None:
+    """The map's layers at each place, and the log of its prior density over that of an unmapped one."""
+    shadows, values = scene.shadows, scene.shadows.values
+    for c in range(LANES):
+        u = (lanes[X, c] + scene.x_m - shadows.x_m) / shadows.step_m
+        v = (lanes[Y, c] + scene.y_m - shadows.y_m) / shadows.step_m
+        if 0 <= u < values.shape[1] - 1 and 0 <= v < len(values) - 1:
+            i, j = int(v), int(u)
+            east, north = f32(u - j), f32(v - i)
+            for k in range(len(layers)):
+                near = values[i, j, k] + east * (values[i, j + 1, k] - values[i, j, k])
+                far = values[i + 1, j, k] + east * (values[i + 1, j + 1, k] - values[i + 1, j, k])
+                layers[k, c] = near + north * (far - near)
+        else:
+            for k in range(len(layers)):
+                layers[k, c] = 0
+            layers[VARIANCE, c] = 1
+        lanes[LOG_PLACE, c], lanes[_LEFT, c] = layers[LOG_PRIOR, c], layers[VARIANCE, c]
+        # A cell of one grain hides about a quarter of what the map explains.
+        hidden = lanes[AREA, c] / (lanes[AREA, c] + shadows.grain_m**2) / 2
+        lanes[_HIDDEN, c] = (1 - lanes[_LEFT, c]) * hidden
+        ring = ring_of(lanes[X, c] / scene.width_m, lanes[Y, c] / scene.height_m)
+        if ring:
+            # Each ring is as likely as the next to hold an emitter.
+            odds = scene.far_odds / max(scene.rings, 1) / (0.75 * 4.0**ring)
+            lanes[LOG_PLACE, c] += log32(f32(odds * (ring <= scene.rings) + 1e-30))
+
+
+@kernel
+def expect(
+    table: np.ndarray, scene: Scene, lanes: np.ndarray, paths: np.ndarray, layers: np.ndarray
+) -> None:
+    """From X, Y and AREA: LEVEL, SPREAD, LOG_PLACE, and COARSENESS.
+
+    That is the largest share that a cell's own size has in any reading's variance.
+    """
+    _look_up(scene, lanes, layers)
+    nearest, close = f32(scene.nearest_m**2), f32((_CLOSE * scene.shadows.grain_m) ** 2)
+    lanes[COARSENESS] = 0
+    for m in range(len(table)):
+        x, y, slope, rise = table[m, X], table[m, Y], table[m, SLOPE], table[m, RISE]
+        mapped, layer = f32(table[m, LAYER] >= 0), max(int(table[m, LAYER]), 0)
+        shadow, doubt = table[m, SHADOW], min(table[m, BELOW], table[m, ABOVE])
+        for c in range(LANES):
+            within = lanes[AREA, c] * f32(1 / 12)  # the variance along one axis of a cell
+            east, north = x - lanes[X, c], y - lanes[Y, c]
+            squared = max(east * east + north * north + within + rise, nearest)
+            left = lanes[_LEFT, c] * (_ONE + close / (close + squared))
+            blur = slope * slope * within / squared + shadow * mapped * lanes[_HIDDEN, c]
+            spread = blur + shadow * (_ONE + mapped * (left - _ONE))
+            loss_db = slope * _HALF * log32(squared * _KM2_PER_M2)
+            paths[LEVEL, m, c], paths[SPREAD, m, c] = mapped * layers[layer, c] - loss_db, spread
+            lanes[COARSENESS, c] = max(lanes[COARSENESS, c], blur / (spread + doubt))
+
+
+@kernel
+def imply(table: np.ndarray, paths: np.ndarray) -> None:
+    """From LEVEL and SPREAD, the transmit power that each reading implies, and its variances."""
+    for m in range(len(table)):
+        snr, below, above, limit = table[m, SNR], table[m, BELOW], table[m, ABOVE], table[m, LIMIT]
+        for c in range(LANES):
+            spread = paths[SPREAD, m, c]
+            shift = _LIMIT_SHIFT * limit * np.sqrt(spread)
+            paths[IMPLIED, m, c] = snr - paths[LEVEL, m, c] - shift
+            paths[_IF_LOWER, m, c] = below + spread
+            paths[_IF_HIGHER, m, c] = above + spread * (_ONE + _LIMIT_WIDER * limit)
+
+
+@inlined
+def error_of(paths: np.ndarray, m: int, c: int, power_db: np.float32) -> tuple[f32, f32]:
+    """How far a transmit power is above what reading `m` implies, and the variance on that side."""
+    error, lower, higher = (
+        power_db - paths[IMPLIED, m, c],
+        paths[_IF_LOWER, m, c],
+        paths[_IF_HIGHER, m, c],
+    )
+    return error, lower if error < 0 else higher
+
+
+@inlined
+def weight_of(error: np.float32, variance: np.float32) -> np.float32:
+    """One over the variance that Student's t gives a reading with this error."""
+    return (_TAIL + _ONE) / (_TAIL * variance + error * error)
+
+
+@kernel
+def likeliest_power(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
+    """POWER, by reweighted means; and PRECISION, which is one over its variance."""
+    for again in range(_REWEIGHTINGS + 1):
+        lanes[_TOTAL] = lanes[_WEIGHTED] = 0
+        for m in range(paths.shape[1]):
+            for c in range(LANES):
+                error, variance = error_of(paths, m, c, lanes[POWER, c])
+                if not again:
+                    error, variance = f32(0), paths[_IF_LOWER, m, c] + paths[_IF_HIGHER, m, c]
+                weight = weight_of(error, variance)
+                lanes[_TOTAL, c] += weight
+                lanes[_WEIGHTED, c] += weight * paths[IMPLIED, m, c]
+        for c in range(LANES):
+            lanes[POWER, c] = lanes[_WEIGHTED, c] / lanes[_TOTAL, c]
+    for c in range(LANES):
+        lanes[PRECISION, c] = lanes[_TOTAL, c]
+        lanes[POWER, c] = min(max(lanes[POWER, c], scene.weakest_db), scene.strongest_db)
+
+
+@kernel
+def fit(lanes: np.ndarray, paths: np.ndarray) -> None:
+    """FIT: the readings' log likelihood at POWER, less a constant."""
+    lanes[FIT] = 0
+    for m in range(paths.shape[1]):
+        for c in range(LANES):
+            error, variance = error_of(paths, m, c, lanes[POWER, c])
+            tail = log32(_ONE + error * error / (_TAIL * variance))
+            width = log32(paths[_IF_LOWER, m, c] + paths[_IF_HIGHER, m, c])
+            lanes[FIT, c] -= _HALF * ((_TAIL + _ONE) * tail + width)
