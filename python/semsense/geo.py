@@ -11,6 +11,7 @@ from pydantic import model_validator
 from semsense.files import Table
 
 FARTHEST_M = 1000e3
+_MARGIN_M = 250.0
 
 
 @cache
@@ -82,6 +83,8 @@ def around(
 ) -> tuple[tuple[float, float], tuple[float, float]]:
     """The limits in x and y of an area around some receivers."""
     low, high = np.nanmin(positions_m, 0), np.nanmax(positions_m, 0)
-    margin = max((high - low).max() * share, 250.0)
+    # A few close receivers hear well past their own spread, but a hall's do not hear a campus.
+    span = (high - low).max()
+    margin = max(span * share, min(span / 2, _MARGIN_M)) if span else _MARGIN_M
     (x0, y0), (x1, y1) = (low - margin).tolist(), (high + margin).tolist()
     return (x0, x1), (y0, y1)

@@ -12,7 +12,7 @@ from semsense.fusion.found import FOUND, NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.ledger import Ledger
 from semsense.fusion.readings import TimeSplitter, read
-from semsense.fusion.rules import overrule
+from semsense.fusion.rules import overrule, vouch
 from semsense.fusion.tuning import Tuning
 from semsense.locating.likelihood import Readings
 from semsense.models import Model, MonitorManifest
@@ -50,14 +50,16 @@ class DetectionDecoder:
 
         return [
             self._decode(
-                interval, {r: exact(own) for r, own in reports.items() if isinstance(own, Report)}
+                interval,
+                {r: exact(own) for r, own in reports.items() if isinstance(own, Report)},
+                known.proven_hz,
             )
             if reports
             else NOTHING
             for interval, reports in batch
         ]
 
-    def _decode(self, interval: int, reports: dict[int, Report]) -> Found:
+    def _decode(self, interval: int, reports: dict[int, Report], proven_hz: list[float]) -> Found:
         heard = candidates.hear(self._ledgers, interval, reports)
         crowded = tuple(
             r
@@ -71,6 +73,7 @@ class DetectionDecoder:
         confidence = scipy.special.expit(self._network(views=found.views, wholes=found.wholes)[0])
         overrule(confidence, found, heard)
         table, common_hz = found.table, self.tuning.common_hz
+        vouch(confidence, table, (freq_hz + common_hz for freq_hz in proven_hz))
         wanted = (confidence > DOUBTFUL) & ~bands.on_channels(
             table["freq_hz"] - common_hz, table["width_hz"], self._ignore
         )

@@ -78,17 +78,6 @@ class Interpreter:
             self._learner = Learner(memory.shadowing_db)
             self.known.learn(self._learner.habits)
 
-    def pooled(self, number: int) -> Readings | None:
-        """All that was heard of a track, each [1, receivers], as `known.prior` wants it.
-
-        None if no track that is remembered has this number.
-        """
-        rows = np.flatnonzero(self._tracker.heads["number"] == number)
-        if not number or not len(rows):
-            return None
-        widths_hz = self._tracker.heads["widest_hz"][rows]
-        return self._for_prior(self.known.prior, self._tracker.pooled(rows), widths_hz)
-
     def _result(self, interval: int, reports: dict, found: Found) -> Result:
         step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
         start = EPOCH + timedelta(microseconds=interval * step.numerator // step.denominator)

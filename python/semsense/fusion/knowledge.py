@@ -48,6 +48,7 @@ class Knowledge:
         self.habits = Habits() if stated_db is None else Habits(stated_db)
         self._detects = open_model(site).manifest.detects
         self.recalled_tuning_hz: dict[str, float] = {}
+        self.proven_hz: list[float] = []  # true frequencies whose clips correlate between receivers
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
         self._prior: Prior | None = None
 

@@ -86,7 +86,8 @@ class Namer:
     def __init__(self, site: Site, knowledge: Knowledge) -> None:
         self._site, self._knowledge = site, knowledge
         self._known = sorted(
-            _placed(site, knowledge.origin), key=lambda known: known.station.freq_hz
+            (_Known(*own) for own in placed_stations(site, knowledge.origin)),
+            key=lambda known: known.station.freq_hz,
         )
         self._freqs_hz = [known.station.freq_hz for known in self._known]
         self._reach_hz = max([CHANNEL_HZ, *(k.station.bandwidth_hz or 0 for k in self._known)])
@@ -209,16 +210,22 @@ class Namer:
     def _odds(self, known: _Known, track: Track, snr_db: Levels) -> float:
         """That these levels are from the station's place; even, if it has no single place."""
         site, prior = self._knowledge, self._knowledge.prior
-        levels = np.array([[snr_db.get(name, np.inf) for name in self._site.names]], float)
-        unheard, absent = np.isnan(levels), np.isinf(levels) | ~site.layout.placed
-        if not known.place_m or known.station.range_m or (unheard | absent).all():
+        readings = readings_of(snr_db, track.bandwidth_hz, self._site.names, site)
+        if not known.place_m or known.station.range_m or not readings.plain.any():
             return 0.0
-        levels[unheard], levels[absent] = _UNHEARD_DB, np.nan
-        if not prior.in_band and site.sample_rate:
-            levels += 10 * math.log10(max(track.bandwidth_hz, NARROWEST_HZ) / site.sample_rate)
-        below_db, above_db = np.where(unheard, LIMIT_DB, _ERROR_DB), np.full_like(levels, _ERROR_DB)
-        readings = Readings(levels, below_db, above_db)
         return log_odds_at(known.place_m, prior, site.layout.positions_m, readings)
+
+
+def readings_of(
+    snr_db: Levels, bandwidth_hz: float, names: Sequence[str], known: Knowledge
+) -> Readings:
+    """Each [1, receivers], as `known.prior` wants them."""
+    levels = np.array([[snr_db.get(name, np.inf) for name in names]], float)
+    unheard, absent = np.isnan(levels), np.isinf(levels) | ~known.layout.placed
+    levels[unheard], levels[absent] = _UNHEARD_DB, np.nan
+    if not known.prior.in_band and known.sample_rate:
+        levels += 10 * math.log10(max(bandwidth_hz, NARROWEST_HZ) / known.sample_rate)
+    return Readings(levels, np.where(unheard, LIMIT_DB, _ERROR_DB), np.full_like(levels, _ERROR_DB))
 
 
 def _alike(first: Levels, second: Levels) -> bool:
@@ -244,7 +251,10 @@ def stations_in_band(site: Site) -> list[Station]:
     return [s for s in stations if abs(s.freq_hz - band.center_hz) < band.sample_rate]
 
 
-def _placed(site: Site, origin: Origin | None) -> list[_Known]:
+def placed_stations(
+    site: Site, origin: Origin | None
+) -> list[tuple[Station, tuple[float, float] | None]]:
+    """Those in the band, each with its place in metres if it has one."""
     known, too_far = [], []
     for station in stations_in_band(site):
         label, place_m = f"station '{station.name}'", None
@@ -263,8 +273,8 @@ def _placed(site: Site, origin: Origin | None) -> list[_Known]:
                 too_far.append(error)
                 continue
             place_m = float(x_m), float(y_m)
-        known.append(_Known(station, place_m))
-    if too_far and not any(k.place_m for k in known if k.station not in site.stations):
+        known.append((station, place_m))
+    if too_far and not any(place_m for own, place_m in known if own not in site.stations):
         raise SemsenseError(
             f"{site.licences} has no station within {FARTHEST_M / 1e3:g} km: {too_far[0]}"
         )

@@ -1,5 +1,7 @@
 """Where a plain rule judges a candidate more surely than the set decoder does."""
 
+from collections.abc import Iterable
+
 import numba
 import numpy as np
 
@@ -14,7 +16,7 @@ _PRODUCT = 1.5  # likewise, at least
 _FOLLOWS_DB, _TONES_APART_HZ = 3.0, 300.0
 _SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
 _DRIVEN = 0.3  # an intercept of 33 dB over the noise; no radio's is lower
-_PLAIN = 0.9
+_PLAIN, _PROVEN, _PROVEN_HZ = 0.9, 0.95, 1e3
 _SAME_BAND = 0.45
 
 
@@ -65,6 +67,15 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     # A receiver that finds one signal twice makes a second candidate on top of the first.
     listed = np.flatnonzero(confidence > 0.5)
     _drop_doubles(table[listed], listed, confidence)
+
+
+def vouch(confidence: np.ndarray, table: Records, proven_hz: Iterable[float]) -> None:
+    """The strongest candidate on each of these frequencies is real, whatever it looks like."""
+    for freq_hz in proven_hz:
+        near = np.abs(table["freq_hz"] - freq_hz) <= np.maximum(table["width_hz"] / 4, _PROVEN_HZ)
+        if near.any():
+            c = np.argmax(table["weight"] * near)
+            confidence[c] = max(confidence[c], _PROVEN)
 
 
 def _is_plain(found: Candidates, heard: Heard, receivers: int) -> np.ndarray:

@@ -53,12 +53,14 @@ class Transmissions:
                     ended.append(self._record(self._open.pop(number)))
                 run.silent += result.emitters is not None
             tracks = {track.id: track for track in result.tracks}
+            for number, run in self._open.items():
+                run.track = tracks.get(number, run.track)  # a better place may come after its end
             for emitter in result.emitters or ():
                 if track := tracks.get(emitter.track or 0):
                     if track.id not in self._open:
                         self._open[track.id] = self._begin(result, track)
                     run = self._open[track.id]
-                    run.last, run.silent, run.track = result.interval, 0, track
+                    run.last, run.silent = result.interval, 0
                     for name, snr_db in zip(result.receivers, emitter.snr_db, strict=True):
                         if snr_db is not None:
                             run.snr_db[name].append(snr_db)
