@@ -1,6 +1,5 @@
 """Helpers that several test files share."""
 
-import ctypes.util
 import json
 import socket
 import subprocess
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 import tomlkit
 
+from semsense.bench import stand_ins
 from semsense.simulate.site import reference_site
 from semsense.site import Site
 
@@ -78,17 +78,11 @@ def json_lines(text):
 
 def build_radios(folder):
     """Builds the test driver and the vendor libraries' stand-ins, and gives the environment for them."""
-    sources = ROOT / "hardware/test-radio"
-    compiler = ["g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-pthread"]
     (folder / "modules").mkdir()
-    commands = [[sources / "radio.cpp", "-lSoapySDR", "-o", folder / "modules/libsemtest.so"]]
+    driver = stand_ins.SOURCES / "radio.cpp", "-lSoapySDR", "-o", folder / "modules/libsemtest.so"
+    subprocess.run([*stand_ins.COMPILER, *driver], check=True)
     for vendor in ("rtlsdr", "hackrf"):
-        # Under the name of the real library, which SoapySDR's module asks for.
-        name = ctypes.util.find_library(vendor)
-        assert name, f"the tests need soapysdr-module-{vendor}; run scripts/setup.sh dev"
-        commands.append([sources / f"lib{vendor}.cpp", f"-Wl,-soname,{name}", "-o", folder / name])
-    for command in commands:
-        subprocess.run([*compiler, *command], check=True)
+        stand_ins.build(vendor, folder)
     return {"SOAPY_SDR_PLUGIN_PATH": str(folder / "modules"), "LD_LIBRARY_PATH": str(folder)}
 
 

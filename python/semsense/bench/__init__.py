@@ -1,12 +1,32 @@
 """Benchmarks. Each times the product and its baseline side by side, in one run."""
 
+import os
+import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 # Each is a module here, with a function `measure(scale)`.
-NAMES = ("receiver", "replay", "fusion", "history", "network", "scan", "sensing", "access")
-_ROUNDS = 3
+NAMES = (
+    "rtlsdr",
+    "hackrf",
+    "start",
+    "receiver",
+    "replay",
+    "fusion",
+    "history",
+    "network",
+    "scan",
+    "sensing",
+    "access",
+)
+ROUNDS = 7
+_CORES = 2
+
+T = TypeVar("T")
+Preparation = Callable[[], Callable[[], object]]
 
 
 @dataclass(frozen=True)
@@ -16,19 +36,58 @@ class Measure:
     unit: str
     baseline: str | None = None
     baseline_value: float | None = None
+    # The lowest and the highest of the rounds that each value is the median of.
+    spread: tuple[float, float] | None = None
+    baseline_spread: tuple[float, float] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        work: str,
+        values: Sequence[float],
+        unit: str,
+        baseline: str | None = None,
+        theirs: Sequence[float] = (),
+    ) -> "Measure":
+        """From a value for each round."""
+        return cls(
+            work,
+            float(statistics.median(values)),
+            unit,
+            baseline,
+            float(statistics.median(theirs)) if len(theirs) else None,
+            (min(values), max(values)) if len(values) > 1 else None,
+            (min(theirs), max(theirs)) if len(theirs) > 1 else None,
+        )
 
     @property
     def ratio(self) -> float | None:
         return self.value / self.baseline_value if self.baseline_value else None
 
 
-def cpu_seconds(*preparations: Callable[[], Callable[[], object]]) -> list[float]:
-    """The least CPU time of each job over a few rounds, taken in turn. Preparing one is not timed."""
-    best = [float("inf")] * len(preparations)
-    for _ in range(_ROUNDS):
-        for i, prepare in enumerate(preparations):
-            job = prepare()
-            started = time.process_time()
-            job()
-            best[i] = min(best[i], time.process_time() - started)
-    return best
+def pin() -> None:
+    """Keeps this process, and the threads and processes that it starts later, on the same cores."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-_CORES:])
+
+
+def alternate(*jobs: Callable[[], T], rounds: int = ROUNDS) -> list[list[T]]:
+    """What each job gives in each round. They take turns, so that a busy spell costs them alike."""
+    results = [[job() for job in jobs] for _ in range(rounds)]
+    return [list(own) for own in zip(*results, strict=True)]
+
+
+def cpu_rounds(*preparations: Preparation, rounds: int = ROUNDS) -> list[list[float]]:
+    """The CPU time of each job in each round. Preparing one is not timed."""
+
+    def timed(prepare: Preparation) -> float:
+        job, started = prepare(), time.process_time()
+        job()
+        return time.process_time() - started
+
+    return alternate(*(partial(timed, prepare) for prepare in preparations), rounds=rounds)
+
+
+def cpu_seconds(*preparations: Preparation) -> list[float]:
+    """The medians of three such rounds, for long jobs."""
+    return [statistics.median(own) for own in cpu_rounds(*preparations, rounds=3)]

@@ -1,9 +1,11 @@
 """The command as a process, with its CPU time and memory as Linux counts them."""
 
+import ctypes
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +13,15 @@ SEMSENSE = [sys.executable, "-m", "semsense"]
 
 
 @contextmanager
-def running(*arguments: object) -> Iterator[subprocess.Popen]:
+def running(
+    *arguments: object, program: Sequence[str] = SEMSENSE, env: Mapping[str, str] | None = None
+) -> Iterator[subprocess.Popen]:
+    """`env` is added to this process's environment."""
     process = subprocess.Popen(
-        [*SEMSENSE, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        [*program, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, **(env or {})},
     )
     try:
         yield process
@@ -23,8 +31,10 @@ def running(*arguments: object) -> Iterator[subprocess.Popen]:
 
 
 def cpu_s(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads. /proc counts in ticks of 10 ms, which is too coarse for a light process."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def memory_mb(process: subprocess.Popen, key: str = "VmHWM") -> float:
