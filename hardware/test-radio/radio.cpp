@@ -3,7 +3,7 @@
 // over and over, so that sample n of the file is on the air n / rate seconds after 1970.
 //
 // driver=semtest,file=PATH[,faults=PATH][,drift=PPM][,utc=SECONDS]
-//   faults  a file whose first word is read as it plays: overflow (once), stall, vanish or unstartable
+//   faults  a file whose first word is read as it plays: overflow (once), stall, vanish, unstartable or hang
 //   drift   how fast its sample clock runs
 //   utc     stamp samples with the true time; the argument is how far the host's clock is ahead of that
 
@@ -86,6 +86,7 @@ public:
     SoapySDR::Stream *setupStream(int, const std::string &, const std::vector<size_t> &, const Kwargs &) override {
         if (automatic_) throw std::runtime_error("semtest: automatic gain was left on");
         if (fault(faults_) == "unstartable") throw std::runtime_error("semtest: cannot start");
+        if (fault(faults_) == "hang") wait(3600);
         return reinterpret_cast<SoapySDR::Stream *>(this);
     }
 

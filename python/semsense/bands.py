@@ -1,33 +1,33 @@
 """Comparing signals by their frequencies, widths and on/off patterns."""
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def shared(center: float, width: float, center2: float, width2: float) -> float:
     """How much of two bands is common to both."""
     return max(min((width + width2) / 2 - abs(center - center2), width, width2), 0.0)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def overlap(center: float, width: float, center2: float, width2: float) -> float:
     """Intersection over union."""
     common = shared(center, width, center2, width2)
     return common / (width + width2 - common)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def alike(freq_hz: float, width_hz: float, freq2_hz: float, width2_hz: float) -> float:
     """From 0 to 1."""
     return overlap(freq_hz, width_hz + BLUR_HZ, freq2_hz, width2_hz + BLUR_HZ)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def pair_up(old: Records, new: Records) -> np.ndarray:
     """For each of `new`, the one of `old` that is the same signal a moment earlier, or -1."""
     pairs, taken = np.full(len(new), -1), np.zeros(len(old), np.bool_)
@@ -53,7 +53,7 @@ def on_channels(freq_hz: np.ndarray, width_hz: np.ndarray, channels: np.ndarray)
     return (centred & (width_hz[:, None] < 2 * (high - low) + BLUR_HZ)).any(1)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def slices_on(on: int) -> int:
     count = 0
     for bit in range(SLICES):
@@ -61,7 +61,7 @@ def slices_on(on: int) -> int:
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def in_step(on: int, on2: int) -> float:
     """The share of two on/off patterns that they have in common."""
     return slices_on(on & on2) / slices_on(on | on2)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import tomlkit
-from bs4 import UnicodeDammit
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
 
@@ -57,6 +56,10 @@ T = TypeVar("T", bound=BaseModel)
 
 def decode(data: bytes) -> str:
     """Text as editors and spreadsheets save it: Unicode, or else Windows' Western code page."""
+    if data.isascii():  # which saves a receiver 5 MB
+        return data.decode()
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

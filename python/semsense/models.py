@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -103,23 +104,27 @@ class Model(Generic[M]):
         self.manifest = read_settings(path, schema)
         self.digest = hashlib.sha256(path.read_bytes()).digest()
 
-    def network(self, name: str) -> "Network":
+    def network(self, name: str, **shapes: tuple[int, ...]) -> "Network":
+        """Told the only shapes that its inputs will have, a network does less in each call."""
         path = self.folder / f"{name}.onnx"
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(path.name):
             raise SemsenseError(f"{path} is missing, or does not match the hash in its manifest")
-        return load_network(content)
+        return load_network(content, tuple(shapes.items()))
 
 
 class Network:
     """An ONNX network on one thread: the flowgraph's own threads already fill the cores."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, shapes: Iterable[tuple[str, tuple[int, ...]]] = ()) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        for name, shape in shapes:
+            for axis, size in enumerate(shape):
+                options.add_free_dimension_override_by_name(axis_name(name, axis), size)
         provider, offered = (
             os.environ.get("SEMSENSE_PROVIDER") or _CPU,
             onnxruntime.get_available_providers(),
@@ -135,6 +140,11 @@ class Network:
 
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, {name: inputs[name] for name in self.shapes})
+
+
+def axis_name(input_name: str, axis: int) -> str:
+    """Of an axis whose size may vary, in the networks that training writes."""
+    return f"{input_name}_{axis}"
 
 
 # Receivers in one process share a session, which is safe across threads.

@@ -195,3 +195,15 @@ def test_a_misspelt_driver_is_named(bus):
     site = Site.load(one_dongle(bus, "soapy:driver=rtl_sdr", radio={"gain_db": 20}))
     with pytest.raises(SemsenseError, match=r"'rtl_sdr' is not installed.*profiles for rtlsdr"):
         semsense.run(semsense.site_flowgraph(site, semsense.fusion(site)))
+
+
+@pytest.mark.parametrize(("driver", "zero", "step"), [("rtlsdr", 127.4, 128), ("hackrf", 0, 127)])
+def test_bytes_become_the_floats_that_the_driver_would_give(bus, driver, zero, step):
+    site = Site.model_validate(air.write_air(bus, 1, driver, 2e6))
+    np.full(1000, 0.5 - 0.25j, np.complex64).tofile(bus / "rx1.cf32")
+    flowgraph, sink = gr.top_block(), blocks.vector_sink_c()
+    source, head = semsense.radio_source(site, "rx1"), blocks.head(gr.sizeof_gr_complex, 100)
+    flowgraph.connect(source, head, sink)
+    semsense.run(flowgraph)
+    i, q = (np.rint(np.array([64, -32]) + zero) - zero) / step
+    np.testing.assert_allclose(sink.data(), np.full(100, i + 1j * q), atol=1e-6)

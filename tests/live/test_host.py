@@ -88,13 +88,13 @@ def sdrplay(sample_rate):
         return SimpleNamespace(minimum=lambda: low, maximum=lambda: high)
 
     source, gains, spans = MagicMock(), {}, {"IFGR": span(20, 59), "RFGR": span(0, 3)}
-    source.get_sample_rate_range.return_value = [span(2e6, 10e6)]
-    source.get_frequency_range.return_value = [span(1e3, 2e9)]
-    source.get_sample_rate.return_value, source.get_frequency.return_value = sample_rate, 446e6
-    source.get_bandwidth.return_value, source.list_gains.return_value = 1.536e6, list(spans)
-    source.get_gain_range = lambda _, stage: spans[stage]
-    source.set_gain = lambda _, stage, value: gains.update({stage: value})
-    source.get_gain = lambda _, stage: gains[stage]
+    source.getSampleRateRange.return_value = [span(2e6, 10e6)]
+    source.getFrequencyRange.return_value = [span(1e3, 2e9)]
+    source.getSampleRate.return_value, source.getFrequency.return_value = sample_rate, 446e6
+    source.getBandwidth.return_value, source.listGains.return_value = 1.536e6, list(spans)
+    source.getGainRange = lambda stage: spans[stage]
+    source.setGain = lambda stage, value: gains.update({stage: value})
+    source.getGain = lambda stage: gains[stage]
     return source, gains
 
 

@@ -1,4 +1,4 @@
-"""Live runs through the test radio and GNU Radio's own Soapy block."""
+"""Live runs through the test radio."""
 
 import signal
 import subprocess
@@ -22,7 +22,7 @@ def test_faults_are_outlived_and_never_mix_times(tmp_path):
     settings = air.write_air(tmp_path, 3)
     settings["receiver"][2]["source"] += ",drift=3000"  # a day of a real crystal's drift in an hour
     faults = tmp_path / "rx1.faults"
-    faults.write_text("vanish")
+    faults.write_text("unstartable")
     with Running(Site.model_validate(settings)) as run:
         run.hear(3, heard_by(2))
         for fault in ("overflow", "stall", "vanish"):
@@ -62,7 +62,7 @@ def test_a_stalled_fusion_node_loses_no_report(tmp_path):
 def test_a_receiver_outlives_a_driver_that_hangs(tmp_path, spawn):
     settings = air.write_air(tmp_path, 1) | {"link": {"address": support.free_address()}}
     site, out, faults = write_site(tmp_path, settings), tmp_path / "out", tmp_path / "rx1.faults"
-    faults.write_text("unstartable")
+    faults.write_text("hang")
     spawn(*SEMSENSE, "fuse", site, "--out", out)
     receiver = spawn(*SEMSENSE, "receive", site, "rx1", stderr=subprocess.PIPE, text=True)
     assert any("hangs; starting again" in line for line in receiver.stderr)

@@ -2,11 +2,11 @@
 
 import logging
 import math
+import sys
 import threading
 import time
 from functools import cache
-
-from numba.core import event
+from typing import Any
 
 from semsense.cli import signals
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _QUIET_S, _EVERY_S = 1.0, 10.0
 
 
-class _Progress(event.Listener):
+class _Progress:
     """Hears each pass of the compiler, on whichever thread it runs."""
 
     def __init__(self) -> None:
@@ -23,14 +23,17 @@ class _Progress(event.Listener):
         self._spent_s, self._tell_at_s = 0.0, _QUIET_S
         self._depth = self._functions = 0
 
-    def on_start(self, step: event.Event) -> None:
+    def notify(self, step: Any) -> None:
+        (self._on_start if step.is_start else self._on_end)(step)
+
+    def _on_start(self, step: Any) -> None:
         # Python hands a signal only to the main thread, and blocks compile on their own.
         if signals.interrupted() and threading.current_thread() is not threading.main_thread():
             raise KeyboardInterrupt
         self._advance()
         self._depth += 1
 
-    def on_end(self, step: event.Event) -> None:
+    def _on_end(self, step: Any) -> None:
         self._functions += step.kind == "numba:compile"
         self._advance()
         self._depth -= 1
@@ -59,11 +62,26 @@ _progress = _Progress()
 def announce_compiling(who: str = "") -> None:
     """`who` starts each line."""
     _progress.who = who
-    _listen()
+    if "numba" in sys.modules:
+        _listen()
+    elif _WhenImported not in sys.meta_path:
+        sys.meta_path.insert(0, _WhenImported)
+
+
+class _WhenImported:
+    """Listens once something imports numba, which is too large to import only for this."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object, **__: object) -> None:
+        if name == "numba.core.decorators":
+            _listen()
 
 
 @cache
 def _listen() -> None:
+    from numba.core import event
+
+    event.Listener.register(_Progress)
     for kind in ("numba:compile", "numba:run_pass"):
         event.register(kind, _progress)
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import deque
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ _STUCK_S = 2.0
 
 
 class Chunk(NamedTuple):
-    iq: np.ndarray
-    start_s: float  # UTC
+    iq: np.ndarray  # a row for each sample, as its driver gave it
+    start_s: float | Fraction  # UTC; exact where the radio keeps it
     gap: bool  # whether samples are missing before it
 
 

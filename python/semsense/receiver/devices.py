@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,18 @@ def claim(receiver: Receiver) -> Iterator[str]:
         _owners.pop(key, None)
 
 
-def why_not_opened(receiver: Receiver, error: Exception) -> Exception:
+@contextmanager
+def opened(receiver: Receiver) -> Iterator[Any]:
+    """The receiver's radio, as a `SoapySDR.Device`."""
+    try:
+        device = _loaded().Device(receiver.options)
+    except RuntimeError as error:
+        raise _why_not_opened(receiver, error) from None
+    with closing(device):
+        yield device
+
+
+def _why_not_opened(receiver: Receiver, error: Exception) -> Exception:
     """What to raise in place of a driver's error. Only `Refused` is final."""
     driver = receiver.driver or ""
     profile = profiles().get(driver)

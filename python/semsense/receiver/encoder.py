@@ -1,17 +1,25 @@
 """From an interval's features to the payloads of its report, for a model of either family."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from semsense.models import Model, MonitorManifest
-from semsense.receiver.detector import Detector
+from semsense.receiver.detector import Detector, input_shapes
 from semsense.receiver.features import Framing
 from semsense.receiver.format1 import Format1Detector
 from semsense.receiver.quantizer import Quantizer
 from semsense.receiver.rota import Rota
 from semsense.report.frame import Kind
-from semsense.values import Span
+from semsense.values import Records, Span
+
+
+class Encoded(NamedTuple):
+    """One interval."""
+
+    payloads: list[bytes]
+    detections: Records | None  # all that were found, whether or not they fit the report
 
 
 class DetectionEncoder:
@@ -22,15 +30,17 @@ class DetectionEncoder:
     def __init__(
         self, model: Model[MonitorManifest], span: Span, framing: Framing, rota: Rota
     ) -> None:
-        network, self._rota = model.network("encoder"), rota
-        migrated = model.manifest.decoder == "signals"
+        self._rota = rota
         self._detector = (
-            Format1Detector(network, span) if migrated else Detector(network, span, framing)
+            Format1Detector(model.network("encoder"), span)
+            if model.manifest.decoder == "signals"
+            else Detector(model.network("encoder", **input_shapes(framing)), span, framing)
         )
         self.forget = self._detector.forget
 
-    def payloads(self, features: np.ndarray) -> Iterator[list[bytes]]:
-        return map(self._rota.payloads, self._detector.reports(features))
+    def encode(self, features: np.ndarray) -> Iterator[Encoded]:
+        for report in self._detector.reports(features):
+            yield Encoded(self._rota.payloads(report), report.detections)
 
 
 class LatentEncoder:
@@ -52,6 +62,7 @@ class LatentEncoder:
         """[batch, latents], before the quantizer."""
         return self._network(features=features)[0]
 
-    def payloads(self, features: np.ndarray) -> Iterator[list[bytes]]:
+    def encode(self, features: np.ndarray) -> Iterator[Encoded]:
         packed = self.quantizer.fields.pack(self.quantizer.codes(self.latents(features)))
-        return ([payload] for payload in packed)
+        for payload in packed:
+            yield Encoded([payload], None)

@@ -99,7 +99,8 @@ class FeatureExtractor:
         if not self._spectrum.any():
             return math.nan
         powers = np.abs(self._spectrum) ** 2 if self._kind == "stft" else self._spectrum
-        return float(10 * np.log10(np.quantile(np.atleast_2d(powers).mean(0), 0.25) + 1e-30))
+        means = np.atleast_2d(powers).mean(0)
+        return 10 * math.log10(np.partition(means, len(means) // 4)[len(means) // 4] + 1e-30)
 
     def set_time(self, time_s: Fraction) -> None:
         """The next sample is at `time_s`, after a gap: the interval under way is abandoned."""
@@ -128,5 +129,5 @@ class FeatureExtractor:
             return intervals, levels_db(batch, self.shape[0])
         if self._kind == "stft":
             return intervals, complex_planes(batch)
-        batch[batch.sum((1, 2)) == 0] = np.nan
+        batch[batch.max((1, 2)) == 0] = np.nan
         return intervals, batch

@@ -1,6 +1,5 @@
 """Whether a converter is dead or overdriven, which a spectrum does not show."""
 
-import numba
 import numpy as np
 
 CLIPPED_SHARE = 0.004
@@ -11,35 +10,24 @@ _RAIL = 0.98, 1.01  # full scale; a recording that goes beyond it has no such li
 class Meter:
     def __init__(self, samples: int) -> None:
         self._stride = max(samples // _LOOKS, 1) | 1
-        # Samples so far, the first I and Q, whether any differs, and looks: all, at the rail, beyond.
-        self._state = np.zeros(7)
+        self._samples, self._first, self._varies = 0, 0j, False
+        self._looks: list[np.ndarray] = []
 
     def add(self, iq: np.ndarray) -> None:
-        _look(iq, self._stride, self._state)
+        if not self._varies:
+            self._first = self._first if self._samples else iq[0]
+            # A dead converter repeats one value, which need not be zero.
+            self._varies = bool(iq[-1] != self._first or (iq != self._first).any())
+        self._looks.append(iq[-self._samples % self._stride :: self._stride].copy())
+        self._samples += len(iq)
 
     def take(self) -> tuple[bool, float]:
         """Since the last call: whether the samples varied, and what share of them clipped."""
-        varies, looks, railed, beyond = self._state[3:].tolist()
-        self._state.fill(0)
-        return bool(varies), 0.0 if beyond else railed / max(looks, 1)
-
-
-@numba.njit(cache=True, nogil=True)
-def _look(iq: np.ndarray, stride: int, state: np.ndarray) -> None:
-    if not state[0]:
-        state[1], state[2] = iq[0].real, iq[0].imag
-    # A dead converter repeats one value, which need not be zero.
-    for sample in iq:
-        if state[3] or sample != complex(state[1], state[2]):
-            state[3] = 1
-            break
-    looks = railed = beyond = 0
-    for sample in iq[-int(state[0]) % stride :: stride]:
-        size = max(abs(sample.real), abs(sample.imag))
-        looks, railed, beyond = looks + 1, railed + (size >= _RAIL[0]), beyond + (size > _RAIL[1])
-    state[0], state[4], state[5], state[6] = (
-        state[0] + len(iq),
-        state[4] + looks,
-        state[5] + railed,
-        state[6] + beyond,
-    )
+        varies, looks = self._varies, self._looks
+        self._samples, self._varies, self._looks = 0, False, []
+        if not looks:
+            return varies, 0.0
+        sizes = np.abs(np.concatenate(looks).view(np.float32))
+        if not _RAIL[0] <= sizes.max(initial=0) <= _RAIL[1]:
+            return varies, 0.0
+        return varies, float((np.maximum(sizes[::2], sizes[1::2]) >= _RAIL[0]).mean())

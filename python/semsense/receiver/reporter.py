@@ -1,6 +1,7 @@
 """From features to the frames of each interval's report."""
 
 import logging
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from semsense.receiver.rota import Rota
 from semsense.report import frame
 from semsense.sensing.clock import IntervalClock
 from semsense.site import Site
-from semsense.values import Span
+from semsense.values import Records, Span
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +41,12 @@ class Reporter:
                 )
             return LatentEncoder(model)
 
-        # Loading the kernels now keeps a live receiver's first reports from being late.
-        noise = np.random.default_rng(0).gamma(16, size=(1, *self.shape)).astype(np.float32)
-        list(encoder().payloads(noise))
+        if site.live:  # a network's first call is slow, which would make the first report late
+            ripple = 1 + np.arange(math.prod(self.shape), dtype=np.float32) % 7 / 10
+            list(encoder().encode(ripple.reshape(1, *self.shape)))
         self._encoder = encoder()
+        # The detections of each interval that `frames` last reported, whether or not they fitted.
+        self.heard: dict[int, Records] = {}
         self._head = self._encoder.kind, site.number(name), frame.model_tag(model.digest)
         self._warned = False
 
@@ -55,6 +58,7 @@ class Reporter:
         self, intervals: Sequence[int], features: np.ndarray, clipped: Collection[int] = ()
     ) -> list[tuple[int, bytes]]:
         """Each with its interval. One whose features are NaN gets an empty frame: unknown is not silence."""
+        self.heard = {}
         if not intervals:
             return []
         usable = np.isfinite(features.reshape(len(features), -1).sum(1))
@@ -66,16 +70,17 @@ class Reporter:
                 intervals[int(usable.argmin())],
             )
             self._warned = True
-        payloads = (
-            self._encoder.payloads(features if usable.all() else features[usable])
-            if usable.any()
-            else iter(())
-        )
-        return [
-            (
-                interval,
-                (ok and frame.encode(*self._head, interval, payload, interval in clipped)) or b"",
-            )
-            for interval, ok in zip(intervals, usable.tolist(), strict=True)
-            for payload in (next(payloads) if ok else [b""])
-        ]
+        encoded = self._encoder.encode(features if usable.all() else features[usable])
+        frames = []
+        for interval, ok in zip(intervals, usable.tolist(), strict=True):
+            if not ok:
+                frames.append((interval, b""))
+                continue
+            payloads, detections = next(encoded)
+            frames += [
+                (interval, frame.encode(*self._head, interval, payload, interval in clipped))
+                for payload in payloads
+            ]
+            if detections is not None:
+                self.heard[interval] = detections
+        return frames

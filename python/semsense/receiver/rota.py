@@ -10,6 +10,7 @@ import numpy as np
 
 from semsense import bands
 from semsense.report import detections as payload
+from semsense.site.link import MOST_BYTES
 from semsense.values import ALWAYS, DETECTION, Report
 
 _CHANGED_DB = 5.0
@@ -22,6 +23,8 @@ class Rota:
         self._budget, self._watch, self._ignore = budget_bytes, watch, ignore
         self._told = np.empty(0, DETECTION)  # what the fusion node holds; NaN dB if never sent
         self._waited = np.empty(0)
+        if budget_bytes < MOST_BYTES:  # loads the kernel now, so that no report is late for it
+            bands.pair_up(self._told, self._told)
 
     def payloads(self, report: Report) -> list[bytes]:
         found = report.detections

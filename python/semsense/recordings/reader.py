@@ -6,9 +6,9 @@ import logging
 import os
 from typing import IO
 
-import numba
 import numpy as np
 
+from semsense.dsp.numbers import to_floats
 from semsense.errors import SemsenseError
 from semsense.recordings.recording import Recording, component
 
@@ -137,25 +137,15 @@ class Reader:
                 return
         half = 2.0 ** ((self.recording.bits or 8 * width) - 1)
         zero = half - 0.5 if self._kind == "u" else 0.0
-        real = np.float32 if width < 4 else np.float64  # the narrowest that is exact
-        numbers = numbers.astype(numbers.dtype.newbyteorder("="), copy=False)
-        _scale(numbers, real(zero), real(1 / half), values)
+        to_floats(numbers, zero, 1 / half, values)
 
 
-@numba.njit(cache=True, nogil=True)
-def _scale(numbers: np.ndarray, zero: np.floating, factor: np.floating, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = (numbers[i] - zero) * factor
-
-
-@numba.njit(cache=True, nogil=True)
 def _clean(values: np.ndarray) -> int:
-    largest = np.float32(_LARGEST_VALUE)
-    good = True
-    for i in range(len(values)):
-        good &= abs(values[i]) <= largest
-    if good:
-        return 0
-    bad = ~(np.abs(values) <= largest)
+    """Zeroes the bad values, and counts them."""
+    # One pass clears nearly every piece: NaN fails the comparison too.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if values @ values <= _LARGEST_VALUE**2:
+            return 0
+    bad = ~(np.abs(values) <= np.float32(_LARGEST_VALUE))
     values[bad] = 0
-    return bad.sum()
+    return int(bad.sum())

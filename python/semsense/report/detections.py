@@ -5,11 +5,12 @@ A report that does not fit one frame goes in several, each of which can be read 
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, BadFrame
 from semsense.site.link import MOST_BYTES
 from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Records, Report, Span
@@ -69,26 +70,38 @@ def pack(report: Report, budget_bytes: int = MOST_BYTES) -> list[bytes]:
     """A payload for each frame, with as many of the detections as fit, from the first."""
     center_khz, span_khz = _rounded(report.span)
     ends, payloads = cuts(report.span, report.detections, budget_bytes), []
-    for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        values = (
-            number,
-            end == ends[-1],
-            min(report.heard, 1023),
-            min(round(report.rise_db), 31),
-            center_khz,
-            span_khz,
-        )
-        head = np.array([values, list(_HEAD.values())]).T
-        payloads.append(
-            _pack(
-                head,
-                report.detections[first:end],
-                center_khz * 1e3,
-                span_khz * 1e3,
-                _center_bits(span_khz),
-            ).tobytes()
-        )
+    codes = _codes(report.detections[: ends[-1]], center_khz * 1e3, span_khz)
+    for number, (first, end) in enumerate(pairwise([0, *ends])):
+        head = number, end == ends[-1], report.heard, round(report.rise_db), center_khz, span_khz
+        bits, length = 0, _HEAD_BITS
+        for value, size in zip(head, _HEAD.values(), strict=True):
+            bits = bits << size | min(max(int(value), 0), (1 << size) - 1)
+        for code, size in codes[first:end]:
+            bits, length = bits << size | code, length + size
+        payloads.append((bits << -length % 8).to_bytes((length + 7) // 8, "big"))
     return payloads
+
+
+def _codes(found: Records, center_hz: float, span_khz: int) -> list[tuple[int, int]]:
+    """The bits of each detection as one number, and how many they are."""
+    center_bits, span_hz = _center_bits(span_khz), span_khz * 1e3
+    power_db, rest_db, keyed = found["power_db"], found["rest_db"], found["on"] != ALWAYS
+    narrowness = np.log(found["width_hz"] / span_hz) / math.log(_NARROWEST)
+    fields = (
+        (((found["freq_hz"] - center_hz) / span_hz + 0.5) * (1 << center_bits), center_bits),
+        ((1 - narrowness) * ((1 << _WIDTH_BITS) - 1), _WIDTH_BITS),
+        (np.fmax((power_db - _LEAST_DB) / _STEP_DB, power_db > -np.inf), _POWER_BITS),
+        (_CONFIDENCE_EDGES.searchsorted(found["confidence"]), _SURE_BITS),
+        (keyed, 1),
+        # Only a keyed signal has the last two.
+        (found["on"], SLICES),
+        (np.where(rest_db > -np.inf, np.maximum(rest_db / -_REST_STEP_DB, 1), 0), _REST_BITS),
+    )
+    values, sizes = map(np.array, zip(*fields, strict=True))
+    rounded = np.fmin(np.fmax(values.T.round(), 0), (1 << sizes) - 1).astype(np.int64)
+    codes = rounded @ (1 << sizes.sum() - sizes.cumsum())
+    unused = ~keyed * (SLICES + _REST_BITS)
+    return list(zip((codes >> unused).tolist(), (sizes.sum() - unused).tolist(), strict=True))
 
 
 def unpack(payload: bytes, clipped: bool = False) -> Part:
@@ -122,15 +135,7 @@ def join(parts: list[Report]) -> Report:
     return replace(parts[0], detections=detections, size=sum(part.size for part in parts))
 
 
-@numba.njit(cache=True, nogil=True)
-def _put(out: np.ndarray, at: int, value: float, size: int) -> int:
-    code = min(max(round(value), 0), (1 << size) - 1)
-    for bit in range(at, at + size):
-        out[bit >> 3] |= (code >> (at + size - 1 - bit) & 1) << (7 - bit % 8)
-    return at + size
-
-
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _get(data: np.ndarray, at: int, size: int) -> tuple[int, int]:
     """Bits past the end read as zeros."""
     code = 0
@@ -139,39 +144,7 @@ def _get(data: np.ndarray, at: int, size: int) -> tuple[int, int]:
     return code, at + size
 
 
-@numba.njit(cache=True, nogil=True)
-def _pack(
-    head: np.ndarray, detections: Records, center_hz: float, span_hz: float, center_bits: int
-) -> np.ndarray:
-    out, at = np.zeros(LONGEST_BYTES, np.uint8), 0
-    for value, size in head:
-        at = _put(out, at, value, size)
-    for d in detections:
-        at = _put(
-            out, at, ((d.freq_hz - center_hz) / span_hz + 0.5) * (1 << center_bits), center_bits
-        )
-        octaves = math.log2(d.width_hz / span_hz / _NARROWEST)
-        at = _put(out, at, octaves / -math.log2(_NARROWEST) * ((1 << _WIDTH_BITS) - 1), _WIDTH_BITS)
-        at = _put(
-            out,
-            at,
-            max((d.power_db - _LEAST_DB) / _STEP_DB, 1) if d.power_db > -np.inf else 0,
-            _POWER_BITS,
-        )
-        at = _put(out, at, np.searchsorted(_CONFIDENCE_EDGES, d.confidence), _SURE_BITS)
-        at = _put(out, at, d.on != ALWAYS, 1)
-        if d.on != ALWAYS:
-            at = _put(out, at, d.on, SLICES)
-            at = _put(
-                out,
-                at,
-                max(-d.rest_db / _REST_STEP_DB, 1) if d.rest_db > -np.inf else 0,
-                _REST_BITS,
-            )
-    return out[: (at + 7) // 8]
-
-
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _unpack(data: np.ndarray, out: Records, low_hz: float, span_hz: float, center_bits: int) -> int:
     at, count = _HEAD_BITS, 0
     while 8 * len(data) - at > center_bits + _WIDTH_BITS + _POWER_BITS + _SURE_BITS:

@@ -1,12 +1,13 @@
 """Short-time Fourier transforms of a stream that arrives in pieces of any size."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
-import numba
 import numpy as np
-import pyfftw
 
-_BLOCK_SAMPLES = 1 << 15  # frames are transformed in blocks that stay in the cache
+from semsense.dsp.fft import PowerFft
+from semsense.dsp.simd import aligned
+
 Window = Callable[[int], np.ndarray]
 
 
@@ -22,57 +23,40 @@ class Stft:
     def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
         self.size, self.hop = size, hop
         periodic = window(size + 1)[:-1]
-        # Doubled for I and Q. White noise of unit power gives unit power in each bin.
-        self._window = np.repeat(periodic / np.linalg.norm(periodic), 2).astype(np.float32)
-        shape = (max(1, _BLOCK_SAMPLES // size), size)
-        self._frames = pyfftw.zeros_aligned(shape, np.complex64)
-        self._bins = pyfftw.zeros_aligned(shape, np.complex64)
-        # A measured plan can differ from run to run, and the last bits of the result with it.
-        self._fft = pyfftw.FFTW(self._frames, self._bins, flags=["FFTW_ESTIMATE"])
+        # White noise of unit power gives unit power in each bin.
+        self.window = periodic / np.linalg.norm(periodic)
+        self._fft = PowerFft(self.window)
         self.reset()
 
     def reset(self) -> None:
         """Start anew: no frame will span this point."""
         self._tail = np.empty(0, np.complex64)
 
-    def blocks(self, iq: np.ndarray) -> Iterator[np.ndarray]:
-        """The frames that `iq` completes, as [frames, size] views that the next block reuses.
-
-        Bins are in FFT order, with 0 Hz first.
-        """
+    def runs(self, iq: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """The frames that `iq` completes, in runs: the samples of each, and how many frames it has."""
         tail, size, hop = self._tail, self.size, self.hop
         count = max(0, (len(tail) + len(iq) - size) // hop + 1)
-        # Only the frames that start in the tail need a joined copy.
-        seam = np.concatenate([tail, iq[:size]]) if len(tail) else tail
         self._tail = np.concatenate([tail[count * hop :], iq[max(count * hop - len(tail), 0) :]])
-        values, frames = iq.view(np.float32), self._frames.view(np.float32)
-        for first in range(0, count, len(frames)):
-            used = min(len(frames), count - first)
-            _window(
-                seam.view(np.float32),
-                2 * len(tail),
-                values,
-                self._window,
-                2 * hop,
-                first,
-                frames[:used],
-            )
-            self._fft.execute()
-            yield self._bins[:used]
+        # Only the frames that start in the tail need a joined copy.
+        if joined := min(-(-len(tail) // hop), count):
+            yield np.concatenate([tail, iq[: (joined - 1) * hop + size - len(tail)]]), joined
+        if count > joined:
+            yield iq[joined * hop - len(tail) :], count - joined
+
+    def add(self, run: np.ndarray, frames: int, sums: np.ndarray) -> None:
+        """Adds the powers of a run's first `frames` to `sums`, lowest frequency first."""
+        self._fft.add(run, self.hop, frames, sums)
 
     def powers(self, iq: np.ndarray) -> np.ndarray:
         """[frames, size] float32 powers of `iq` alone, lowest frequency first."""
-        self.reset()
-        out = np.empty((max(0, (len(iq) - self.size) // self.hop + 1), self.size), np.float32)
-        done = 0
-        for block in self.blocks(iq):
-            _squares(block.view(np.float32), out[done:])
-            done += len(block)
+        out = np.zeros((max(0, (len(iq) - self.size) // self.hop + 1), self.size), np.float32)
+        if len(out):
+            self.add(iq, len(out), out)
         return out
 
     def independent(self, frames: int, bins: np.ndarray) -> np.ndarray:
         """How many independent values a sum of noise over `frames` and adjacent `bins` is worth."""
-        window = self._window[::2].astype(float)
+        window = self.window
         apart = np.arange(-8, 9)
         variance = np.zeros(np.shape(bins))
         for lag in range(min(frames, -(-self.size // self.hop))):
@@ -89,17 +73,16 @@ class MeanSpectrum:
     def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
         self._stft = Stft(size, hop, window)
         self.independent = self._stft.independent
-        self._sums = np.zeros(2 * size, np.float32)
-        self._count = 0
+        self._sums, self._count = aligned(size), 0
 
     def add(self, iq: np.ndarray) -> None:
-        for block in self._stft.blocks(iq):
-            _add_squares(block.view(np.float32), self._sums)
-            self._count += len(block)
+        for run, frames in self._stft.runs(iq):
+            self._stft.add(run, frames, self._sums)
+            self._count += frames
 
     def take(self) -> np.ndarray:
         """[size] float32, lowest frequency first."""
-        mean = _fold(self._sums, self._count)
+        mean = self._sums / np.float32(self._count)
         self.reset()
         return mean
 
@@ -114,19 +97,22 @@ class SlicedSpectrum:
 
     def __init__(self, size: int, hop: int, slices: int, samples: int, window: Window) -> None:
         self._stft = Stft(size, hop, window)
-        self._frames = (samples - size) // hop + 1
-        self._counts = np.diff(-(-np.arange(slices + 1) * self._frames // slices))
-        self._sums = np.zeros((slices, 2 * size), np.float32)
-        self._count = 0
+        edges = -(-np.arange(slices + 1) * ((samples - size) // hop + 1) // slices)  # in frames
+        self._shares = (1 / np.diff(edges)[:, None]).astype(np.float32)
+        self._sums, self._count = aligned(slices * size).reshape(slices, size), 0
+        self._slices = list(zip(pairwise(edges.tolist()), self._sums, strict=True))
 
     def add(self, iq: np.ndarray) -> None:
-        for block in self._stft.blocks(iq):
-            _add_slices(block.view(np.float32), self._count, self._frames, self._sums)
-            self._count += len(block)
+        for run, frames in self._stft.runs(iq):
+            for (first, end), sums in self._slices:
+                first, end = max(first - self._count, 0), min(end - self._count, frames)
+                if first < end:
+                    self._stft.add(run[first * self._stft.hop :], end - first, sums)
+            self._count += frames
 
     def take(self) -> np.ndarray:
         """[slices, size] float32, lowest frequency first."""
-        means = _fold_slices(self._sums, self._counts)
+        means = self._sums * self._shares
         self.reset()
         return means
 
@@ -141,78 +127,22 @@ class ComplexFrames:
 
     def __init__(self, size: int, hop: int) -> None:
         self._stft = Stft(size, hop)
-        self._blocks: list[np.ndarray] = []
+        self._window = self._stft.window.astype(np.float32)
+        self._frames: list[np.ndarray] = []
 
     def add(self, iq: np.ndarray) -> None:
-        self._blocks += [np.fft.fftshift(block, axes=1) for block in self._stft.blocks(iq)]
+        for run, frames in self._stft.runs(iq):
+            every = np.lib.stride_tricks.sliding_window_view(run, self._stft.size)
+            self._frames.append(every[:: self._stft.hop][:frames] * self._window)
 
     def take(self) -> np.ndarray:
         """[frames, size] complex64, lowest frequency first."""
-        frames = np.concatenate(self._blocks)
+        import scipy.fft
+
+        frames = np.concatenate(self._frames)
         self.reset()
-        return frames
+        return np.fft.fftshift(scipy.fft.fft(frames, overwrite_x=True), axes=1)
 
     def reset(self) -> None:
         self._stft.reset()
-        self._blocks = []
-
-
-@numba.njit(cache=True, nogil=True)
-def _window(
-    seam: np.ndarray,
-    held: int,
-    values: np.ndarray,
-    window: np.ndarray,
-    hop: int,
-    first: int,
-    out: np.ndarray,
-) -> None:
-    """`values` follow the first `held` of `seam`."""
-    for frame in range(len(out)):
-        start, target = (first + frame) * hop, out[frame]
-        source = seam[start:] if start < held else values[start - held :]
-        for i in range(len(window)):
-            target[i] = source[i] * window[i]
-
-
-@numba.njit(cache=True, nogil=True)
-def _add_squares(frames: np.ndarray, sums: np.ndarray) -> None:
-    for frame in range(len(frames)):
-        row = frames[frame]
-        for i in range(len(sums)):
-            sums[i] += row[i] * row[i]
-
-
-@numba.njit(cache=True, nogil=True)
-def _add_slices(frames: np.ndarray, first: int, total: int, sums: np.ndarray) -> None:
-    for frame in range(min(len(frames), total - first)):
-        _add_squares(frames[frame : frame + 1], sums[(first + frame) * len(sums) // total])
-
-
-@numba.njit(cache=True, nogil=True)
-def _squares(frames: np.ndarray, out: np.ndarray) -> None:
-    half = out.shape[1] // 2
-    for frame in range(len(frames)):
-        for side in range(2):
-            source, target = frames[frame, 2 * half * side :], out[frame, half * (1 - side) :]
-            for i in range(half):
-                target[i] = source[2 * i] * source[2 * i] + source[2 * i + 1] * source[2 * i + 1]
-
-
-@numba.njit(cache=True, nogil=True)
-def _fold(sums: np.ndarray, count: int) -> np.ndarray:
-    size = len(sums) // 2
-    mean = np.empty(size, np.float32)
-    for side in range(2):
-        source, target = sums[size * side :], mean[size // 2 * (1 - side) :]
-        for i in range(size // 2):
-            target[i] = (source[2 * i] + source[2 * i + 1]) / count
-    return mean
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _fold_slices(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    means = np.empty((len(sums), sums.shape[1] // 2), np.float32)
-    for row in range(len(sums)):
-        means[row] = _fold(sums[row], counts[row])
-    return means
+        self._frames = []

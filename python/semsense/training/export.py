@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from semsense.errors import SemsenseError
-from semsense.models import MANIFEST, Manifest, Model, Network
+from semsense.models import MANIFEST, Manifest, Model, Network, axis_name
 
 
 def write_network(
@@ -40,6 +40,10 @@ def write_network(
     assert program is not None
     # The exporter records stack traces, with the paths of the machine that trained.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
+    for value in program.model.graph.inputs:
+        for axis, size in enumerate(value.shape or ()):
+            if value.shape and not isinstance(size, int):
+                value.shape[axis] = axis_name(value.name or "", axis)
     program.save(path, external_data=False)
     _check(path, network, {name: example for name, (example, _) in inputs.items()})
 

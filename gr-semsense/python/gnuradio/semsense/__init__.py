@@ -1,26 +1,13 @@
 """GNU Radio blocks that count and locate emitters. See docs/blocks.md."""
 
-from gnuradio.semsense._block import run
-from gnuradio.semsense.amc import amc
-from gnuradio.semsense.channel_map import channel_map
-from gnuradio.semsense.emitter_map import emitter_map
-from gnuradio.semsense.encoder import encoder
-from gnuradio.semsense.fusion import fusion
-from gnuradio.semsense.link import link
-from gnuradio.semsense.network_simulator import network_simulator
-from gnuradio.semsense.occupancy import occupancy
-from gnuradio.semsense.publisher import publisher
-from gnuradio.semsense.radio_source import radio_source
-from gnuradio.semsense.receiver import receiver
-from gnuradio.semsense.replay_source import replay_source
-from gnuradio.semsense.site import site
-from gnuradio.semsense.site_flowgraph import site_flowgraph
-from gnuradio.semsense.site_source import site_source
-from gnuradio.semsense.spectrum_access import spectrum_access
-from gnuradio.semsense.stft import stft
-from gnuradio.semsense.subscriber import subscriber
-from gnuradio.semsense.synthetic_source import synthetic_source
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
 
+from gnuradio.semsense._block import run
+
+# Each block is in the module of its name.
 __all__ = [
     "amc",
     "channel_map",
@@ -43,3 +30,24 @@ __all__ = [
     "subscriber",
     "synthetic_source",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports a block when it is first used, so that a receiver does not load the fusion node."""
+    if name not in __all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing a block's module would give the block's name to the module.
+        hides = name in __all__ and isinstance(value, ModuleType)
+        super().__setattr__(name, getattr(value, name) if hides else value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -147,6 +147,25 @@ def _interruptible() -> Iterator[None]:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds back the signals that end a run, until the end of the `with`."""
+    main = threading.current_thread() is threading.main_thread()
+    came: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: came.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if main and callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if came:
+            signal.raise_signal(came[0])
+
+
 def halt(reason: str) -> None:
     """End every block of this process. A block that ends takes those wired to it along."""
     for block in built():
@@ -188,13 +207,17 @@ def run(flowgraph: gr.top_block, tick: Callable[[], None] = lambda: None) -> Non
     def stop() -> None:
         halt("interrupted")
         flowgraph.stop()
-        ended.wait()
+        if waiter.ident:
+            ended.wait()
 
+    waiter = threading.Thread(target=wait, daemon=True)
     _collectors += 1
     try:
-        flowgraph.start()
-        threading.Thread(target=wait, daemon=True).start()
         try:
+            # A flowgraph that has started and is not waited for would crash the process at its exit.
+            with _uninterrupted():
+                flowgraph.start()
+                waiter.start()
             while not ended.wait(0.1):
                 tick()
                 if _failure:

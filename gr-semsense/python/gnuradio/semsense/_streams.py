@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pmt
 
+from semsense.receiver.tap import UTC_WITHIN_S
 from semsense.receiver.timing import Aligner, ArrivalClock
 from semsense.report.frame import LONGEST_BYTES
 from semsense.site.band import band_mismatch
@@ -22,7 +23,6 @@ from semsense.site.band import band_mismatch
 log = logging.getLogger("semsense.blocks")
 IQ = np.complex64
 IQ_BATCH = 1 << 18
-UTC_WITHIN_S = 60  # a live radio's time that is further from the host's is not UTC
 TIME, RATE, FREQ = map(pmt.intern, ("rx_time", "rx_rate", "rx_freq"))
 INTERVAL, CLIPPED = map(pmt.intern, ("interval", "clipped"))
 
@@ -100,7 +100,10 @@ class Timing:
         live: bool,
         *clocks: Callable[[Fraction], None],
         name: str = "",
+        keep: Callable[[np.ndarray], None] | None = None,
     ) -> None:
+        """`keep` is given each piece once the clocks are set, with no sample repeated or left out."""
+        self._keep = keep
         self._whose = f"the stream of receiver '{name}'" if name else "the stream"
         self._rate, self._live, self._started = sample_rate, live, False
         self._aligner, self._arrivals = Aligner(sample_rate, interval_s), ArrivalClock(sample_rate)
@@ -126,7 +129,11 @@ class Timing:
             self._started = True
             if "rx_freq" in tags:
                 self._tune(pmt.to_double(tags["rx_freq"]))
-            for index, part in self._aligner.pieces(np.zeros_like(piece) if self._away else piece):
+            if self._away:
+                piece = np.zeros_like(piece)
+            if self._keep:
+                self._keep(piece)
+            for index, part in self._aligner.pieces(piece):
                 yield first + index, part
             first += len(piece)
 

@@ -10,9 +10,10 @@ import numpy as np
 import pmt
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import vitals_of
-from gnuradio.semsense._streams import FREQ, IQ, RATE, TIME, iq_batch, time_value
+from gnuradio.semsense._streams import FREQ, IQ, IQ_BATCH, RATE, TIME, time_value
 from gnuradio.semsense._tuner import Tuner
 
+from semsense.receiver.stream import to_iq
 from semsense.site import Site
 from semsense.site.receiver import Radio
 
@@ -31,7 +32,7 @@ _LOSSES = {
 
 
 class radio_source(Block):
-    """The radio that the site file names for this receiver, through GNU Radio's Soapy source.
+    """The radio that the site file names for this receiver.
 
     After a gap it tags `rx_time`, `rx_rate` and `rx_freq`. `rx_time` alone corrects for drift.
     """
@@ -46,7 +47,9 @@ class radio_source(Block):
         self._tagged = 0.0, 0  # a time, and its sample
         self._told = dict.fromkeys(_LOSSES, (-math.inf, 0))  # when each was logged, and its count
         self.played = 0
-        super().__init__(outputs=[IQ], batch=iq_batch(self.tuner.sample_rate, live=True))
+        # With room for a whole buffer of the driver's, which is rounded up, one call passes it on.
+        buffer = round(1.5 * self.tuner.buffer_s * self.tuner.sample_rate)
+        super().__init__(outputs=[IQ], batch=min(buffer, IQ_BATCH))
 
     def set_gain_db(self, gain_db: float | None) -> None:
         """None is the site file's. The intervals around the change give no report."""
@@ -56,27 +59,26 @@ class radio_source(Block):
         self.tuner.start()
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
-        if self.tuner.failure:
-            raise self.tuner.failure
+        self.tuner.check()
         if not len(self._left):
             self._tell_losses()
-            chunk = self.tuner.backlog.take(0.05)
+            chunk = self.tuner.backlog.take(0.1)
             if chunk is None:
                 return 0
             self._left = chunk.iq
             self._tag(chunk.start_s, chunk.gap)
         count = min(len(self._left), len(outputs[0]))
-        outputs[0][:count], self._left = self._left[:count], self._left[count:]
-        self.played += count
+        to_iq(self._left[:count], self.tuner.driver, outputs[0][:count])
+        self._left, self.played = self._left[count:], self.played + count
         return count
 
     def finish(self) -> None:
         self.tuner.stop()
 
-    def _tag(self, start_s: float, gap: bool) -> None:
+    def _tag(self, start_s: float | Fraction, gap: bool) -> None:
         at, rate = self.nitems_written(0), self.tuner.sample_rate
         if gap or abs(self._tagged[0] + (at - self._tagged[1]) / rate - start_s) > _RETAG_S:
-            self._tagged = start_s, at
+            self._tagged = float(start_s), at
             self.add_item_tag(0, at, TIME, time_value(Fraction(start_s)))
         if gap:
             self.add_item_tag(0, at, RATE, pmt.from_double(rate))

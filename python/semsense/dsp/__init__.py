@@ -1,12 +1,13 @@
 """Small signal operations that several stages share."""
 
-import numba
 import numpy as np
+
+from semsense.dsp.jit import kernel
 
 _RUN = 128  # samples that share a table of phases, so that the loop over them is vectorized
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def power(x: np.ndarray) -> np.ndarray:
     return x.real * x.real + x.imag * x.imag
 
@@ -18,7 +19,7 @@ def unit_power(x: np.ndarray) -> np.ndarray:
     return (x.view(np.float32) * np.float32(scale)).view(np.complex64)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def angle(x: np.ndarray) -> np.ndarray:
     """`np.angle` as float32, to 0.002 radians and many times faster."""
     out = np.empty(len(x), np.float32)
@@ -42,7 +43,7 @@ def noise(rng: np.random.Generator, samples: int) -> np.ndarray:
     return (rng.standard_normal(2 * samples, np.float32) * np.float32(0.5**0.5)).view(np.complex64)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def shift(x: np.ndarray, cycles: float) -> np.ndarray:
     """`x` moved up in frequency by `cycles` a sample, as complex64."""
     out = np.empty(len(x), np.complex64)

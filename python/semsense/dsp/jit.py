@@ -1,0 +1,39 @@
+"""numba, imported only when a kernel is first used.
+
+With its first kernel it takes 45 MB and a second, which a receiver need not spend.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable)
+
+
+class _Kernel:
+    def __init__(self, function: Callable, options: dict[str, Any]) -> None:
+        self.py_func, self.targetoptions = function, options  # numba inlines a kernel by these
+        update_wrapper(self, function)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        import numba
+
+        return numba.njit(cache=True, nogil=True, **self.targetoptions)(self.py_func)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another kernel call this one."""
+        return self._compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled(*arguments)
+
+
+def kernel(**options: Any) -> Callable[[F], F]:
+    """As `numba.njit(cache=True, nogil=True, **options)`."""
+
+    def decorate(function: F) -> F:
+        return cast(F, _Kernel(function, options))
+
+    return decorate
