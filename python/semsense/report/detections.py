@@ -131,7 +131,7 @@ def unpack(payload: bytes, clipped: bool = False) -> Part:
 def join(parts: list[Report]) -> Report:
     if len(parts) == 1:
         return parts[0]
-    detections = np.concatenate([part.detections for part in parts])
+    detections = np.concatenate([part.detections.view(np.uint8) for part in parts]).view(DETECTION)
     return replace(parts[0], detections=detections, size=sum(part.size for part in parts))
 
 

@@ -5,6 +5,7 @@ lost, one in `stop` aborts the process, and a block with no Python reference cra
 """
 
 import atexit
+import ctypes
 import os
 import signal
 import sys
@@ -39,7 +40,7 @@ class Block(gr.basic_block):
         """Buffers on both sides hold at least twice `batch` items, since each call into Python costs."""
         super().__init__(f"semsense.{type(self).__name__}", inputs, outputs)
         self.halted = ""  # why the run was cut short
-        self._batch = batch
+        self._batch, self._held = batch, (0, 0)
         self.set_tag_propagation_policy(gr.TPP_DONT)
         self.set_output_multiple(batch)
         if not len(inputs):
@@ -90,6 +91,8 @@ class Block(gr.basic_block):
 
     def start(self) -> bool:
         _active.add(self)
+        # Unless something holds it, Python's state for this thread is made anew for every call.
+        self._held = threading.get_ident(), ctypes.pythonapi.PyGILState_Ensure()
         # The buffers are allocated by now. Keeping the multiple would lose the end of a stream.
         self.set_output_multiple(1)
         self._guard(self.begin)
@@ -103,6 +106,9 @@ class Block(gr.basic_block):
         self._guard(self.finish)
         self.set_output_multiple(self._batch)
         _active.discard(self)
+        (thread, state), self._held = self._held, (0, 0)
+        if thread == threading.get_ident():
+            ctypes.pythonapi.PyGILState_Release(state)
         return True
 
     def _guard(self, action: Callable[[], Any]) -> Any:
