@@ -4,12 +4,14 @@ import json
 import random
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import support
 from dashboard import pages
 from dashboard.pages import START_S, answer, ask
 from history import made
+from semsense import Fusion, Receiver, dsp
 from semsense.dashboard.board import Board
 from semsense.dashboard.saved import SavedRun
 from semsense.errors import SemsenseError
@@ -47,6 +49,17 @@ def test_a_run_is_shown_as_it_was_after_the_site_has_changed(tmp_path):
         (track,) = run.state(START_S + 55)["tracks"]
     assert (track["track"], track["lat"], track["lon"]) == (7, first["lat"], first["lon"])
     assert (track["start_s"], track["end_s"]) == (START_S + 2, START_S + 50)
+
+
+def test_a_saved_output_has_its_receivers_where_they_were(tmp_path):
+    before, after = (in_degrees([51.5, 51.504, 51.508, last]) for last in (51.512, 51.53))
+    receivers = [Receiver(before, name) for name in before.names]
+    noise = dsp.noise(np.random.default_rng(0), round(0.3 * before.band.sample_rate))
+    results = Fusion(before).push([data for own in receivers for data in own.push(noise)])
+    (tmp_path / "run.jsonl").write_text("".join(json.dumps(r.to_dict()) + "\n" for r in results))
+    with opened(after.changed(receivers=after.receivers[1:]), tmp_path / "run.jsonl") as run:
+        shown = {own["name"]: own["lat"] for own in run.state()["receivers"]}
+    assert shown == pytest.approx({own.name: own.lat for own in before.receivers}, abs=1e-5)
 
 
 def test_a_history_keeps_each_runs_receivers(tmp_path):

@@ -53,6 +53,8 @@ def demo(
     wanted = options.Results(**outputs)
     from gnuradio import semsense
 
+    from semsense.inputs import open_model
+    from semsense.simulate.demo_town import repeater_settings
     from semsense.simulate.site import SimulatedSite, site_for
     from semsense.site import Site
 
@@ -68,6 +70,8 @@ def demo(
         model,
     )
     site = Site.model_validate(settings | {"access": _ACCESS.get(kind)})
+    if kind == "town" and open_model(site).manifest.detects:
+        site = Site.model_validate(settings | {"access": _ACCESS[kind]} | repeater_settings())
     text, simulated = (
         sys.stderr if str(wanted.out) == "-" else sys.stdout,
         SimulatedSite(site, seed, kind),

@@ -37,6 +37,7 @@ def fuse_log(log: Path, site: Site, wanted: Results) -> None:
         tqdm(unit=" intervals", disable=None, leave=False) as bar,
     ):
         fuser.count_from(outputs.last_number)
-        for batch in read_log(log, site, fuser.known, size):
+        for batch in read_log(log, site, fuser.known, size, fuser.hear):
             outputs.add(keeper.add(fuser.results(batch)))
             bar.update(len(batch))
+        outputs.add(keeper.add(fuser.finish()))

@@ -7,7 +7,7 @@ import math
 import re
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -74,7 +74,12 @@ def band(text: str) -> tuple[float, float]:
 @click.option("--since", type=moment, metavar="T", help="as 2027-01-31T14:30, in UTC, or 2h or 7d")
 @click.option("--until", type=moment, metavar="T", help="a date counts to its end")
 @click.option("--show", type=click.Choice(_SHOWN.split()), default="transmissions")
-@options.file("--out", metavar="F", help="write .csv, .geojson, .kml, .html or .jsonl")
+@options.file(
+    "--out",
+    metavar="F",
+    help="write .csv, .geojson, .kml, .html or .jsonl; or evidence, as .wav or .sigmf-meta",
+)
+@click.option("--mode", type=click.Choice(["fm", "am"]), help="of a .wav; default: whichever fits")
 @options.overwrite
 @click.option("--name", metavar="TEXT", help="name the track; '' marks it as no known station")
 @click.option("--note", metavar="TEXT", help="annotate the track")
@@ -141,6 +146,7 @@ def _answer(
     until: tuple[float, float] | None,
     show: str,
     out: Path | None,
+    mode: Literal["fm", "am"] | None,
     overwrite: bool,
 ) -> None:
     from semsense.files import when_exists
@@ -157,6 +163,12 @@ def _answer(
     if not (until or opened.running) and now_s - _LATELY_S < since_s < now_s:
         until_s = max(now_s, opened.window(Query())[1])
     query = Query(since_s, until_s, freq and Span(*freq), station, track, unknown)
+    if out and out.suffix.lower() in (".wav", ".sigmf-meta"):
+        from semsense.history import evidence
+
+        for path in evidence.export(opened, query, out, overwrite, mode):
+            log.info("wrote %s", path)
+        return
     export(opened, query, show, out or Path("-"), when_exists(overwrite))
     if show in ("transmissions", "tracks"):
         _qualify(opened, query)

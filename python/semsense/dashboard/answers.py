@@ -11,6 +11,7 @@ from semsense.dashboard.board import KEPT_RESULTS, Board
 from semsense.dashboard.moment import as_row, channels_of
 from semsense.errors import SemsenseError
 from semsense.history import History, Outage, Query
+from semsense.history.evidence import have_evidence
 from semsense.history.selection import folded, typed_band
 from semsense.values import Line, Span, seconds_of
 
@@ -51,6 +52,7 @@ def track(history: History, number: int, at_s: float) -> Line:
         "track": own.id,
         "first_s": seconds_of(own.first_seen),
         "last_s": seconds_of(own.last_seen),
+        "untimed": history.why_untimed(own.id),
         "note": record.note,
         "merged": record.merged,
         "transmissions": record.transmissions,
@@ -66,8 +68,10 @@ def transmissions(history: History, query: Query, on_air_s: float | None) -> Lin
     entries = history.transmissions(query, PAGE + 1, newest_first=True)
     on = [] if on_air_s is None else history.at(on_air_s, 0.001).on
     rows: dict[tuple[int, float], Line] = {}
-    for entry in (*sorted(on, key=lambda entry: -entry.began_s), *entries[:PAGE]):
-        rows.setdefault((entry.track, entry.began_s), as_row(entry))
+    listed = [*sorted(on, key=lambda entry: -entry.began_s), *entries[:PAGE]]
+    for entry, kept in zip(listed, have_evidence(history, listed), strict=True):
+        evidence_s = {"evidence_s": entry.start_s if kept else None}
+        rows.setdefault((entry.track, entry.began_s), as_row(entry) | evidence_s)
     older_s = None
     if len(entries) > PAGE:
         # Those that start together may be cut by the page's end, so the next page repeats them.

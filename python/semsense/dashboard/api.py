@@ -20,7 +20,7 @@ from semsense.dashboard.board import Board, LiveBoard
 from semsense.dashboard.tiles import Tiles
 from semsense.errors import SemsenseError, explain
 from semsense.files import Table
-from semsense.history import Query, export
+from semsense.history import Query, evidence, export
 from semsense.values import Line, Span
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,10 @@ class _Label(Table):
     note: str
 
 
+class _Timed(Table):
+    track: int
+
+
 class _Switch(Table):
     erasure: float | None = Field(default=None, ge=0, le=1)
     receiver: str | None = None
@@ -71,6 +75,8 @@ class Api:
             *(web.get(f"/{ask.__name__[1:]}", self._answering(ask)) for ask in questions),
             web.get("/spectrum", self._answering(self._spectrum)),
             web.get("/export", self._export),
+            web.get("/sound", self._sound),
+            web.post("/time", self._time),
             web.post("/label", self._label),
             web.post("/controls", self._control),
         ]
@@ -156,6 +162,24 @@ class Api:
         saved_as = f'attachment; filename="transmissions.{question.format}"'
         file = await self.work(write, self._exporting)
         return web.Response(body=file, headers={"Content-Disposition": saved_as})
+
+    async def _sound(self, request: web.Request) -> web.StreamResponse:
+        question = _valid(_Question, dict(request.query))
+
+        def make() -> bytes:
+            held, at_s = self._board().history, question.at or 0
+            for entry in held.transmissions(Query(at_s, at_s + 1e-3, track=question.track))[-1:]:
+                return evidence.sound(evidence.stretches(held, entry))
+            raise SemsenseError("the history holds no such transmission")
+
+        return web.Response(body=await self.work(make, self._exporting), content_type="audio/wav")
+
+    async def _time(self, request: web.Request) -> web.StreamResponse:
+        wanted, board = _valid(_Timed, await request.read()), self._board()
+        if not (isinstance(board, LiveBoard) and (clips := board.node.interpreter.clips)):
+            raise web.HTTPBadRequest(text="only a live node with a reference can ask for clips")
+        await self.work(lambda: clips.ask(wanted.track))
+        return web.json_response({})
 
     async def _label(self, request: web.Request) -> web.StreamResponse:
         label = _valid(_Label, await request.read())

@@ -132,6 +132,8 @@ class LiveBoard(Board):
         problem = self.recent[-1].notes.get("history_error") if self.recent else None
         return {
             "waiting": not self.recent,
+            "can_time": bool(self.site.live and self.node.interpreter.clips),
+            "misplaced": self.recent[-1].notes.get("misplaced", []) if self.recent else [],
             "dropped": dict(self.node.gate.dropped),
             "notice": problem and f"The history cannot be written: {problem}",
         }

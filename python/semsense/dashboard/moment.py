@@ -17,7 +17,7 @@ _MANY_OVERFLOWS = 100
 _HEAVY_LOSS = 0.5
 _SAME_CHANNEL_HZ = 10e3  # a receiver's tuning may be this far off
 _UNMATCHED_M = 1e9
-_PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon"
+_PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon", "located_by"
 
 
 def describe(

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from semsense.dashboard.board import Board
 from semsense.errors import SemsenseError
-from semsense.fusion.fuser import Fuser
+from semsense.fusion.fuser import DESCRIBED_EVERY, Fuser
 from semsense.history import importing
 from semsense.history.writer import Writer
 from semsense.inputs import open_source
 from semsense.site import Site
+from semsense.site.receiver import Receiver
 from semsense.values import Line, Result, seconds_of
 
-_TRIED_LINES = 100
 _ROUNDING_S = 2e-6  # of a line's time
 _MARK_BYTES = 4096
 
@@ -98,12 +98,23 @@ class SavedRun(Board):
             self.ready.set()
 
 
+def _described(site: Site, own: importing.Described) -> Site:
+    receivers = [
+        Receiver(name=name, **dict(zip(("x_m", "y_m"), place or (), strict=False)))
+        for name, place in own.receivers_m.items()
+    ]
+    return site.changed(receivers=receivers, origin=own.origin, area=own.area, stated_band=own.band)
+
+
 def _as_it_ran(site: Site, path: Path) -> Site:
-    """With the run's own interval, since the site file may have changed."""
+    """With the run's own interval, receivers and band, since the site file may have changed."""
     results: list[Result] = []
-    for _, line in itertools.islice(importing.lines(path), _TRIED_LINES):
+    for _, line in itertools.islice(importing.lines(path), DESCRIBED_EVERY + 1):
         with contextlib.suppress(*importing.DAMAGE):
             results.append(importing.checked_result(line))
+            if "site" in line:
+                site = _described(site, importing.Described(**line["site"]))
+                break
     if not results:
         raise SemsenseError(f"{path} is not a history, nor the output of `semsense run` or `fuse`")
     for result in results:
@@ -115,4 +126,4 @@ def _as_it_ran(site: Site, path: Path) -> Site:
         for interval_s in (site.interval_s, float(f"{exact_s:.6g}"))
         if abs(interval * interval_s - time_s) < _ROUNDING_S
     )
-    return site.model_copy(update={"interval_s": next(fitting, exact_s)}).replayed()
+    return site.changed(interval_s=next(fitting, exact_s)).replayed()

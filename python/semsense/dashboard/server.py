@@ -37,7 +37,7 @@ class Dashboard:
             )
         self._headers = {
             "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
-            f"form-action 'none'; img-src 'self' data: {source.schemes if source else ''}",
+            f"form-action 'none'; media-src blob:; img-src 'self' data: {source.schemes if source else ''}",
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "origin",
             "Cache-Control": "no-cache",

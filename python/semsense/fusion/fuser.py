@@ -3,21 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from semsense.fusion.clips import Clips
 from semsense.fusion.found import Closed
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.naming import Namer
+from semsense.inputs import open_model
+from semsense.inputs.clocks import may_clip
+from semsense.report.frame import Frame
 from semsense.site import Site
-from semsense.values import Report, Result
+from semsense.values import Line, Report, Result
 
+DESCRIBED_EVERY = 600  # intervals; a file that was rotated then has the site too
 _RISEN_DB = 3.0  # the least that a result mentions
 
 
 class Fuser(Interpreter):
-    """An interpreter that names known stations, and says whose noise has risen."""
+    """An interpreter that names known stations, times clips, and says whose noise has risen."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.namer = Namer(site, self.known)
+        self._described: object = None
+        self._detects = open_model(site).manifest.detects
+        self.clips = Clips(site, self.known) if self._detects and may_clip(site) else None
 
     @property
     def last_number(self) -> int:
@@ -28,7 +36,41 @@ class Fuser(Interpreter):
         """New tracks get higher numbers than this one."""
         self._tracker.last_number = max(self.last_number, number)
 
+    def hear(self, interval: int, frames: list[Frame]) -> None:
+        """The frames of clips that came with an interval, before `results` is given that interval."""
+        if frames and self._detects:
+            self.clips = self.clips or Clips(self._site, self.known)
+            self.clips.hear(interval, frames)
+
     def results(self, batch: Sequence[Closed]) -> list[Result]:
+        """A replay with clips holds its last results back, until later ones or `finish`."""
+        if not self.clips:
+            return self._named(batch)
+        # One at a time, since what clips prove goes into the next interval's decoding.
+        return [
+            result
+            for closed in batch
+            for named in self._named([closed])
+            if self.decoder.tuning
+            for result in self.clips.follow(named, self.decoder.tuning)
+        ]
+
+    def finish(self) -> list[Result]:
+        return self.clips.finish() if self.clips else []
+
+    def _description(self) -> Line:
+        """What a saved output needs, to be shown as it was when the site file has changed."""
+        known, prior = self.known, self.known.prior
+        return {
+            "receivers_m": {
+                n: known.receivers_m.get(n) and list(known.receivers_m[n]) for n in self._site.names
+            },
+            "origin": known.origin and known.origin.model_dump(),
+            "area": {"x_m": list(map(float, prior.x_m)), "y_m": list(map(float, prior.y_m))},
+            "band": {"center_hz": known.center_hz, "sample_rate": known.sample_rate},
+        }
+
+    def _named(self, batch: Sequence[Closed]) -> list[Result]:
         results = []
         for (_, reports), result in zip(batch, super().results(batch), strict=True):
             risen = {
@@ -38,5 +80,8 @@ class Fuser(Interpreter):
             }
             if risen:
                 result = replace(result, notes=result.notes | {"noise_rise_db": risen})
+            if result.receivers_m is not self._described or not result.interval % DESCRIBED_EVERY:
+                self._described = result.receivers_m
+                result = replace(result, notes=result.notes | {"site": self._description()})
             results.append(self.namer.name(result))
         return results

@@ -16,7 +16,7 @@ from semsense.fusion.report_log import LogWriter
 from semsense.inputs import open_model, require_positions
 from semsense.report.control import End
 from semsense.report.frame import BadFrame, Frame, Kind
-from semsense.report.spectrum import spectra_of
+from semsense.report.wishes import wishes_of
 from semsense.site import Site
 from semsense.values import Line, Result
 
@@ -52,8 +52,9 @@ class FusionNode:
         self._batch_size = max(1, BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = self._health_s = 0.0
-        self.access, self.spectra = access, spectra_of(site)
+        self.access, self.spectra = access, wishes_of(site).spectra
         self._decided: dict[int, Line] = {}
+        self._clips: list[Frame] = []  # until the interval that they name, or a later one, is fused
         if site.live:
             rehearse(site)
         else:
@@ -90,6 +91,8 @@ class FusionNode:
         # A network's last bits can depend on the batch, so a replay's batches ignore timing.
         if self._batch and (self._replay is None or self.finished or failure):
             yield self.flush(now_s)
+        if self.finished or failure:
+            yield self.finish()
         if failure:
             raise failure
         if self._replay and now_s - self._moved_s > _NAME_STRAGGLERS_AFTER_S:
@@ -113,18 +116,40 @@ class FusionNode:
         batch, self._batch = self._batch, []
         if not batch:
             return []
+        clips = {interval: self._clips_until(interval) for interval, _ in batch}
         if self._log:
-            self._log.write(batch)
+            self._log.write(batch, clips)
+        for interval, frames in clips.items():
+            self.interpreter.hear(interval, frames)
         results = self.interpreter.results(
             [
                 (interval, {r: own.report for r, own in arrived.items()})
                 for interval, arrived in batch
             ]
         )
-        notes = [self._decided.pop(interval, {}) for interval, _ in batch]
-        self._decided = {slot: keys for slot, keys in self._decided.items() if slot > batch[-1][0]}
         if self._replay is None and abs(now_s - self._health_s) >= _HEALTH_EVERY_S:
-            self._health_s, notes[-1]["health"] = now_s, self.health(now_s)
+            self._health_s = now_s
+            self._decided.setdefault(batch[-1][0], {})["health"] = self.health(now_s)
+        return self._noted(results)
+
+    def finish(self) -> list[Result]:
+        """After the last `flush`: the results that waited for clips."""
+        if frames := self._clips_until(math.inf):
+            self.interpreter.hear(frames[-1].interval, frames)
+            if self._log:
+                self._log.write_rest(frames)
+        return self._noted(self.interpreter.finish())
+
+    def _clips_until(self, interval: float) -> list[Frame]:
+        due = [frame for frame in self._clips if frame.interval <= interval]
+        if due:
+            self._clips = [frame for frame in self._clips if frame.interval > interval]
+        return sorted(due, key=lambda frame: frame.receiver)
+
+    def _noted(self, results: list[Result]) -> list[Result]:
+        notes = [self._decided.pop(result.interval, {}) for result in results]
+        for result in results[-1:]:
+            self._decided = {at: keys for at, keys in self._decided.items() if at > result.interval}
         return [
             replace(result, notes=result.notes | more) if more else result
             for result, more in zip(results, notes, strict=True)
@@ -151,7 +176,7 @@ class FusionNode:
         return found
 
     def _take(self, report: Frame, now_s: float) -> None:
-        self._arrived[report.receiver] += report.kind.is_report
+        self._arrived[report.receiver] += report.kind.is_report or report.kind == Kind.CLIP
         if self.access:
             self.access.take(report, now_s)
         if report.kind in (Kind.LATENTS, Kind.DETECTIONS):
@@ -159,6 +184,8 @@ class FusionNode:
                 self._collect(arrived, now_s)
         elif report.kind == Kind.END:
             self._end(report.receiver, report.interval, End.unpack(report.payload))
+        elif report.kind == Kind.CLIP:
+            self._clips.append(report)
         elif report.kind == Kind.SPECTRUM:
             self.spectra.take(report.receiver, report.payload)
         elif report.kind != Kind.CHANNELS:

@@ -20,6 +20,7 @@ from semsense.values import Line, Result
 
 log = logging.getLogger(__name__)
 _COLUMNS = (*transmissions.COLUMNS, "lat", "lon")
+_LATER = "station", "located_by"  # columns that the first release's files lack
 _SEARCHED_BYTES = 32 << 20  # at the end of a file that is appended to
 _NUMBER = re.compile(rb'"(?:track|id)": (\d{1,15})\b|^[\d:.TZ-]+(?:,[^,\n]*){3},(\d{1,15}),', re.M)
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'
@@ -38,11 +39,15 @@ class JsonLines(LineFile):
 
 
 def csv_header(receivers: Sequence[str]) -> list[str]:
-    return [*_COLUMNS, *(f"snr_db {name}" for name in receivers), "station"]
+    return [*_COLUMNS, *(f"snr_db {name}" for name in receivers), *_LATER]
 
 
 def csv_row(record: Line, receivers: Sequence[str]) -> list[object]:
-    return [*map(record.get, _COLUMNS), *map(record["snr_db"].get, receivers), record["station"]]
+    return [
+        *map(record.get, _COLUMNS),
+        *map(record["snr_db"].get, receivers),
+        *map(record.get, _LATER),
+    ]
 
 
 class TransmissionCsv(LineFile):
@@ -54,9 +59,9 @@ class TransmissionCsv(LineFile):
         if not self.fresh:
             with path.open(encoding="utf-8", errors="replace", newline="") as file:
                 found = file.readline(len(as_csv([self._header])) + 1)
-            if found == as_csv([self._header[:-1]]):
+            if found == as_csv([self._header[: -len(_LATER)]]):
                 log.warning("%s has no column for stations' names; a new file would", path)
-                self._header.pop()
+                del self._header[-len(_LATER) :]
             elif found != as_csv([self._header]):
                 raise SemsenseError(f"cannot append to {path}: it has other columns")
 

@@ -1,7 +1,7 @@
 """A log of the reports that the fusion node used, from which it can fuse them again."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -22,10 +22,11 @@ from semsense.site import Site
 from semsense.values import Report
 
 log = logging.getLogger(__name__)
+_REST = "rest"  # in place of an interval: the clips that came after the last one
 
 
 class Header(Table):
-    format: Literal[1, 2] = 2  # format 1 had no detections
+    format: Literal[1, 2] = 2  # format 1 had no detections, and no clips
     job: Literal["reports"]
     model: str  # the SHA-256 of its manifest
     site: dict[str, Any]
@@ -63,12 +64,15 @@ class LogWriter:
         key = report.receiver, report.kind
         self._notes[key] = self._standing[key] = frame.encode(*report).hex()
 
-    def write(self, batch: list[tuple[int, dict[int, Arrived]]]) -> None:
+    def write(
+        self, batch: list[tuple[int, dict[int, Arrived]]], clips: dict[int, list[Frame]]
+    ) -> None:
         """A file that log rotation has started afresh gets all that it needs to be read alone."""
         (number, *reports), *later = (
             [
                 str(interval),
                 *(frame.encode(*f).hex() for own in arrived.values() for f in own.frames),
+                *(frame.encode(*f).hex() for f in clips[interval]),
             ]
             for interval, arrived in batch
         )
@@ -79,6 +83,10 @@ class LogWriter:
         )
         self._file.write(usual if self._begun else self._head + alone, first=self._head + alone)
         self._begun, self._notes = True, {}
+
+    def write_rest(self, clips: list[Frame]) -> None:
+        if self._begun:
+            self._file.write(" ".join([_REST, *(frame.encode(*f).hex() for f in clips)]) + "\n")
 
     def close(self) -> None:
         self._file.close()
@@ -106,8 +114,17 @@ def _site_of(path: Path, settings: dict[str, Any]) -> Site:
         raise SemsenseError(f"{path}: its site: {explain(error)}") from None
 
 
-def read_log(path: Path, site: Site, known: Knowledge, size: int) -> Iterator[list[Closed]]:
-    """Batches of at most `size` intervals, with the receivers matched to the site's by name."""
+def read_log(
+    path: Path,
+    site: Site,
+    known: Knowledge,
+    size: int,
+    hear: Callable[[int, list[Frame]], None] = lambda *_: None,
+) -> Iterator[list[Closed]]:
+    """Batches of at most `size` intervals, with the receivers matched to the site's by name.
+
+    `hear` gets the frames of clips, with the interval that they came with.
+    """
     numbers: list[int | None] | None = None
     batch: list[Closed] = []
     damaged, manifest = [], open_model(site).manifest
@@ -125,7 +142,10 @@ def read_log(path: Path, site: Site, known: Knowledge, size: int) -> Iterator[li
                 continue
             try:
                 interval, frames = _parse(text, numbers)
-                for note in (f for f in frames if not f.kind.is_report):
+                hear(interval, [f for f in frames if f.kind == Kind.CLIP])
+                if text.startswith(_REST.encode()):
+                    continue
+                for note in (f for f in frames if f.kind in (Kind.STATUS, Kind.HEALTH)):
                     known.hear(note)
                 usable = known.layout.placed & bool(known.sample_rate)
                 frames = [f for f in frames if f.kind.is_report and usable[f.receiver]]
@@ -200,13 +220,15 @@ def _reports(frames: list[Frame], unpacker: Unpacker) -> dict[int, Report | Fram
 
 def _parse(text: bytes, numbers: list[int | None]) -> tuple[int, list[Frame]]:
     number, *codes = text.decode("ascii").split()
-    interval, frames = int(number), []
+    interval, frames = (1 << 48) - 1 if number == _REST else int(number), []
     if not (text.endswith(b"\n") and 0 <= interval < 1 << 48):
         raise BadFrame("cut off")
     for report in (frame.decode(bytes.fromhex(code)) for code in codes):
         if report.kind in (Kind.STATUS, Kind.HEALTH):
             (Status if report.kind == Kind.STATUS else Health).unpack(report.payload)
-        elif report.kind not in (Kind.LATENTS, Kind.DETECTIONS) or report.interval != interval:
+        elif report.kind != Kind.CLIP and (
+            report.kind not in (Kind.LATENTS, Kind.DETECTIONS) or report.interval != interval
+        ):
             raise BadFrame("not a report of this interval")
         if report.receiver >= len(numbers):
             raise BadFrame("unknown receiver")

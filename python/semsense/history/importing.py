@@ -7,22 +7,26 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, FiniteFloat, TypeAdapter
 
 from semsense.errors import SemsenseError
-from semsense.files import LARGEST_SETTINGS_BYTES, check_apart
+from semsense.files import LARGEST_SETTINGS_BYTES, Table, check_apart
 from semsense.fusion.fuser import Fuser
 from semsense.fusion.node import BATCH_REPORTS
 from semsense.fusion.report_log import logged_site, read_log
+from semsense.geo import Origin
 from semsense.history.reader import History
 from semsense.history.records import Query, channel
 from semsense.history.writer import Writer
+from semsense.locating.placer import mapped
 from semsense.site import Site
-from semsense.site.band import CHANNEL_HZ
+from semsense.site.band import CHANNEL_HZ, Band
+from semsense.site.layout import Area
 from semsense.values import Emitter, Line, Place, Result, Track, Transmission, moment_of, seconds_of
 
 log = logging.getLogger(__name__)
@@ -32,6 +36,15 @@ _EMITTERS = TypeAdapter(list[Emitter], config=_FINITE)
 _TRANSMISSIONS = TypeAdapter(list[Transmission], config=_FINITE)
 DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError
 P = TypeVar("P", bound=Place)
+
+
+class Described(Table):
+    """The key `site` of an output line."""
+
+    receivers_m: dict[str, tuple[FiniteFloat, FiniteFloat] | None]
+    origin: Origin | None
+    area: Area
+    band: Band
 
 
 def import_run(history: Path, run: Path, site: Site | None) -> int:
@@ -60,8 +73,9 @@ def import_run(history: Path, run: Path, site: Site | None) -> int:
 
 
 def _reports(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
-    for batch in read_log(run, site, fuser.known, max(1, BATCH_REPORTS // len(site.names))):
-        results = fuser.results(batch)
+    size = max(1, BATCH_REPORTS // len(site.names))
+    for batch in chain(read_log(run, site, fuser.known, size, fuser.hear), [None]):
+        results = fuser.finish() if batch is None else fuser.results(batch)
         with writer.recording() as recorder:
             recorder.add(results)
 
@@ -78,6 +92,10 @@ def outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> Iterator[tup
         try:
             result = checked_result(line)
             time_s = seconds_of(result.time)
+            if "site" in result.notes:
+                result = replace(
+                    result, receivers_m=_standing(Described(**result.notes["site"]), fuser)
+                )
         except DAMAGE:
             damaged.append(count)
             continue
@@ -196,6 +214,15 @@ def _framed(own: P, fuser: Fuser) -> P:
     except ValueError as error:
         raise SemsenseError(f"the run is of another site: {error}") from None
     return replace(own, x_m=x_m, y_m=y_m)
+
+
+def _standing(described: Described, fuser: Fuser) -> dict[str, tuple[float, float]]:
+    places = {
+        name: _framed(mapped(Place(*place), described.origin), fuser)
+        for name, place in described.receivers_m.items()
+        if place
+    }
+    return {name: (place.x_m, place.y_m) for name, place in places.items()}
 
 
 def check_receivers(run: Path, site: Site, names: tuple[str, ...]) -> None:

@@ -1,5 +1,6 @@
 """All that a fusion node does with its results beyond writing them out: history and alerts."""
 
+import contextlib
 import logging
 import queue
 import time
@@ -7,10 +8,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from semsense.errors import SemsenseError
 from semsense.fusion.fuser import Fuser
 from semsense.history.courier import Courier
 from semsense.history.endpoints import endpoints
 from semsense.history.recall import Earlier
+from semsense.history.records import Alert
 from semsense.history.rules import HISTORY, Message, Rules
 from semsense.history.schema import microseconds
 from semsense.history.vitals import Vitals
@@ -80,10 +83,17 @@ class Keeper:
             self._writer = None
             writer.close()
 
+    def _ask_for_clips(self, alert: Alert) -> None:
+        clips = self._fuser.clips
+        if clips and self._live and alert.track and alert.end_s is None:
+            with contextlib.suppress(SemsenseError):  # it is off the air already
+                clips.ask(alert.track, alert.start_s)
+
     def _tell(self, messages: Iterable[Message]) -> None:
         told = list(messages)
         for message in told:
             log.warning("alert '%s': %s", message.alert.rule, message.text)
+            self._ask_for_clips(message.alert)
             for courier in self._couriers.get(message.alert.rule, ()):
                 courier.post(message.to_dict())
         notices = [self._notices.get() for _ in range(self._notices.qsize())]

@@ -38,7 +38,7 @@ from semsense.values import Place, Span, Track, moment_of
 
 EVERYTHING = Query()
 _TRUTH = {None: None, 0: False, 1: True}
-_PLACE = "x_m, y_m, radius_m, outside, bearing_deg, lat, lon"
+_PLACE = "x_m, y_m, radius_m, outside, bearing_deg, lat, lon, located_by"
 # The spans that may reach into a window: those that start in it, and the last one before.
 _SPANS = """SELECT start, until, heard FROM spans WHERE start < :until AND until > :since
 AND start >= coalesce((SELECT max(start) FROM spans WHERE start <= :since), :since) ORDER BY start"""
@@ -92,7 +92,7 @@ class History:
             receivers = cache(lambda run: _receivers(db, run))
             rows = db.execute(
                 "SELECT start / 1e6, duration / 1e6, coalesce(began, start) / 1e6, freq_hz, "
-                "bandwidth_hz, x_m, y_m, radius_m, bearing_deg, lat, lon, "
+                "bandwidth_hz, x_m, y_m, radius_m, bearing_deg, lat, lon, located_by, "
                 f"iif(state = {UNDER_WAY}, {open_state}, state), levels, outside, track, run "
                 f"FROM transmissions WHERE {chosen.where} "
                 f"ORDER BY start {order}, track {order} LIMIT :limit",
@@ -178,6 +178,21 @@ class History:
         return (
             Outline(json.loads(region), origin) if region else Outline.circle(Place(*place), origin)
         )
+
+    def why_untimed(self, number: int) -> str | None:
+        """Why a track whose clips were wanted is located by power."""
+        with transaction(self.path) as db:
+            row = db.execute("SELECT why FROM untimed WHERE track = ?", (number,)).fetchone()
+        return row and row[0]
+
+    def untimed(self, latest: int = 100) -> list[tuple[str, int]]:
+        """Those reasons for the latest such tracks, each with a count, the commonest first."""
+        with transaction(self.path) as db:
+            return db.execute(
+                "SELECT why, count(*) FROM (SELECT why FROM untimed ORDER BY track DESC LIMIT ?) "
+                "WHERE why NOT NULL GROUP BY 1 ORDER BY 2 DESC",
+                (latest,),
+            ).fetchall()
 
     def stations(self) -> list[str]:
         """The names that tracks have."""

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from semsense.fusion.evidence import Kept
 from semsense.fusion.fuser import Fuser
 from semsense.fusion.interpreter import in_band
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.memory import TrackMemory
 from semsense.fusion.report_log import stored_settings
+from semsense.fusion.timer import MISPLACED
 from semsense.fusion.transmissions import LONGEST_S, Transmissions
 from semsense.history.changes import Changes, Row, as_json
 from semsense.history.recall import Earlier, pack_memory, tuned_as
@@ -19,9 +21,11 @@ from semsense.history.records import Alert, pack_levels
 from semsense.history.schema import CUT_SHORT, ENDED, RELEASE, UNDER_WAY, US, microseconds
 from semsense.history.vitals import Vitals
 from semsense.inputs import open_model
+from semsense.locating.arrivals import NO_ARRIVALS
 from semsense.locating.locator import Readings
 from semsense.locating.prior import Prior
 from semsense.locating.region import likely_region
+from semsense.report.clip import block_s_of
 from semsense.site import Site
 from semsense.values import Line, Result, Track, Transmission, seconds_of
 
@@ -55,6 +59,8 @@ class Recorder:
         self._learned: Line = earlier.learned
         self._tuned_as = tuned_as(site)
         self._revoked: set[int] = set()
+        self._standing: dict[str, tuple[float, float]] = {}  # the receivers, by the last result
+        self._misplaced: set[str] = set()
         self._fresh = False
 
     def add(self, results: Iterable[Result]) -> None:
@@ -64,6 +70,7 @@ class Recorder:
             if self._is_held(start):
                 self.passed_over += 1
                 continue
+            self._standing = result.receivers_m or self._standing
             self._cover(start, result.emitters is not None)
             self._vitals.add(start, result)
             for ended in self._log.follow([result]):
@@ -77,7 +84,10 @@ class Recorder:
                     at, intervals, _ = self._stored.get(track.id, (start, 0, track))
                     if track.intervals >= 2 * intervals or abs(start - at) > _PATTERN_EVERY_US:
                         due.add(track.id)
+            due |= self._timing(result)
             self._fresh = True
+        if clips := self._fuser.clips:
+            self._evidence(clips.evidence.take())
         if self._fresh:
             self._note_setup(self._fuser.known)
         if due:
@@ -135,10 +145,33 @@ class Recorder:
 
     def drop(self) -> None:
         """Gives up what waits. Its time stays unknown in the history, and does not look quiet."""
-        for table in ("spans", "transmissions", "tracks", "patterns"):
+        for table in ("spans", "transmissions", "tracks", "patterns", "evidence"):
             self.changes.tables[table].clear()
         self._vitals.rows.clear()
         self._span, self._stored = [], {}
+
+    def _timing(self, result: Result) -> set[int]:
+        """Notes what clips have shown, and gives the tracks whose region that has changed."""
+        if not (clips := self._fuser.clips):
+            return set()
+        for name in set(result.notes.get("misplaced", ())) - self._misplaced:
+            self.notice(f"station '{name}' {MISPLACED}")
+        self._misplaced, fixed = set(result.notes.get("misplaced", ())), set()
+        for track in result.tracks:
+            if track.id in self._tracks:
+                why, stored = clips.timer.why_not(track.id), self._stored.get(track.id)
+                if why or track.located_by == "time":
+                    self.changes.tables["untimed"][track.id] = track.id, why
+                if stored and track.located_by == "time" and stored[2].place != track.place:
+                    self._tracks[track.id] = track
+                    fixed.add(track.id)
+        return fixed
+
+    def _evidence(self, kept: list[Kept]) -> None:
+        block_s = block_s_of(self._site.interval_s)
+        for receiver, freq_hz, clip in kept:
+            key = round(clip.block * block_s * US), freq_hz, self._site.names[receiver]
+            self.changes.tables["evidence"][key] = (*key, clip.data)
 
     def _is_held(self, start: int) -> bool:
         if self._held is None:
@@ -182,7 +215,16 @@ class Recorder:
             self._long.pop(own.track, None)
             if duration > LONGEST_S * US - _REJOINS_US:
                 self._long[own.track] = start if began is None else began, start + duration
-        place = own.x_m, own.y_m, own.radius_m, own.outside, own.bearing_deg, own.lat, own.lon
+        place = (
+            own.x_m,
+            own.y_m,
+            own.radius_m,
+            own.outside,
+            own.bearing_deg,
+            own.lat,
+            own.lon,
+            own.located_by,
+        )
         levels, tables = pack_levels(own.snr_db, self._site.names), self.changes.tables
         tables["transmissions"][start, own.track] = (
             *(start, own.track, duration, began, own.freq_hz, own.bandwidth_hz, *place),
@@ -208,7 +250,8 @@ class Recorder:
         )
 
     def _note_setup(self, known: Knowledge) -> None:
-        setup = known.prior, known.receivers_m
+        receivers_m = self._standing or known.receivers_m
+        setup = known.prior, receivers_m
         if self._setup and all(now is then for now, then in zip(setup, self._setup, strict=True)):
             return
         tables, prior = self.changes.tables, known.prior
@@ -216,7 +259,7 @@ class Recorder:
             tables["sites"][self._run] = self._run, as_json(stored_settings(self._site))
         start = self.until if self._setup else self._start
         facts = {
-            "receivers_m": {name: known.receivers_m.get(name) for name in self._site.names},
+            "receivers_m": {name: receivers_m.get(name) for name in self._site.names},
             "origin": known.origin and known.origin.model_dump(),
             "area_m": [prior.x_m, prior.y_m],
             "band": known.span if known.sample_rate else None,
@@ -236,8 +279,9 @@ class Recorder:
             self._stored[number] = self.until or 0, track.intervals, track
         for own in memory.tracks:
             if own.number in due:
+                fix = self._fuser.clips and self._fuser.clips.timer.fix_of(own.number)
                 self.changes.tables["patterns"][own.number] = partial(
-                    _pattern, own, self._run, *air
+                    _pattern, own, self._run, *air, fix.arrivals if fix else NO_ARRIVALS
                 )
         self._learned = {
             "tuning_hz": memory.tuning_hz,
@@ -247,7 +291,12 @@ class Recorder:
 
 
 def _pattern(
-    track: TrackMemory, run: int, prior: Prior, receivers_m: np.ndarray, sample_rate: float
+    track: TrackMemory,
+    run: int,
+    prior: Prior,
+    receivers_m: np.ndarray,
+    sample_rate: float,
+    arrivals: np.ndarray,
 ) -> Row:
     pooled_db, weight, below_db, above_db = (
         np.array([[level[key] for level in track.levels.values()]])
@@ -255,5 +304,7 @@ def _pattern(
     )
     readings = Readings(np.where(weight > 0, pooled_db, np.nan), below_db, above_db)
     width_hz = np.array([track.head["widest_hz"] if prior.in_band else sample_rate])
-    region = likely_region(prior, receivers_m, in_band(readings, width_hz, sample_rate).rows(0))
+    region = likely_region(
+        prior, receivers_m, in_band(readings, width_hz, sample_rate).rows(0), arrivals
+    )
     return track.number, run, pack_memory(track), as_json(region) if region else None

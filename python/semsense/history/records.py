@@ -65,6 +65,7 @@ class Entry(NamedTuple):
     bearing_deg: float | None
     lat: float | None
     lon: float | None
+    located_by: str | None
     state: int
     levels: bytes
     outside: bool | None
@@ -92,7 +93,8 @@ class Entry(NamedTuple):
     @property
     def place(self) -> Place:
         return Place(
-            self.x_m, self.y_m, self.radius_m, self.outside, self.bearing_deg, self.lat, self.lon
+            *(self.x_m, self.y_m, self.radius_m, self.outside, self.bearing_deg),
+            *(self.lat, self.lon, self.located_by),
         )
 
     def to_dict(self) -> Line:

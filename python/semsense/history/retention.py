@@ -17,7 +17,12 @@ _SPARED = "id NOT IN (SELECT track FROM labels) AND station IS NULL"
 
 def prune(db: sqlite3.Connection, limits: Retention) -> Iterator[str]:
     """Gives an empty text after each step, and a sentence for each thing that it has done."""
-    for table, days in (("health", limits.health_days), ("spans", limits.transmissions_days)):
+    evidence_days = min(limits.evidence_days, limits.transmissions_days)
+    for table, days in (
+        ("health", limits.health_days),
+        ("evidence", evidence_days),
+        ("spans", limits.transmissions_days),
+    ):
         cutoff = _day(db, days)
         removed, until = Counter[str](), 0
         while (oldest := _oldest(db, table)) is not None and oldest < cutoff:
@@ -28,9 +33,9 @@ def prune(db: sqlite3.Connection, limits: Retention) -> Iterator[str]:
             yield _said(removed, until, f"older than {days} days")
     limit = limits.size_mb * 1e6
     if _size(db) > limit:
-        # Health goes first, but for its last day. The last hour of the rest always stays.
+        # Health goes first, but for its last day, and then evidence. The last hour always stays.
         (newest,) = db.execute("SELECT coalesce(max(until), 0) FROM runs").fetchone()
-        for table, kept in (("health", _DAY_US), ("spans", _HOUR_US)):
+        for table, kept in (("health", _DAY_US), ("evidence", _HOUR_US), ("spans", _HOUR_US)):
             removed, until = Counter[str](), 0
             while (
                 _size(db) > _ROOM * limit
@@ -75,7 +80,7 @@ def _day(db: sqlite3.Connection, days: int) -> int:
 
 
 def _oldest(db: sqlite3.Connection, table: str) -> int | None:
-    tables = (table,) if table == "health" else ("spans", "transmissions")
+    tables = ("spans", "transmissions") if table == "spans" else (table,)
     starts = [db.execute(f"SELECT min(start) FROM {name}").fetchone()[0] for name in tables]
     return min((start for start in starts if start is not None), default=None)
 
@@ -88,6 +93,8 @@ def _remove(db: sqlite3.Connection, table: str, until: int) -> Counter[str]:
 
     with db:
         db.execute("BEGIN IMMEDIATE")
+        if table == "evidence":
+            return Counter({"clips of evidence": delete("evidence WHERE start < :until")})
         removed = Counter({"records of health": delete("health WHERE start < :until")})
         if table == "health":
             return removed
@@ -98,6 +105,7 @@ def _remove(db: sqlite3.Connection, table: str, until: int) -> Counter[str]:
         delete(f"activity WHERE start + {STEP_US} <= :until")
         delete(f"patterns WHERE track IN (SELECT id FROM tracks WHERE last < :until AND {_SPARED})")
         removed["tracks"] = delete(f"tracks WHERE last < :until AND {_SPARED}")
+        delete("untimed WHERE track NOT IN (SELECT id FROM tracks)")
         delete("notices WHERE time < :until")
         # A transmission that has gone may have reached this far, and its time must not look quiet.
         known = {

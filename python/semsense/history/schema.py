@@ -31,7 +31,8 @@ FROM (SELECT ({{since}} / {STEP_US} + column1) * {STEP_US} AS step, column1 AS l
 WHERE step < NEW.start + NEW.duration
 ON CONFLICT DO UPDATE SET on_air = on_air + excluded.on_air, starts = starts + excluded.starts;
 """
-_PLACE = "x_m REAL, y_m REAL, radius_m REAL, outside INTEGER, bearing_deg REAL, lat REAL, lon REAL"
+_PLACE = """x_m REAL, y_m REAL, radius_m REAL, outside INTEGER, bearing_deg REAL, lat REAL, lon REAL,
+    located_by TEXT"""
 _TABLES = f"""
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, start INTEGER, until INTEGER,
@@ -86,6 +87,11 @@ CREATE TABLE alerts (
     text TEXT, ending TEXT, track INTEGER, receiver TEXT
 );
 CREATE INDEX alerts_by_time ON alerts (start);
+-- Why a track that was wanted for timing is located by power; NULL once it is located by time.
+CREATE TABLE untimed (track INTEGER PRIMARY KEY, why TEXT);
+-- A clip for each block of a watched transmission, in the bytes that the receiver sent.
+CREATE TABLE evidence (start INTEGER, freq_hz REAL, receiver TEXT, clip BLOB);
+CREATE UNIQUE INDEX evidence_by_time ON evidence (start, receiver, freq_hz);
 CREATE TABLE notices (time INTEGER, text TEXT, PRIMARY KEY (time, text));
 -- Each track's number and name, after the operator's merges and names.
 CREATE VIEW identities AS

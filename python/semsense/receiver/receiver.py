@@ -11,12 +11,13 @@ import numpy as np
 from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.inputs import lat_lons, open_model, open_source
-from semsense.receiver.channel_reporter import ChannelReporter
+from semsense.inputs.clocks import cuts_clips
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.reporter import Reporter
 from semsense.recordings.recording import seconds
 from semsense.report import frame
 from semsense.report.control import End, Status, name_tag
+from semsense.report.wishes import CLIP, Asked, Wish
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
@@ -69,9 +70,18 @@ class Receiver:
                 dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE))
             )
         self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
-        self._channels = ChannelReporter(site, name) if site.access else None
-        if site.access and site.live:
-            ChannelReporter(site, name).rehearse()
+        # These two take time and memory to import.
+        self._channels = self._clipper = None
+        if site.access:
+            from semsense.receiver.channel_reporter import ChannelReporter
+
+            self._channels = ChannelReporter(site, name)
+            if site.live:
+                ChannelReporter(site, name).rehearse()
+        if cuts_clips(site, name):
+            from semsense.receiver.clipper import Clipper
+
+            self._clipper = Clipper(site, name)
         self._status, self._number = status_of(site, name), site.number(name)
         self._introduced, self._sent = False, 0
         self._intervals: list[int] = []  # heard, and not yet reported, as are the next
@@ -86,7 +96,9 @@ class Receiver:
         samples = self.checked(samples)
         frames = self._introduce()
         for first in range(0, len(samples), _PIECE):
-            self.hear(np.ascontiguousarray(samples[first : first + _PIECE], np.complex64))
+            piece = np.ascontiguousarray(samples[first : first + _PIECE], np.complex64)
+            self.keep(piece)
+            self.hear(piece)
             reports = [data for _, data in self.report() if data]
             frames += reports
             self._sent += len(reports)
@@ -112,10 +124,17 @@ class Receiver:
 
     def finish(self) -> list[bytes]:
         """The frames that tell a fusion node not to wait for this receiver any more."""
-        return [
-            *self._introduce(),
-            self._frame(frame.Kind.END, End(self._sent).pack(), self.interval),
-        ]
+        clips = [data for _, data in self.last_clips()]
+        end = End(self._sent + len(clips)).pack()
+        return [*self._introduce(), *clips, self._frame(frame.Kind.END, end, self.interval)]
+
+    def last_clips(self) -> list[tuple[int, bytes]]:
+        """As `report`, for the clips that still wait when the samples end."""
+        return self._clips(self.interval - 1, self._clipper.finish() if self._clipper else [])
+
+    def grant(self, wish: Wish) -> None:
+        if self._clipper and wish.what == Asked.CLIP and len(wish.body) == CLIP.size:
+            self._clipper.ask(*CLIP.unpack(wish.body))
 
     def set_time(self, time_s: float | Fraction) -> None:
         """The next sample is at this many seconds after 1970. An interval under way is dropped."""
@@ -123,12 +142,19 @@ class Receiver:
         self.listener.extractor.set_time(exact_s)
         if self._channels:
             self._channels.set_time(exact_s)
+        if self._clipper:
+            self._clipper.recent.set_time(exact_s)
 
     def gain_changed(self) -> None:
         """Without this, a higher gain looks like noise that has risen."""
         self._reporter.forget()
         if self._channels:
             self._channels.forget()
+
+    def keep(self, iq: np.ndarray) -> None:
+        """Before `hear`: the samples as the radio gave them, with none repeated or left out."""
+        if self._clipper:
+            self._clipper.recent.keep(iq)
 
     def hear(self, iq: np.ndarray) -> None:
         """The first half of `push`, for a caller that reports many short intervals at once."""
@@ -151,8 +177,17 @@ class Receiver:
             frames += self._reporter.frames(
                 self._intervals, np.concatenate(self._features), self._clipped
             )
+        if clipper := self._clipper:
+            ahead = self.listener.extractor.clock.at - clipper.recent.end
+            for interval in self._intervals:
+                heard = self._reporter.heard.get(interval)
+                frames += self._clips(interval, clipper.follow(interval, heard, ahead))
         self._intervals, self._features, self._clipped, self._sensed = [], [], set(), []
         return sorted(frames, key=lambda report: report[0])
+
+    def _clips(self, interval: int, payloads: list[bytes]) -> list[tuple[int, bytes]]:
+        """They follow an interval's report, and so come before the next one closes."""
+        return [(interval, self._frame(frame.Kind.CLIP, own, interval + 1)) for own in payloads]
 
     def _introduce(self) -> list[bytes]:
         first, self._introduced = not self._introduced, True

@@ -9,6 +9,8 @@ from typing import IO
 
 import numpy as np
 
+from semsense.recordings.stamps import Stamps
+
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 RAW_FORMATS = {"cf32": "cf32_le", "cs16": "ci16_le", "cs8": "ci8", "cu8": "cu8"}
 _DATATYPE = re.compile(r"c(f16|f32|f64|i8|i16|i24|i32|u8|u16|u32)(?:_(le|be))?")
@@ -46,6 +48,7 @@ class Recording:
     faults: tuple[str, ...] = ()  # what is wrong with the file, though it can be read
     spooled: IO[bytes] | None = None  # the copy of a pipe, which is read in place of `path`
     in_memory: np.ndarray | None = None  # or the bytes themselves
+    stamps: Stamps | None = None
 
     @property
     def samples(self) -> int:

@@ -24,7 +24,6 @@ _DATATYPES = {
 }
 _MOST_CHUNKS = 1 << 21
 _LONGEST_NOTE_BYTES = 1 << 14
-_MOST_STAMPS = 15
 
 
 def is_wav(head: bytes) -> bool:
@@ -45,11 +44,13 @@ def open_wav(path: Path, file: IO[bytes], total: int, named: Start | None) -> Re
     if (code, bits) not in _DATATYPES:
         raise ValueError(f"its WAV encoding ({code}, {bits} bits) is neither PCM nor float")
     center_hz, start = read_auxi(chunks.auxi)
+    stamps = None
     if rate and chunks.stamps:
-        stamps = [(stamp, Fraction(before * 4, bits * rate)) for stamp, before in chunks.stamps]
-        start = read_kiwi(stamps, named)
+        placed = [(stamp, Fraction(before * 4, bits * rate)) for stamp, before in chunks.stamps]
+        start, stamps = read_kiwi(placed, named)
     datatype = _DATATYPES[code, bits]
     recording = whole_file(path, datatype, float(rate), chunks.extents, center_hz, start)
+    recording = replace(recording, stamps=stamps)
     if not chunks.missing:
         return recording
     whole = recording.samples + chunks.missing // sample_bytes(datatype)
@@ -70,7 +71,7 @@ class _Chunks:
         self.extents: list[tuple[int, int]] = []
         self.stamps: list[tuple[bytes, int]] = []  # each with the bytes of samples before it
         self.missing = 0  # bytes that the header promises, and the file lacks
-        self._total, self._long_size = total, 0
+        self._total, self._long_size, self._samples_bytes = total, 0, 0
         at = 12
         for _ in range(_MOST_CHUNKS):
             file.seek(at)
@@ -107,6 +108,7 @@ class _Chunks:
         elif wrapped or (_is_unset(size) and size > left) or size == 0xFFFFFFFF:
             size = left
         self.extents.append((at, min(size, left)))
+        self._samples_bytes += min(size, left)
         self.missing = max(size - left, 0)
         return size
 
@@ -117,5 +119,5 @@ class _Chunks:
             self._long_size = int.from_bytes(body[8:16], "little")
         elif name == b"auxi":
             self.auxi = body
-        elif name == b"kiwi" and len(self.stamps) < _MOST_STAMPS:
-            self.stamps.append((body, sum(size for _, size in self.extents)))
+        elif name == b"kiwi":
+            self.stamps.append((body, self._samples_bytes))

@@ -28,7 +28,7 @@ class SigmfWriter:
             "core:sample_rate": sample_rate,
             "core:recorder": "gr-semsense",
         }
-        self._meta, self._center_hz = sigmf.SigMFFile(global_info=own | described), center_hz
+        self._meta, self.center_hz = sigmf.SigMFFile(global_info=own | described), center_hz
         self.samples = 0
 
     def add(self, iq: np.ndarray, start_s: Fraction | None = None) -> None:
@@ -38,7 +38,7 @@ class SigmfWriter:
         if start_s is not None:
             self._meta.add_capture(
                 self.samples,
-                {"core:frequency": self._center_hz, "core:datetime": iso_time(start_s)},
+                {"core:frequency": self.center_hz, "core:datetime": iso_time(start_s)},
             )
             replace_text(self._meta_path, self._meta.dumps() + "\n")
         self.samples += len(iq)

@@ -20,7 +20,8 @@ class ErasureLink:
         if data and self._limit:
             with contextlib.suppress(frame.BadFrame):
                 report = frame.decode(data)
-                if report.kind.is_report and self.erases(report.receiver, report.interval):
+                lossy = report.kind.is_report or report.kind == frame.Kind.CLIP
+                if lossy and self.erases(report.receiver, report.interval):
                     return b""
         return data
 

@@ -17,6 +17,7 @@ class Kind(IntEnum):
     HEALTH = 4
     DETECTIONS = 5
     SPECTRUM = 6
+    CLIP = 7
 
     @property
     def is_report(self) -> bool:
@@ -68,13 +69,17 @@ def claimed_receiver(data: bytes) -> int:
     return int.from_bytes(data[1:3], "big") >> 4
 
 
+def is_clip(data: bytes) -> bool:
+    return bool(data) and data[0] & 7 == Kind.CLIP
+
+
 def decode(data: bytes) -> Frame:
     if not HEADER_BYTES <= len(data) <= LONGEST_BYTES:
         raise BadFrame("wrong length")
     if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "big"):
         raise BadFrame("bad checksum")
     head = int.from_bytes(data[:10], "big")
-    if head >> 76 != VERSION or (kind := head >> 72 & 7) >= len(_KINDS):
+    if head >> 76 != VERSION:
         raise BadFrame("unknown version or kind")
     receiver, model, interval = head >> 60 & 0xFFF, head >> 48 & 0xFFF, head & (1 << 48) - 1
-    return Frame(_KINDS[kind], receiver, model, interval, data[10:-4], bool(data[0] & 8))
+    return Frame(_KINDS[head >> 72 & 7], receiver, model, interval, data[10:-4], bool(data[0] & 8))

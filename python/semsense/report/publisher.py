@@ -5,6 +5,7 @@ import math
 import select
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +16,13 @@ from semsense.report.control import End, Health, Status
 from semsense.report.frame import Kind
 from semsense.report.spectrum import Sweeper
 from semsense.report.uplinks import PATIENCE_MS, DatagramUplink, StreamUplink, queue_frames
+from semsense.report.wishes import Asked, Wish
 from semsense.site import Site
 
 log = logging.getLogger(__name__)
 _LINGER_MS = 60_000
 _CLOCK_STEP_S = 0.002
+_MOST_WISHES = 16
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Publisher:
         self._lock, self._closed = threading.Lock(), threading.Event()
         self.sent = self.dropped = 0
         self.sweeper = Sweeper(site.report_budget(name))
+        self.wishes: deque[Wish] = deque(maxlen=_MOST_WISHES)  # for the receiver to take
 
     def open(self) -> None:
         self._link: StreamUplink | DatagramUplink = (
@@ -88,7 +92,7 @@ class Publisher:
                     else:
                         return done
                 self._next = interval + 1
-                self.sweeper.spend(interval, len(data))
+                self.sweeper.spend(interval, 0 if frame.is_clip(data) else len(data))
             for payload in self.sweeper.payloads() if ready else ():
                 self._link.send(self._frame(Kind.SPECTRUM, self._now(), payload))
         return len(frames)
@@ -132,8 +136,9 @@ class Publisher:
 
     def _tend(self) -> bool:
         beacon_s, steady_s = self._link.listen(), time.monotonic()
-        if self._status.name in self._link.wishes:
-            self.sweeper.grant()
+        for wish in self._link.wishes:
+            if wish.name == self._status.name:
+                self.sweeper.grant() if wish.what == Asked.SPECTRUM else self.wishes.append(wish)
         self._link.wishes.clear()
         now_s = time.time() + self._vitals.skew_s
         told_s, offset_s, gain_db = self._told

@@ -4,17 +4,13 @@ A sweep is four frames. Each payload is the sweep's number, the part's, and then
 """
 
 import math
-import struct
 import time
 from collections.abc import Iterator
 
 import numpy as np
 
 from semsense.report.frame import HEADER_BYTES, BadFrame
-from semsense.site import Site
 
-WISH = struct.Struct(">cHd")  # a mark that starts no frame, a name's tag, the fusion node's time
-WISH_MARK = b"\xfe"
 WISH_EVERY_S = 1.0
 _GRANTED_S = 3.5  # by one wish, so that a lost one leaves no gap
 _LOOK_S = 2.0  # for which one look keeps a spectrum wanted
@@ -107,12 +103,3 @@ class Spectra:
             self._last[receiver] = time.time(), [*parts, payload]
         else:
             self._parts[receiver] = [*parts, payload]
-
-
-_spectra: dict[str, Spectra] = {}
-
-
-def spectra_of(site: Site) -> Spectra:
-    """One for a site's subscriber and its fusion node, between which streams flow only one way."""
-    # Blocks that each loaded the file have the same key; copies of one site have the same memo.
-    return site.memo.setdefault(Spectra, _spectra.setdefault(site.key, Spectra()))

@@ -15,8 +15,9 @@ from semsense.errors import SemsenseError
 from semsense.report import frame, keys
 from semsense.report.control import name_tag
 from semsense.report.senders import Senders
-from semsense.report.spectrum import WISH, WISH_EVERY_S, WISH_MARK, spectra_of
+from semsense.report.spectrum import WISH_EVERY_S
 from semsense.report.uplinks import BEACON, BEACON_MARK, frames_per_s, queue_frames
+from semsense.report.wishes import Asked, Wish, wishes_of
 from semsense.site import Site
 from semsense.site.link import MOST_RECEIVERS, listening_host, split_address
 
@@ -42,7 +43,7 @@ class Subscriber:
         self._credit = [self._burst] * len(site.receivers)
         self._credited_s = [time.monotonic()] * len(site.receivers)
         self._beacon_s = self._checked_s = 0.0
-        self._spectra, self._wished_s = spectra_of(site), dict[int, float]()
+        self._wishes, self._wished_s = wishes_of(site), dict[int, float]()
         self._addresses: dict[int, tuple[str, int]] = {}  # of those that send datagrams
         self._flooded_s = -math.inf
         self.dropped: Counter[str] = Counter()
@@ -165,10 +166,12 @@ class Subscriber:
             self._beacon_s, beacon = now_s, BEACON.pack(BEACON_MARK, time.time())
             self._socket.subscribe(beacon)
             self._socket.unsubscribe(beacon)
-            for r in self._spectra.wanted():
+            for r in self._wishes.spectra.wanted():
                 if now_s - self._wished_s.get(r, -math.inf) >= WISH_EVERY_S:
                     self._wished_s[r] = now_s
-                    self._wish(r)
+                    self._wish(r, Asked.SPECTRUM, b"")
+        while self._wishes.waiting:
+            self._wish(*self._wishes.waiting.popleft())
         if self._key_file and now_s - self._checked_s > _KEYS_S:
             self._checked_s = now_s
             if self._version() != self._read_version:
@@ -180,9 +183,8 @@ class Subscriber:
                     self._speakers, self._shared = {}, {}
                     log.warning("%s; no receiver is admitted until it is right", error)
 
-    def _wish(self, r: int) -> None:
-        """Asks a receiver for its spectrum."""
-        wish = WISH.pack(WISH_MARK, name_tag(self._site.names[r]), time.time())
+    def _wish(self, r: int, what: Asked, body: bytes) -> None:
+        wish = Wish(what, name_tag(self._site.names[r]), time.time(), body).pack()
         if not self._site.receivers[r].datagrams:
             self._socket.subscribe(wish)
             self._socket.unsubscribe(wish)

@@ -9,21 +9,25 @@ import zmq
 
 from semsense.errors import SemsenseError
 from semsense.report import keys
-from semsense.report.spectrum import WISH, WISH_MARK
+from semsense.report.frame import LONGEST_BYTES
+from semsense.report.wishes import Wish
 from semsense.site import Site
+from semsense.site.clips import PEAK
 from semsense.site.link import split_address
 
 PATIENCE_MS = 50  # the longest that a send blocks, so that a flowgraph can stop
 REPORT_FRAMES = 16  # the most that one interval's report is cut into
 LONGEST_STALL_S = 10.0  # of the fusion node, through which no report is lost
 _QUEUE_FRAMES = 2000, 50_000  # the least, and the most: intervals may be microseconds long
+_LONGEST_WISH_BYTES = 1024
 BEACON = struct.Struct(">cd")  # a mark that starts no frame, and the fusion node's time
 BEACON_MARK = b"\xff"
 
 
 def frames_per_s(site: Site) -> float:
-    """The most that a receiver is due to send: reports, channel state, status and health."""
-    return (REPORT_FRAMES + 1) / site.interval_s + 2 / site.link.status_s
+    """The most that a receiver is due to send: reports, channel state, clips, status and health."""
+    clips = PEAK * site.clips.budget() / LONGEST_BYTES
+    return (REPORT_FRAMES + 1) / site.interval_s + clips + 2 / site.link.status_s
 
 
 def queue_frames(site: Site) -> int:
@@ -52,7 +56,7 @@ class StreamUplink:
             zmq.XPUB_NODROP: 1,
             zmq.SNDHWM: queue,
             zmq.SNDTIMEO: 0 if live else PATIENCE_MS,
-            zmq.MAXMSGSIZE: 1024,
+            zmq.MAXMSGSIZE: _LONGEST_WISH_BYTES,
             zmq.RECONNECT_IVL: 20,
             zmq.RECONNECT_IVL_MAX: 250,
             zmq.LINGER: 0,
@@ -78,7 +82,7 @@ class StreamUplink:
             raise SemsenseError(f"cannot connect to {address}: {error.strerror}") from None
         self.descriptor = int(self._socket.get(zmq.FD))
         self.connected, self.connections = False, 0
-        self.wishes: set[int] = set()  # tags of the names whose spectrum was asked for
+        self.wishes: list[Wish] = []  # for any receiver
 
     def listen(self, wait_ms: int = 0) -> float | None:
         """The time in the last beacon, if any has come."""
@@ -94,8 +98,8 @@ class StreamUplink:
                 self.connections += self.connected
             elif message[:1] == b"\x01" and len(message) == 1 + BEACON.size:
                 beacon_s = BEACON.unpack(message[1:])[1]
-            elif message[:2] == b"\x01" + WISH_MARK and len(message) == 1 + WISH.size:
-                self.wishes.add(WISH.unpack(message[1:])[1])
+            elif message[:1] == b"\x01" and (wish := Wish.unpack(message[1:])):
+                self.wishes.append(wish)
         return beacon_s
 
     def send(self, data: bytes) -> bool:
@@ -126,7 +130,7 @@ class DatagramUplink:
         self.descriptor = self._socket.fileno()
         self._target: tuple[str, int] | None = None
         self._resolve_at = self._wished_s = 0.0
-        self.wishes: set[int] = set()
+        self.wishes: list[Wish] = []
 
     def resolve(self) -> None:
         """It can block, so the thread that sends reports does not call it."""
@@ -140,14 +144,12 @@ class DatagramUplink:
         beacon_s = None
         with contextlib.suppress(OSError):
             for _ in range(100):
-                data = keys.unseal(self._key, self._socket.recv(64))
+                data = keys.unseal(self._key, self._socket.recv(_LONGEST_WISH_BYTES))
                 if data and len(data) == BEACON.size and data[:1] == BEACON_MARK:
                     beacon_s = BEACON.unpack(data)[1]
-                elif data and len(data) == WISH.size and data[:1] == WISH_MARK:
-                    _, tag, wished_s = WISH.unpack(data)
-                    if wished_s > self._wished_s:  # or else it was recorded and sent again
-                        self._wished_s = wished_s
-                        self.wishes.add(tag)
+                elif data and (wish := Wish.unpack(data)) and wish.time_s > self._wished_s:
+                    self._wished_s = wish.time_s  # an older one was recorded and sent again
+                    self.wishes.append(wish)
         return beacon_s
 
     def send(self, data: bytes) -> bool:

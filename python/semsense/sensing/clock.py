@@ -27,6 +27,11 @@ class IntervalClock:
         if not self.rewinds:
             self.interval = max(self.interval, self._finished + 1)
 
+    @property
+    def at(self) -> int:
+        """The next sample, counted from 1970."""
+        return self._at
+
     def start(self, interval: int) -> int:
         """An interval's first sample, counted from 1970."""
         top, bottom = self._length

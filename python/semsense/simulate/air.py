@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from semsense.simulate import paths
 from semsense.simulate.cheap import CheapReceiver, Flaws
 from semsense.simulate.scenes import path_gain_db
 from semsense.simulate.station import Burst, Station
 from semsense.values import OUTPUT_FORMAT, Line
 
-_LONGEST_ECHO_S = 3e-6
+_TIMED_HZ = 100e3  # a wider signal is not stretched by a fast clock, to save time
 _SHADOWS, _ECHOES, _NOISE = range(3)
 
 
@@ -35,6 +35,9 @@ class Town:
     fading_db: float = 0.5  # how far each path's power wanders
     echo: float = 0.5  # the strongest echo, over the direct ray
     area: tuple[tuple[float, float], tuple[float, float]] = ((0, 2000), (0, 2000))
+    # With this, signals take time to arrive and receivers' clocks err. It is the mean delay of
+    # four echoes, which replace the one.
+    echo_s: float | None = None
 
     def levels_db(self, station: Station, time_s: float = 0) -> np.ndarray:
         """Its power at each receiver while it is on, over the whole band's noise."""
@@ -97,7 +100,7 @@ class Air:
         self.town, self.samples = town, round(town.sample_rate * town.interval_s)
         # Receivers in one process share the stations' spectra.
         self._sent, self._making = lru_cache(maxsize=8)(self._send), threading.Lock()
-        self._paths = lru_cache(maxsize=None)(self._draw_paths)
+        self._rays = lru_cache(maxsize=None)(self._draw_rays)
 
     def radio(self, receiver: int) -> CheapReceiver:
         return _radio(self.town.flaws[receiver], self.samples, self.town.sample_rate)
@@ -110,13 +113,28 @@ class Air:
         town, radio, sent = self.town, self.radio(receiver), self.sent(interval)
         shift = -round(radio.flaws.ppm * 1e-6 * town.center_hz * town.interval_s)
         spectrum, powers = np.zeros(self.samples, np.complex64), np.empty(len(sent))
+        rays, middle_s = self._rays(receiver), (interval + 0.5) * town.interval_s
+        ahead_s, fast = radio.flaws.ahead_s(middle_s), radio.flaws.ppm * 1e-6
         for k, (number, burst, levels_db) in enumerate(sent):
-            echo, delay_s = self._paths(receiver)[number]
-            direct = 10 ** (levels_db[receiver] / 20) / np.hypot(1, abs(echo))
-            turn = np.exp(-2j * np.pi * delay_s.real / town.interval_s)
-            powers[k] = _add(
-                spectrum, burst.spectrum, burst.first_bin + shift, radio.gain, direct, echo, turn
-            )
+            bins, delays_s = burst.spectrum, rays.delays_s[number]
+            sizes = rays.sizes[number] * 10 ** (levels_db[receiver] / 20)
+            if town.echo_s is not None:
+                away_m = math.dist(
+                    town.receivers_m[receiver], town.stations[number].place_m(middle_s)
+                )
+                late_s = away_m / paths.LIGHT_M_S + ahead_s
+                # The shadow stands for the echoes' fading too.
+                turns = np.exp(-2j * np.pi * delays_s * burst.center_hz)
+                sizes = sizes / abs(rays.sizes[number] @ turns)
+                # The carrier's phase is left alone, as the shift below stands for all of that.
+                sizes = sizes * np.exp(
+                    2j * np.pi * late_s * (burst.first_bin + shift) / town.interval_s
+                )
+                delays_s = delays_s + late_s
+                if abs(fast) > 2e-6 and burst.width_hz < _TIMED_HZ:
+                    bins = paths.stretched(bins, fast)
+            turns = np.exp(-2j * np.pi * delays_s / town.interval_s)
+            powers[k] = paths.add(spectrum, bins, burst.first_bin + shift, radio.gain, sizes, turns)
         rng = np.random.default_rng([town.seed, interval, _NOISE, receiver])
         iq = radio.hear(rng, spectrum, interval * town.interval_s)
         return Arrived(iq, powers, shift / town.interval_s)
@@ -129,32 +147,8 @@ class Air:
             for burst in station.bursts(start_s, self.samples, town.sample_rate)
         ]
 
-    def _draw_paths(self, receiver: int) -> np.ndarray:
-        """[stations, 2]: each one's echo, and its delay."""
-        rng = np.random.default_rng([self.town.seed, receiver, _ECHOES])
-        size, turn, late = rng.random((len(self.town.stations), 3)).T
-        return np.stack(
-            [self.town.echo * size * np.exp(2j * np.pi * turn), late * _LONGEST_ECHO_S], 1
-        )
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _add(
-    spectrum: np.ndarray,
-    burst: np.ndarray,
-    first: int,
-    gain: np.ndarray,
-    direct: float,
-    echo: complex,
-    turn: complex,
-) -> float:
-    """Adds a burst and its echo through the receiver's filter, and gives the power that it added."""
-    size, power = len(spectrum), 0.0
-    begin = max(-size - first, 0)
-    echo *= turn ** (first + begin)
-    for k in range(begin, min(len(burst), size - first)):
-        at = first + k
-        value = burst[k] * (direct * gain[at + size]) * (1 + echo)
-        spectrum[at if at >= 0 else at + size] += value
-        power, echo = power + value.real**2 + value.imag**2, echo * turn
-    return power
+    def _draw_rays(self, receiver: int) -> paths.Rays:
+        town, rng = self.town, np.random.default_rng([self.town.seed, receiver, _ECHOES])
+        if town.echo_s is None:
+            return paths.one_echo(rng, len(town.stations), town.echo)
+        return paths.scattered(rng, len(town.stations), town.echo_s)

@@ -12,6 +12,7 @@ from semsense.dsp import log_uniform
 from semsense.simulate.station import Keying
 
 _CLICK_TAPS = 32  # on each side
+_SET_EVERY_S = 20.0  # a host puts its clock right this often
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Flaws:
     clicks_db: float = -200.0  # the mean power of impulses
     local_db: float = -200.0  # noise of its neighbourhood
     local: Keying = field(default_factory=Keying)
+    clock_s: float = 0.0  # by which its clock is ahead, before its oscillator adds to that
+    clock_step_s: float = 0.0  # and more, while `clock_steps` is on
+    clock_steps: Keying = field(default_factory=Keying)
 
     @classmethod
     def draw(
@@ -84,6 +88,12 @@ class Flaws:
             clicks_db=sometimes(0.25, -20, 0 + 6 * worse),
             local_db=sometimes(0.3, 0, 15),
             local=Keying(period_s, period_s * rng.uniform(0.1, 0.6), period_s * rng.random()),
+        )
+
+    def ahead_s(self, time_s: float) -> float:
+        stepped = float(self.clock_steps.since_s(np.array(time_s))) < self.clock_steps.on_s
+        return (
+            self.clock_s + self.ppm * 1e-6 * (time_s % _SET_EVERY_S) + self.clock_step_s * stepped
         )
 
     def response(self, frequency: np.ndarray) -> np.ndarray:

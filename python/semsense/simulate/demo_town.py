@@ -27,6 +27,8 @@ RECEIVERS = np.array(
     float,
 )
 SHARED_HZ = 250e3  # from the centre: the channel on which three stations take turns
+_OUTPUT_HZ, _REPEATER_AT = 175e3, (0.58, 0.62)  # their repeater; its place is in shares of the area
+ECHO_S = 0.05e-6
 _TURN_S, _OVER_S, _LAP_S = 2.5, 2.0, 240.0
 _RASTER_HZ, _CHEAP_PPM = 25e3, 20.0
 _NARROW = (
@@ -57,13 +59,22 @@ def cheap_radios(seed: int, count: int, sample_rate: float) -> list[Flaws]:
             local_db=-200,
             clicks_db=-200,
             hump_db=min(f.hump_db, 6),
+            clock_s=1e-3 * math.sin(seed + 2.0 * r),
         )
         for r, f in enumerate(drawn)
     ]
 
 
+def repeater_settings() -> dict[str, Any]:
+    """What the demo's site says, so that the three are located by time differences."""
+    x_m, y_m = (SIDE_M * share for share in _REPEATER_AT)
+    station = {"name": "repeater", "freq_hz": CENTER_HZ + _OUTPUT_HZ, "x_m": x_m, "y_m": y_m}
+    band = {"center_hz": CENTER_HZ, "sample_rate": SAMPLE_RATE, "watch": [CENTER_HZ + SHARED_HZ]}
+    return {"band": band, "station": [station], "clips": {"evidence": True}}
+
+
 def busy(town: Town) -> Town:
-    """Voice and data on a raster, wide links, a vehicle, a far tower, and three that take turns."""
+    """Voice and data on a raster, wide links, a vehicle, a far tower, and three on a repeater."""
     rng, stations = np.random.default_rng([town.seed, 31]), list[Station]()
     turn, scale, sides_m = (
         rng.uniform(0, 2 * math.pi),
@@ -133,7 +144,11 @@ def busy(town: Town) -> Town:
                 kind,
                 **keying,
             )
-    return replace(town, stations=stations)
+    x_m, y_m = (np.min(town.area, 1) + sides_m * _REPEATER_AT).tolist()
+    repeater = Station(x_m, y_m, _OUTPUT_HZ * scale, 11e3, 0, "FM speech", 6, len(stations))
+    level_db = 24 - town.levels_db(repeater).max()
+    stations.append(replace(repeater, level_db=level_db, overs=Keying(_TURN_S, _OVER_S)))
+    return replace(town, stations=stations, echo_s=ECHO_S)
 
 
 def fleeting(town: Town, interval: int) -> Town:

@@ -70,6 +70,10 @@ class Band(Table):
                 raise SemsenseError(f"[band] both watches and ignores {wrong:.10g} Hz")
         return watch, ignore
 
+    def holds(self, freq_hz: float, sample_rate: float, center_hz: float | None) -> bool:
+        """Whether receivers that are tuned so can hear this frequency."""
+        return abs(freq_hz - (center_hz or 0)) < sample_rate / 2
+
     def clear_of_dc(self) -> "Band":
         """With the nearest centre that keeps the watched channels off DC and the band's edges."""
         if not (self.watch and self.sample_rate):

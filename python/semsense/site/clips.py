@@ -4,6 +4,7 @@ from pydantic import Field
 
 from semsense.files import Table
 
+PEAK = 6  # times the budget, at which clips that wait are sent
 _TIMING_BYTES_PER_S, _EVIDENCE_BYTES_PER_S = 4000, 16_000
 
 

@@ -23,6 +23,7 @@ class Retention(Table):
 
     transmissions_days: int = Field(default=365, ge=1)
     health_days: int = Field(default=30, ge=1)
+    evidence_days: int = Field(default=30, ge=1)
     size_mb: float = Field(default=4000, ge=1)
 
 

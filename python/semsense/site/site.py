@@ -140,6 +140,13 @@ class Site(Table, metaclass=_Plainly):
         except ValueError as error:
             raise SemsenseError(f"{self.file}: {error}") from None
 
+    def changed(self, **fields: Any) -> "Site":
+        """A copy that has worked nothing out yet, and has opened nothing."""
+        copy = self.model_copy(update=fields)
+        for worked_out in ("memo", "names", "live", "band"):
+            copy.__dict__.pop(worked_out, None)
+        return copy
+
     def on_loopback(self) -> "Site":
         """For a run with every role on this host, which needs no keys."""
         link = Link(deadline_s=self.link.deadline_s, status_s=self.link.status_s)

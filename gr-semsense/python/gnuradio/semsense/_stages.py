@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 
+import numpy as np
 from gnuradio.semsense._streams import Timing
 
 from semsense.errors import SemsenseError
@@ -25,10 +26,14 @@ def vitals_of(site: Site, name: str) -> Vitals:
     return _vitals.setdefault((site.key, name), Vitals())
 
 
-def timing_of(site: Site, name: str, set_time: Callable[[Fraction], None]) -> Timing:
-    return Timing(
-        open_source(site, name).sample_rate, site.interval_s, site.live, set_time, name=name
-    )
+def timing_of(
+    site: Site,
+    name: str,
+    set_time: Callable[[Fraction], None],
+    keep: Callable[[np.ndarray], None] | None = None,
+) -> Timing:
+    rate = open_source(site, name).sample_rate
+    return Timing(rate, site.interval_s, site.live, set_time, name=name, keep=keep)
 
 
 class Gauge:

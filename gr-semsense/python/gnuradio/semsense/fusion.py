@@ -139,7 +139,7 @@ class fusion(SiteBlock):
 
     def finish(self) -> None:
         try:
-            self._emit(self.node.flush(time.time()))
+            self._emit(self.node.flush(time.time()) + self.node.finish())
         finally:
             with ExitStack() as closing:  # each, even if another fails
                 for part in filter(None, (self._keeper, self._outputs, self._log, self._granting)):

@@ -44,7 +44,7 @@ class receiver(SiteBlock):
         site, name = self.site, self.hears
         self._receiver = Receiver(site, name)
         extractor = self._receiver.listener.extractor
-        self._timing = timing_of(site, name, self._receiver.set_time)
+        self._timing = timing_of(site, name, self._receiver.set_time, self._receiver.keep)
         self._gauge, self._gain = Gauge(site, name, extractor), GainWatch(site, name)
         self._sending = Sending(site, name, self._to)
         self._enough = (
@@ -70,11 +70,13 @@ class receiver(SiteBlock):
                 self._receiver.hear(piece)
             if not self._cut_off:
                 self._sending.publisher.sweeper.hear(iq)
+            while self._sending.publisher.wishes:
+                self._receiver.grant(self._sending.publisher.wishes.popleft())
             self._owed = len(iq)
             # The first reports go at once, so that `finish` never waits for fusion to appear.
             if self._receiver.waiting >= (self._enough if self._sending.intervals else 1):
                 self._gauge.read()
-                self._encode()
+                self._queue(self._receiver.report())
         # Holding the samples until their reports are out keeps the stream from ending first.
         if self._send():
             self.consume(0, self._owed)
@@ -82,15 +84,14 @@ class receiver(SiteBlock):
 
     def finish(self) -> None:
         try:
-            if self._receiver.waiting and not self._frames:
-                self._encode()
+            if not self._frames:
+                self._queue(self._receiver.report() + self._receiver.last_clips())
                 while not (self.halted or self._send()):
                     pass
         finally:
             self._sending.close(self.halted)
 
-    def _encode(self) -> None:
-        reports = self._receiver.report()
+    def _queue(self, reports: list[tuple[int, bytes]]) -> None:
         self._intervals = [interval for interval, _ in reports]
         self._frames = [self._link.carry(data) for _, data in reports]
 

@@ -32,9 +32,11 @@ export async function get(path, query = {}) {
 
 export const post = (path, body) => request(path, {}, { method: "POST", body: JSON.stringify(body) });
 
+export const blob = async (path, query) => (await request(path, query)).blob();
+
 export async function download(query, name) {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await request("export", query)).blob());
+  link.href = URL.createObjectURL(await blob("export", query));
   link.download = `${name}.${query.format}`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

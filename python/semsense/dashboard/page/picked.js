@@ -9,6 +9,7 @@ import { condition, lastHeard } from "./tables.js";
 import { onChange, pick, shown, view } from "./view.js";
 
 const FULL_BAR_DB = 50;
+const TIMING_MS = 2500;
 const form = $("#label");
 const pairs = [
   { kind: "left", text: (pair) => pair[0] },
@@ -25,6 +26,10 @@ const levels = new Table($("#levels"), [
 ]);
 let detail = null;
 
+function locatedBy(method, why) {
+  return method === "time" ? "time differences" : method && `power${why ? `, since ${why}` : ""}`;
+}
+
 function drawTrack(state) {
   const now = state.tracks.find((t) => t.track === detail.track);
   const place = now ?? detail;
@@ -32,6 +37,7 @@ function drawTrack(state) {
   setText($("#picked-title"), `Track ${f.title(detail)}`);
   setText($("#position"), f.position(place));
   $("#picked").style.setProperty("--track", f.colour(detail.track));
+  $("#time").hidden = !(state.can_time && now?.active && view.at === null);
   const facts = {
     State: state.unknown
       ? "unknown"
@@ -41,6 +47,8 @@ function drawTrack(state) {
     Frequency: `${f.megahertz(place.freq_hz)} MHz, ${f.kilohertz(place.bandwidth_hz)} kHz wide${detail.hopping ? ", hopping" : ""}`,
     Modulation: now?.modulation,
     "90 % radius": f.metres(place.radius_m) + (place.outside ? ", outside the site" : ""),
+    "Located by": locatedBy(place.located_by, detail.untimed),
+    "Stated position": state.misplaced?.includes(detail.station) && "wrong, by the other references",
     Bearing: Number.isFinite(place.bearing_deg) && `${Math.round(place.bearing_deg)}° from the site's middle`,
     "True error": now?.error_m !== undefined && f.metres(now.error_m),
     "Shaded region": detail.region.length && "holds it 9 times in 10, as last heard",
@@ -130,6 +138,11 @@ $("#copy").addEventListener("click", ({ target }) => {
   target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
   if (target.textContent === "Copied") getSelection().empty();
   setTimeout(() => setText(target, "Copy"), 1500);
+});
+$("#time").addEventListener("click", async ({ target }) => {
+  target.disabled = true;
+  await post("time", { track: detail.track }).catch(complain);
+  setTimeout(() => target.removeAttribute("disabled"), TIMING_MS);
 });
 $("#unpick").addEventListener("click", () => pick(null));
 addEventListener("keydown", ({ key, target }) => key === "Escape" && !target.matches("input") && pick(null));

@@ -4,6 +4,7 @@ import { download, get, inTurn, Refusal } from "./api.js";
 import { bandWindow } from "./band.js";
 import { $, complain, setText, Table } from "./dom.js";
 import * as f from "./format.js";
+import { listenColumn } from "./player.js";
 import { trackColumn } from "./tables.js";
 import { change, during, onChange, pick, shown, view } from "./view.js";
 
@@ -18,6 +19,7 @@ const table = new Table(
     { head: "Length", text: (t) => f.seconds(t.end_s - t.start_s) + (t.unfinished ? " +" : "") },
     { head: "MHz", text: (t) => f.megahertz(t.freq_hz) },
     { head: "Position", kind: "wide place", text: f.position },
+    listenColumn,
     {
       head: "Loudest at",
       kind: "wide words",

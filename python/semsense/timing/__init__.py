@@ -1,0 +1,1 @@
+"""From clips to the differences in distance between an emitter and its receivers."""
