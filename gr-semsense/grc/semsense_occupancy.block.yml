@@ -4,26 +4,35 @@ category: '[semsense]/Spectrum Access'
 flags:
   - python
 parameters:
+  - id: plan
+    label: Plan
+    dtype: raw
+    default: None
   - id: sample_rate
     label: Sample Rate
     dtype: real
     default: samp_rate
+    hide: ${ 'all' if plan else 'none' }
   - id: channels
     label: Channels
     dtype: raw
     default: '20'
+    hide: ${ 'all' if plan else 'none' }
   - id: width_hz
     label: Channel Width (Hz)
     dtype: raw
     default: samp_rate / 20
+    hide: ${ 'all' if plan else 'none' }
   - id: slot_s
     label: Slot (s)
     dtype: real
     default: '0.01'
+    hide: ${ 'all' if plan else 'none' }
   - id: sense_s
     label: Sensing (s)
     dtype: real
     default: '0.0025'
+    hide: ${ 'all' if plan else 'none' }
   - id: false_alarm
     label: False-Alarm Rate
     dtype: real
@@ -32,7 +41,7 @@ parameters:
     label: Passband
     dtype: real
     default: '1.0'
-    hide: part
+    hide: ${ 'all' if plan else 'part' }
   - id: live
     label: Live
     dtype: bool
@@ -43,6 +52,7 @@ parameters:
     option_labels:
       - 'Yes'
       - 'No'
+    hide: ${ 'all' if plan else 'none' }
   - id: fixed_gain
     label: Fixed Gain
     dtype: bool
@@ -53,6 +63,7 @@ parameters:
     option_labels:
       - 'Yes'
       - 'No'
+    hide: ${ 'all' if plan else 'none' }
 inputs:
   - domain: stream
     dtype: complex
@@ -68,7 +79,12 @@ asserts:
   - ${ 0 < false_alarm <= 0.5 }
 templates:
   imports: from gnuradio import semsense
-  make: semsense.occupancy(${sample_rate}, ${channels}, ${width_hz}, ${slot_s}, ${sense_s}, ${false_alarm}, ${passband}, ${live}, ${fixed_gain})
+  make: |-
+    % if str(plan) == 'None':
+    semsense.occupancy(${sample_rate}, ${channels}, ${width_hz}, ${slot_s}, ${sense_s}, ${false_alarm}, ${passband}, ${live}, ${fixed_gain})
+    % else:
+    semsense.occupancy.from_plan(${plan}, ${false_alarm})
+    % endif
 documentation: |
   Tells busy from idle channels in each slot, against a noise floor that it finds itself. It
   listens for the first part of each slot; a Sensing of 0 is the whole slot.
@@ -80,4 +96,6 @@ documentation: |
 
   Set Fixed Gain if the radio's gain never changes. Noise that rises across the whole band, as
   from a jammer, then makes every channel busy. Otherwise it is taken for a step in the gain.
+
+  With an Access Plan's ID in Plan, the channels and timing come from there.
 file_format: 1

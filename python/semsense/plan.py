@@ -1,13 +1,16 @@
-"""Channel plans."""
+"""Channel plans, and the timing that goes with them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from semsense.errors import SemsenseError
 
 MOST_CHANNELS = 1024
+SAME_HZ = 1.0  # frequencies this close are taken for one
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,77 @@ class ChannelPlan:
     def edges(self, sample_rate: float) -> np.ndarray:
         """[channels, 2], as fractions of the sample rate."""
         return (self.offsets_hz[:, None] + self.widths_hz[:, None] * (-0.5, 0.5)) / sample_rate
+
+
+@dataclass(frozen=True)
+class AccessPlan:
+    """The channels and timing that every block of a secondary network must agree on.
+
+    A slot begins with `sense_s` of silence. Of the rest, a link's node 0 has `first_share` and its
+    node 1 what is left, and each keeps `guard_s` from the ends of its part.
+
+    `permitted_hz` names the channels that may be used, each by its centre or by a (low, high) range
+    that holds it. If it is empty, a simulation may use them all, and a `live` network none.
+    """
+
+    sample_rate: float
+    center_hz: float
+    channels: int | Sequence[float]
+    width_hz: float | Sequence[float]
+    slot_s: float = 0.02
+    sense_s: float = 0.004
+    users: int = 1
+    live: bool = False
+    permitted_hz: Sequence[float | Sequence[float]] = ()
+    latency_slots: int = 1
+    first_share: float = 0.5
+    guard_s: float = 0.0002
+    passband: float = 1.0
+    fixed_gain: bool = True
+
+    def __post_init__(self) -> None:
+        if not (0 < self.sample_rate < math.inf and math.isfinite(self.center_hz)):
+            raise SemsenseError("a plan needs a sample rate above 0, and a centre frequency")
+        if not 0 < self.sense_s < self.slot_s < math.inf:
+            raise SemsenseError("sensing must take more than 0 s, and less than the whole slot")
+        if not (0 < self.first_share <= 1 and 0 <= 2 * self.guard_s < self.slot_s - self.sense_s):
+            raise SemsenseError(
+                "first_share must be above 0 and at most 1, and two guards must leave time to send"
+            )
+        if np.abs(self.band.edges(self.sample_rate)).max() > 0.5 + 1e-9:
+            raise SemsenseError(
+                f"the channels must lie within ±{self.sample_rate / 2:g} Hz of the centre; "
+                "a list of channels gives their offsets from it"
+            )
+        _ = self.excluded  # so that a bad list is refused now
+
+    @cached_property
+    def band(self) -> ChannelPlan:
+        return ChannelPlan.make(self.channels, self.width_hz).apart()
+
+    @cached_property
+    def excluded(self) -> list[int]:
+        """The channels that may not be used."""
+        if not isinstance(self.permitted_hz, list | tuple | np.ndarray):
+            raise SemsenseError(f"permitted_hz must be a list, not {self.permitted_hz!r}")
+        permitted = np.full(len(self.band), not (len(self.permitted_hz) or self.live))
+        for entry in self.permitted_hz:
+            permitted |= self._named(entry)
+        return np.flatnonzero(~permitted).tolist()
+
+    def _named(self, entry: float | Sequence[float]) -> np.ndarray:
+        low_hz, high_hz = (self.center_hz + self.band.edges(1.0)).T
+        try:
+            if np.ndim(entry):
+                least_hz, most_hz = np.asarray(entry, float)
+                named = (low_hz > least_hz - SAME_HZ) & (high_hz < most_hz + SAME_HZ)
+            else:
+                named = np.abs((low_hz + high_hz) / 2 - np.asarray(entry, float)) < SAME_HZ
+            if named.any():
+                return named
+        except (TypeError, ValueError):
+            pass
+        raise SemsenseError(
+            f"{entry!r} in permitted_hz names no channel: give a channel's centre, or a (low, high) "
+            f"range that holds whole channels; they span {low_hz.min():.10g} to {high_hz.max():.10g} Hz"
+        )

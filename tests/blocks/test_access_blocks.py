@@ -2,11 +2,11 @@ import json
 import threading
 
 import numpy as np
-import pmt
 import pytest
 from gnuradio import blocks, gr, semsense
 
 import support
+from blocks.messages import Tap, post
 from semsense.errors import SemsenseError
 from semsense.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
@@ -20,22 +20,6 @@ def band_iq(slots, on, seed=0):
     return np.concatenate(
         [sum((band.signal(*signal) for signal in on(slot)), band.noise()) for slot in range(slots)]
     )
-
-
-class Tap:
-    def __init__(self, flowgraph, block, port):
-        self._store = blocks.message_debug()
-        flowgraph.msg_connect(block, port, self._store, "store")
-
-    @property
-    def values(self):
-        return [
-            pmt.to_python(self._store.get_message(i)) for i in range(self._store.num_messages())
-        ]
-
-
-def post(block, port, value):
-    block.to_basic_block()._post(pmt.intern(port), pmt.to_pmt(value))
 
 
 @pytest.mark.parametrize("fixed_gain", [False, True])

@@ -13,12 +13,11 @@ from semsense.plugins import load_class
 
 DEFAULT = "tacan"
 RULES: dict[str, Callable[[int, int], Policy]] = {
-    "onset-rate": rules.OnsetRate,
-    "recent-onset-rate": rules.RecentOnsetRate,
-    "longest-idle": rules.LongestIdle,
+    **rules.SIMPLE,
     "greedy": rules.Greedy,
     "current-slot": rules.CurrentSlot,
     "random": rules.Random,
+    "fixed": rules.Fixed,
 }
 
 

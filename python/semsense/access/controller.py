@@ -53,10 +53,21 @@ class Controller:
             self._usable[0, channel] = False
         self.channels, self.users = channels, users
         self._switch_cost, self.latency = float(switch_cost), latency
-        self._policy = make_policy(str(policy or DEFAULT), channels, users)
-        if switch_cost and not getattr(self._policy, "knows_switch_cost", True):
-            raise BadInput(f"policy '{policy}' knows no switching cost")
         self._no_entropy = np.full((1, channels), np.nan, np.float32)
+        self._tuned = np.full((1, users), NONE)
+        self.set_policy(policy)
+
+    def set_policy(self, policy: str | Path) -> None:
+        """It starts with no memory of the band. Another thread may be in `step`."""
+        made = make_policy(str(policy or DEFAULT), self.channels, self.users)
+        if self._switch_cost and not getattr(made, "knows_switch_cost", True):
+            raise BadInput(f"policy '{policy}' knows no switching cost")
+        made.reset(1)
+        self._policy = made
+
+    def rehearse(self) -> None:
+        """Loads the policy's kernels, so that its first grants are not late. It forgets the band."""
+        self.step([False] * self.channels, [("embb", 0)] * self.users)
         self.reset()
 
     def reset(self) -> None:

@@ -15,8 +15,6 @@ from semsense.values import Line
 
 
 class AccessNode:
-    """Until a queue message says otherwise, every user is taken to have a packet."""
-
     def __init__(self, site: Site) -> None:
         assert site.access
         self._access = access = site.access
@@ -42,7 +40,6 @@ class AccessNode:
             controller, freqs_hz, site.interval_s, access.quiet * site.interval_s, site.live
         )
         self.on_decision: Callable[[int, Decision], None] = lambda slot, decision: None
-        self.scheduler.queues = [("embb", 0)] * access.users
         self._replay = None if site.live else ReplayCollector[bytes](count)
         # Waiting for a straggler must not make the grants late.
         slack = access.latency_slots - 1 + 0.8 * (access.quiet % 1)

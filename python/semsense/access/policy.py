@@ -10,7 +10,8 @@ SERVICES = ("urllc", "mmtc", "embb")
 NONE = -1  # no packet, no grant, or not sensed
 HISTORY = 8
 LONGEST_DELAY = 50
-_URGENCY = np.array([3.0, 1.0, 1.5, 0.0])  # the paper's success weights; the last is for no packet
+WEIGHTS = (3.0, 1.0, 1.5)  # the paper's reward for delivering a packet of each service
+_URGENCY = np.array([*WEIGHTS, 0.0])  # the last is for no packet
 
 
 @dataclass(frozen=True)

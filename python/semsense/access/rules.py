@@ -1,8 +1,9 @@
 """Policies that learn no weights."""
 
+import numba
 import numpy as np
 
-from semsense.access.policy import History, Observation, pick_in_turn, serve_queues
+from semsense.access.policy import NONE, History, Observation, pick_in_turn, serve_queues
 
 
 class Random:
@@ -41,6 +42,14 @@ class CurrentSlot(Random):
         return (seen.busy != 0) + super()._cost(seen)
 
 
+class Fixed(Random):
+    """User n keeps to channel n, and waits while that is busy."""
+
+    def step(self, seen: Observation) -> np.ndarray:
+        users = np.arange(seen.service.shape[1])
+        return np.broadcast_to(np.where(users < self._channels, users, NONE), seen.service.shape)
+
+
 class OnsetRate:
     """The best simple rule: idle channels, by how seldom they have turned busy, for queued users first."""
 
@@ -55,10 +64,12 @@ class OnsetRate:
         self._idle, self._turn = np.zeros((batch, self._channels), bool), 0
 
     def step(self, seen: Observation) -> np.ndarray:
-        self._chances = self.keep * self._chances + (self._idle & (seen.busy >= 0))
-        self._onsets = self.keep * self._onsets + (self._idle & (seen.busy == 1))
-        self._idle, self._turn = seen.busy == 0, self._turn + 1
-        return serve_queues((self._onsets + 0.5) / (self._chances + 5), seen, self._turn)
+        self._turn += 1
+        return serve_queues(self.risk(seen.busy), seen, self._turn)
+
+    def risk(self, busy: np.ndarray) -> np.ndarray:
+        """Takes a slot, and gives each channel's chance of being busy in the next."""
+        return _onset_rate(busy, self._idle, self._chances, self._onsets, self.keep)
 
 
 class RecentOnsetRate(OnsetRate):
@@ -70,6 +81,24 @@ class RecentOnsetRate(OnsetRate):
 class LongestIdle(OnsetRate):
     """The channels that have been idle longest, for queued users first."""
 
-    def step(self, seen: Observation) -> np.ndarray:
-        self._chances, self._turn = (self._chances + 1) * (seen.busy == 0), self._turn + 1
-        return serve_queues(1 / (self._chances + 1), seen, self._turn)
+    def risk(self, busy: np.ndarray) -> np.ndarray:
+        self._chances = (self._chances + 1) * (busy == 0)
+        return 1 / (self._chances + 1)
+
+
+SIMPLE = {
+    "onset-rate": OnsetRate,
+    "recent-onset-rate": RecentOnsetRate,
+    "longest-idle": LongestIdle,
+}
+
+
+@numba.njit(cache=True, nogil=True)
+def _onset_rate(
+    busy: np.ndarray, idle: np.ndarray, chances: np.ndarray, onsets: np.ndarray, keep: float
+) -> np.ndarray:
+    for at in np.ndindex(busy.shape):
+        chances[at] = keep * chances[at] + (idle[at] and busy[at] >= 0)
+        onsets[at] = keep * onsets[at] + (idle[at] and busy[at] == 1)
+        idle[at] = busy[at] == 0
+    return (onsets + 0.5) / (chances + 5)

@@ -67,13 +67,14 @@ class Scheduler:
             )
         self._held: dict[int, list[int]] = {}  # by slot, the channels that users transmit on
         self._last: int | None = None
-        self.queues: list[Packet | None] = [None] * controller.users
+        self.queues: list[Packet | None] = [("embb", 0)] * controller.users
+        self.told = False  # of the queues; until then, every user counts as having a packet
         self.late = 0  # grants that were dropped
         self.untimely = 0  # states that were ignored: out of order, or from the future
 
     def set_queues(self, message: Any) -> None:
         """{"queues": [...]} for all users, or {"user": 0, "service": "urllc", "delay_slots": 2} for one."""
-        queues = list(self.queues)
+        queues = list(self.queues) if self.told else [None] * len(self.queues)
         match message:
             case {"queues": [*everyone]}:
                 queues = everyone
@@ -85,7 +86,7 @@ class Scheduler:
                     f"a queue message needs 'queues', or a 'user' below {len(queues)}; it was {message!r}"
                 )
         read_queues(queues, len(self.queues))
-        self.queues = queues
+        self.queues, self.told = queues, True
 
     def decide(self, state: ChannelState, now_s: float | None = None) -> Decision:
         """`now_s` is the host's time when live; a grant that would have started by then is dropped."""

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semsense.access.policy import LONGEST_DELAY, NONE, SERVICES, Observation
+from semsense.access.policy import LONGEST_DELAY, NONE, SERVICES, WEIGHTS, Observation
 from semsense.access.traffic import WARM_UP, Traffic
 
 ARRIVAL_RATE = 0.3
-_SUCCESS_REWARD = np.array([3.0, 1.0, 1.5, 0.0])  # the last is for no packet
+_SUCCESS_REWARD = np.array([*WEIGHTS, 0.0])  # the last is for no packet
 _DELAY_COST = np.array([2.0, 0.2, 0.5, 0.0])
-_HIT_COST, _LATE_COST, _URLLC_DEADLINE = 1.5, 5.0, 10
+_HIT_COST, _LATE_COST, URLLC_DEADLINE = 1.5, 5.0, 10
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Outcome:
     @property
     def reward(self) -> np.ndarray:
         waited = np.minimum(self.delay / LONGEST_DELAY, 1)
-        late = (self.service == 0) & (self.delay > _URLLC_DEADLINE)
+        late = (self.service == 0) & (self.delay > URLLC_DEADLINE)
         earned = _SUCCESS_REWARD[self.service] * self.clear - _DELAY_COST[self.service] * waited
         return earned - _HIT_COST * self.hit - _LATE_COST * late
 

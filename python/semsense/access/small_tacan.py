@@ -1,10 +1,15 @@
-"""The default policy: long-run statistics, one pass of a small TACAN, and all queues served at once."""
+"""The default policy: long-run statistics, one pass of a small TACAN, and all queues served at once.
+
+The simple rules run beside the network, and whichever has chosen best is followed.
+"""
 
 import numba
 import numpy as np
 
+from semsense.access.leader import Leader
 from semsense.access.policy import Observation, serve_queues
 from semsense.access.published import PolicyManifest
+from semsense.access.rules import SIMPLE
 from semsense.access.statistics import Statistics
 from semsense.models import Model
 
@@ -18,6 +23,7 @@ class SmallTacan:
         horizons = model.manifest.horizons or [1]
         # For each latency, the output that was trained for the nearest one.
         self._outputs = np.abs(np.log(np.arange(1, 101)[:, None] / horizons)).argmin(1).tolist()
+        self._rules = [rule(channels, users) for rule in SIMPLE.values()]
         self.reset(1)
 
     def reset(self, batch: int) -> None:
@@ -25,13 +31,18 @@ class SmallTacan:
         # The last prediction, or -1 for none; and the sums of its errors and of their variance.
         self._record = np.zeros((3, batch, self._channels))
         self._record[0] = -1
+        for rule in self._rules:
+            rule.reset(batch)
+        self.leader = Leader()
 
     def step(self, seen: Observation) -> np.ndarray:
         self._turn += 1
         logits = self.logits(self.statistics.add(seen.busy, seen.entropy), seen.latency)
-        return serve_queues(
-            _corrected(logits, seen.busy, self._record, seen.latency == 1), seen, self._turn
-        )
+        learned = _corrected(logits, seen.busy, self._record, seen.latency == 1)
+        simple = [rule.risk(seen.busy) for rule in self._rules]
+        # Halfway between the network and the steadiest rule is often better than either.
+        risks = np.array([learned, np.sqrt(learned * simple[0]), *simple])
+        return serve_queues(self.leader.follow(risks, seen), seen, self._turn)
 
     def logits(self, features: np.ndarray, latency: int) -> np.ndarray:
         return self._network(statistics=features)[0][..., self._outputs[min(latency, 100) - 1]]

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from semsense.access.controller import MOST_CHANNELS
+from semsense.access.threshold import noise_threshold_db
 from semsense.errors import SemsenseError
 from semsense.sheets import LOOK_AHEAD, number, read_table
 
 MOST_VALUES = 100_000_000
-_ABOVE_FLOOR_DB = 6.0
 _WORDS = {"busy": 1.0, "true": 1.0, "yes": 1.0, "idle": 0.0, "false": 0.0, "no": 0.0, "free": 0.0}
 _TIME_HEADING = re.compile(
     r"(time|date|slot|index|sample|utc|seconds|t|ts)(stamp|time)?([^a-z].*)?|unnamed: 0|#"
@@ -53,7 +53,7 @@ def read_trace(
         )
     else:
         if threshold_db is None:
-            threshold_db = float(np.quantile(values[known], 0.1)) + _ABOVE_FLOOR_DB
+            threshold_db = noise_threshold_db(values[known], rows_a_slot)
         busy, note = values > threshold_db, f"busy above {threshold_db:.1f} dB"
     shape = (len(values) // rows_a_slot, rows_a_slot, values.shape[1])
     busy, known = (a[: shape[0] * rows_a_slot].reshape(shape) for a in (busy, known))

@@ -28,6 +28,47 @@ class Traffic:
     device_class: np.ndarray | None = None  # a bit for each class of device that is on
 
 
+class Devices:
+    """The paper's primaries, slot by slot, in independent bands that each have a `load`.
+
+    With `drift`, that is each idle device's chance a slot to change channel.
+    """
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        load: np.ndarray,
+        channels: int,
+        devices_per_channel: float = 3.0,
+        drift: float = 0.0,
+    ) -> None:
+        self._rng, self._channels, self._drift = rng, channels, drift
+        self.kind = np.resize(_MIX, max(1, round(devices_per_channel * channels)))
+        self._left = np.zeros((len(load), len(self.kind)), int)
+        self.channel = rng.integers(channels, size=self._left.shape)
+        self.set_load(load)
+
+    def set_load(self, load: np.ndarray) -> None:
+        self.rate = _RATES[self.kind] * load[:, None]  # of starts, in an idle slot
+        self._start = 1 - np.exp(-self.rate)
+
+    def step(self) -> np.ndarray:
+        """[bands, devices]: which are on in the next slot."""
+        rng, left = self._rng, self._left
+        if self._drift:
+            moves = (left == 0) & (rng.random(left.shape) < self._drift)
+            self.channel = np.where(
+                moves, rng.integers(self._channels, size=left.shape), self.channel
+            )
+        # A device that has just ended waits a slot before it may start again.
+        begins = (left == 0) & (rng.random(left.shape) < self._start)
+        self._left = left = np.maximum(left - 1, 0)
+        k = self.kind[begins.nonzero()[1]]
+        length = _SHORTEST[k] * (1 + rng.pareto(_PARETO[k]))
+        left[begins] = np.round(np.minimum(length, _LONGEST[k]))
+        return left > 0
+
+
 def paper(
     rng: np.random.Generator,
     episodes: int,
@@ -36,31 +77,18 @@ def paper(
     devices_per_channel: float = 3.0,
     drift: float = 0.0,
 ) -> Traffic:
-    """The paper's network. With `drift`, that is each idle device's chance a slot to change channel."""
-    devices = max(1, round(devices_per_channel * channels))
-    kind = np.resize(_MIX, devices)
+    """The paper's network, with its load drawn for each episode."""
     load = rng.choice(LOADS, episodes, p=LOAD_SHARES)
-    rate = _RATES[kind] * load[:, None]
-    start = 1 - np.exp(-rate)
-    base = np.arange(episodes)[:, None] * channels
-    place = base + rng.integers(channels, size=(episodes, devices))
-    left = np.zeros((episodes, devices), int)
+    devices = Devices(rng, load, channels, devices_per_channel, drift)
     classes = np.zeros((WARM_UP + slots, episodes * channels), np.uint8)
     risk = np.empty(classes.shape, np.float32)
     for slot in range(len(classes)):
-        if drift:
-            moves = (left == 0) & (rng.random(left.shape) < drift)
-            place = np.where(moves, base + rng.integers(channels, size=left.shape), place)
+        on = devices.step()
         if drift or slot == 0:
-            onset = 1 - np.exp(-np.bincount(place.ravel(), rate.ravel(), episodes * channels))
-        # A device that has just ended waits a slot before it may start again.
-        begins = (left == 0) & (rng.random(left.shape) < start)
-        left = np.maximum(left - 1, 0)
-        k = kind[begins.nonzero()[1]]
-        length = _SHORTEST[k] * (1 + rng.pareto(_PARETO[k]))
-        left[begins] = np.round(np.minimum(length, _LONGEST[k]))
+            place = np.arange(episodes)[:, None] * channels + devices.channel
+            onset = 1 - np.exp(-np.bincount(place.ravel(), devices.rate.ravel(), len(classes[0])))
         for bit in range(3):
-            classes[slot, place[(left > 0) & (kind == bit)]] |= 1 << bit
+            classes[slot, place[on & (devices.kind == bit)]] |= 1 << bit
         risk[slot] = onset
     classes = classes.reshape(-1, episodes, channels).swapaxes(0, 1)
     risk = risk.reshape(-1, episodes, channels).swapaxes(0, 1)

@@ -133,6 +133,13 @@ _study(
     click.option("--policy", default="tacan", metavar="NAME"),
 )
 _study(
+    "link",
+    "Packets over the granted channels, through IQ, beside fixed, hopping and published policies.",
+    _size("episodes", 30, 2, _EPISODES),
+    _policies,
+    click.option("--unaligned", is_flag=True, help="primaries start at any time within a slot"),
+)
+_study(
     "trace",
     "Policies on your own measurements of a band.\n\n"
     "FILE is a table of power or of busy and idle, or rtl_power or hackrf_sweep CSV.",
@@ -143,7 +150,7 @@ _study(
         "--threshold",
         type=options.number(float, -300, 300),
         metavar="DB",
-        help="default: 6 dB over the quietest tenth",
+        help="default: from the noise's own level and spread",
     ),
     click.option("--rows", type=options.COUNT, default=1, help="rows or sweeps in a slot"),
     click.option(

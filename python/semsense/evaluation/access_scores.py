@@ -18,13 +18,14 @@ from semsense.access.policy import (
     pick_in_turn,
     serve_queues,
 )
+from semsense.access.rules import SIMPLE
 from semsense.access.simulation import Outcome, Simulation
 from semsense.access.small_tacan import SmallTacan
 from semsense.access.traffic import LOADS, WARM_UP, Traffic
 from semsense.errors import SemsenseError
 from semsense.evaluation.findings import percent
 
-SIMPLE_RULES = ("onset-rate", "recent-onset-rate", "longest-idle")
+SIMPLE_RULES = tuple(SIMPLE)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """From IQ to channel-state reports, for a site with an [access] table."""
 
+import math
+import time
 from fractions import Fraction
 
 import numpy as np
@@ -8,10 +10,10 @@ from semsense import dsp
 from semsense.inputs import open_model, open_source
 from semsense.report import channels, frame
 from semsense.sensing.channel_classifier import ChannelClassifier
-from semsense.sensing.classifier import Classifier
-from semsense.sensing.isolate import isolate
 from semsense.sensing.occupancy import OccupancyDetector
 from semsense.site import Site
+
+_SPARE = 0.2  # of a live slot, which the classifier may have
 
 
 class ChannelReporter:
@@ -40,13 +42,13 @@ class ChannelReporter:
             frame.model_tag(open_model(site).digest),
         )
         self._tag = access.tag
+        # A report has from the end of sensing until its grants start, and must also travel.
+        self._spare_s = _SPARE * site.interval_s if site.live else math.inf
 
     def rehearse(self) -> None:
         """Loads the kernels, so that a live receiver's first slots are not late. It spoils the state."""
         iq = dsp.noise(np.random.default_rng(0), min(self._detector.clock.samples, 1 << 20))
         self.push(iq)
-        if self._classifier:
-            Classifier()([isolate(iq[:4096], -0.2, 0.2)])
 
     def forget(self) -> None:
         self._detector.forget()
@@ -56,11 +58,12 @@ class ChannelReporter:
 
     def push(self, iq: np.ndarray) -> list[tuple[int, bytes]]:
         """The slots whose sensing `iq` completes, each with its frame."""
-        reports, heard = [], 0
+        reports, heard, until_s = [], 0, time.monotonic() + self._spare_s
         for end, state in self._detector.push(iq):
             if self._classifier:
                 self._classifier.hear(iq[heard:end])
-                state, heard = self._classifier.classify(state, self._detector.sensed)[0], end
+                state = self._classifier.classify(state, self._detector.sensed, until_s)[0]
+                heard = end
             payload = channels.pack(self._tag, state)
             reports.append((state.slot, frame.encode(*self._header, state.slot, payload)))
         if self._classifier:

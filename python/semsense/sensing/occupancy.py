@@ -11,6 +11,7 @@ import numba
 import numpy as np
 import scipy
 
+from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.plan import ChannelPlan
 from semsense.sensing.clock import IntervalClock
@@ -141,6 +142,12 @@ class OccupancyDetector:
     def _rise_db(self, usual: RememberedFloor, power: np.ndarray) -> float:
         now_db = np.array([10 * math.log10(self._floor.gain)])
         return float(usual.follow(now_db, np.zeros(1, bool), power.mean())[0])
+
+
+def rehearse() -> None:
+    """Loads the kernels, so that the first slots are not late."""
+    detector = OccupancyDetector(ChannelPlan.make(4, 0.25), 1.0, 1024.0)
+    list(detector.push(dsp.noise(np.random.default_rng(0), 3 * 1024)))
 
 
 def _framing(samples: int, narrowest: float, sample_rate: float) -> tuple[int, int, int]:

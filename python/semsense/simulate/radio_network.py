@@ -10,7 +10,7 @@ from semsense.simulate.band import SimulatedBand
 
 PRIMARY_SNR_DB, OWN_SNR_DB = 10.0, 50.0
 # In the order of `modulation_shares`.
-_MODULATIONS = ("OOK", "BPSK", "QPSK", "8PSK", "16QAM", "64QAM", "2FSK", "4FSK", "OFDM", "4ASK")
+MODULATIONS = ("OOK", "BPSK", "QPSK", "8PSK", "16QAM", "64QAM", "2FSK", "4FSK", "OFDM", "4ASK")
 
 
 class RadioNetwork:
@@ -25,7 +25,7 @@ class RadioNetwork:
         # Each class of device on a channel keeps one modulation.
         channels = self._classes.shape[1]
         self._modulations = np.array(
-            [rng.choice(_MODULATIONS, channels, p=shares) for shares in modulation_shares()]
+            [rng.choice(MODULATIONS, channels, p=shares) for shares in modulation_shares()]
         )
         self.outcomes: list[Outcome] = []
         self.grants: list[list[int]] = []

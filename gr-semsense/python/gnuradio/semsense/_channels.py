@@ -37,13 +37,18 @@ def read_state_message(message: Any) -> ChannelState:
         ) from None
 
 
-def state_tag(state: ChannelState, sensed: int) -> Any:
-    """Slot, samples sensed, and then each channel's state, SNR and noise."""
-    values = np.concatenate([[state.slot, sensed], state.busy, state.snr_db, state.noise_power])
+def state_tag(state: ChannelState, sensed: int, spare_until_s: float) -> Any:
+    """Slot, samples sensed, the end of the spare time, and then each channel's state, SNR and noise.
+
+    That end is a time of `time.monotonic`, or infinite in a replay.
+    """
+    head = [state.slot, sensed, spare_until_s]
+    values = np.concatenate([head, state.busy, state.snr_db, state.noise_power])
     return pmt.init_f64vector(len(values), values.tolist())
 
 
-def read_state_tag(value: Any) -> tuple[ChannelState, int]:
-    slot, sensed, *rest = pmt.f64vector_elements(value)
-    busy, snr_db, noise_power = np.reshape(rest, (3, -1))
-    return ChannelState(int(slot), busy.astype(np.int8), snr_db, noise_power), int(sensed)
+def read_state_tag(value: Any) -> tuple[ChannelState, int, float]:
+    slot, sensed, spare_until_s, *rest = pmt.f64vector_elements(value)
+    busy, snr_db, noise_power = np.array(rest).reshape(3, -1)
+    state = ChannelState(int(slot), busy.astype(np.int8), snr_db, noise_power)
+    return state, int(sensed), spare_until_s

@@ -5,13 +5,14 @@ import logging
 import threading
 import time
 
-import numpy as np
 import pmt
-from gnuradio.semsense._block import Block
+from gnuradio.semsense._block import Block, built
+from gnuradio.semsense._pdus import make_pdu
 
 from semsense.access.scheduler import Decision, Scheduler
 
 log = logging.getLogger("semsense.blocks")
+at_work: set["Granting"] = set()  # those that have granted, and not ended
 
 
 class Granting:
@@ -31,15 +32,13 @@ class Granting:
         self._warned = False
 
     def announce(self, sensed_slot: int, decision: Decision) -> None:
+        at_work.add(self)
         self._block.post(
             "grants", [{"slot": decision.slot, "grants": [vars(g) for g in decision.grants]}]
         )
         if decision.grants and self._block.heard("rules"):
             text = json.dumps([grant.flow_rule() for grant in decision.grants]).encode()
-            self._block.message_port_pub(
-                pmt.intern("rules"),
-                pmt.cons(pmt.make_dict(), pmt.to_pmt(np.frombuffer(text, np.uint8))),
-            )
+            self._block.message_port_pub(pmt.intern("rules"), make_pdu(text))
         # A user may still be using its last grant, so a retune waits for the new slot.
         for grant in decision.grants:
             port = self._ports[grant.user]
@@ -55,6 +54,13 @@ class Granting:
             self._warned = True
 
     def close(self) -> None:
+        at_work.discard(self)
+        # GNU Radio's own notice of the end does not say whose it is.
+        fed = self._block.message_subscribers(pmt.intern("grants"))
+        aliases = {str(pmt.car(pmt.nth(i, fed))) for i in range(pmt.length(fed))}
+        for block in built():
+            if block.alias() in aliases and hasattr(block, "grants_ended"):
+                block.grants_ended = True
         for timer in self._timers:
             timer.cancel()
         if self._warned:

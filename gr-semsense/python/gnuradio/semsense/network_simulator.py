@@ -1,6 +1,7 @@
 """The TACAN paper's network as a radio source that reacts to grants."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from semsense.access.simulation import Simulation
 from semsense.access.traffic import paper
 from semsense.errors import SemsenseError
 from semsense.evaluation.access_scores import Played
-from semsense.plan import ChannelPlan
+from semsense.plan import AccessPlan, ChannelPlan
 from semsense.simulate.band import SimulatedBand
 from semsense.simulate.radio_network import RadioNetwork
 
@@ -28,8 +29,8 @@ class network_simulator(Block):
     def __init__(
         self,
         sample_rate: float,
-        channels: int,
-        width_hz: float,
+        channels: int | Sequence[float],
+        width_hz: float | Sequence[float],
         slot_s: float,
         sense_s: float,
         users: int = 4,
@@ -37,8 +38,9 @@ class network_simulator(Block):
         seed: int = 0,
     ) -> None:
         rng, samples = np.random.default_rng(seed), round(slot_s * sample_rate)
-        band = SimulatedBand(rng, ChannelPlan.make(channels, width_hz), sample_rate, samples)
-        simulation = Simulation(paper(rng, 1, channels, slots), users, rng)
+        plan = ChannelPlan.make(channels, width_hz)
+        band = SimulatedBand(rng, plan, sample_rate, samples)
+        simulation = Simulation(paper(rng, 1, len(plan), slots), users, rng)
         self._network = RadioNetwork(rng, simulation, band, round(sense_s * sample_rate) % samples)
         self._grants: dict[int, dict[int, int]] = {}
         self._left, self._since_s = np.empty(0, IQ), 0.0
@@ -46,6 +48,13 @@ class network_simulator(Block):
         super().__init__(outputs=[IQ])
         self.message_port_register_out(pmt.intern("queues"))
         self.listen("grants", self._take)
+
+    @classmethod
+    def from_plan(cls, plan: AccessPlan, slots: int = 200, seed: int = 0) -> "network_simulator":
+        return cls(
+            *(plan.sample_rate, plan.channels, plan.width_hz, plan.slot_s, plan.sense_s),
+            *(plan.users, slots, seed),
+        )
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         simulation = self._network.simulation
