@@ -87,3 +87,21 @@ def test_what_cannot_be_read_is_named(tmp_path, text, words):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(SemsenseError, match=words):
         read_trace(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("averaged", [1, 3, 100])
+@pytest.mark.parametrize("share", [0, 0.3, 0.7])
+def test_the_threshold_follows_the_noises_own_spread(tmp_path, averaged, share):
+    rng = np.random.default_rng(0)
+    on = rng.random((300, 20)) < share
+    power_db = 10 * np.log10(rng.gamma(averaged, 1 / averaged, on.shape) + 100 * on) - 70
+    (tmp_path / "a.csv").write_text(
+        "".join(
+            f"2026-01-02, 10:00:00.{i}, 2400000000, 2420000000, 1000000.00, 20, "
+            + ", ".join(f"{value:.2f}" for value in row)
+            + "\n"
+            for i, row in enumerate(power_db)
+        )
+    )
+    busy = read_trace(tmp_path / "a.csv")[0]
+    assert busy[~on].mean() < 0.01 and busy[on].all()

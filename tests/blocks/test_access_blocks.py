@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import support
 from blocks.messages import Tap, post
 from semsense.errors import SemsenseError
 from semsense.plan import ChannelPlan
+from semsense.sensing.channel_classifier import ChannelClassifier
+from semsense.sensing.occupancy import OccupancyDetector
 from semsense.simulate.band import SimulatedBand
 
 RATE, SLOT_S, SAMPLES = 1e6, 0.02, 20_000
@@ -153,3 +156,64 @@ def test_a_live_site_grants_ahead_of_time():
     first = next(message["grants"][0] for message in grants.values if message["grants"])
     assert retunes.values[0] == {"freq": first["freq_hz"]}
     assert first["start_s"] - first["sensed_s"] == pytest.approx(0.8, abs=1e-4)
+
+
+def test_with_queues_unwired_every_user_has_a_packet_and_it_is_said(caplog):
+    flowgraph, detector = gr.top_block(), semsense.occupancy(RATE, *PLAN, SLOT_S, false_alarm=1e-6)
+    access = semsense.spectrum_access(100e6, *PLAN, SLOT_S, SLOT_S / 2, users=2, live=False)
+    flowgraph.connect(blocks.vector_source_c(band_iq(5, lambda _: [])), detector)
+    flowgraph.msg_connect(detector, "channels", access, "channels")
+    grants = Tap(flowgraph, access, "grants")
+    semsense.run(flowgraph)
+    assert [len(message["grants"]) for message in grants.values] == [2] * 5
+    assert caplog.text.count("every user counts as having a packet") == 1
+
+
+def classified(iq, rate, *plan, slot_s=0.01, live=False, **options):
+    flowgraph = gr.top_block()
+    classifier = semsense.amc(rate, *plan, **options)
+    detector = semsense.occupancy(rate, *plan, slot_s, slot_s / 4, 1e-6, live=live)
+    flowgraph.connect(blocks.vector_source_c(iq), detector, classifier)
+    taps = [Tap(flowgraph, classifier, port) for port in ("modulations", "channels")]
+    semsense.run(flowgraph)
+    return [tap.values for tap in taps]
+
+
+@pytest.mark.parametrize("name", ["dmr_tier3_control_48k", "dmr_call_48k"])
+def test_real_dmr_is_gathered_until_it_is_4fsk_and_its_skirts_are_not_named(name):
+    iq = np.fromfile(support.shared(f"iq/{name}.sigmf-data"), np.complex64)
+    found, _ = classified(iq, 48e3, 3, 12.5e3)
+    named = [(m["channel"], m["modulation"]) for m in found if m["modulation"] != "unknown"]
+    assert set(named) == {(1, "4FSK")} and len(named) >= 10
+
+
+def test_a_users_own_signal_between_sensings_is_not_taken_for_the_primary():
+    band = SimulatedBand(np.random.default_rng(0), ChannelPlan.make(8, 12.5e3), 1e5, 40_000)
+    iq = band.noise() + band.signal(2, "2FSK", 20)
+    iq[250:1000] += band.signal(2, "QPSK", 50)[250:1000]
+    found, _ = classified(iq, 1e5, 8, 12.5e3)
+    assert {m["modulation"] for m in found if m["channel"] == 2} == {"unknown", "2FSK"}
+
+
+def test_classification_keeps_to_its_budget_and_every_channel_gets_its_turn():
+    iq = band_iq(50, lambda _: [(channel, "QPSK", 15) for channel in range(3)])
+    found, states = classified(iq, RATE, *PLAN, slot_s=SLOT_S, every=1, most_per_s=25)
+    turns = np.bincount([m["channel"] for m in found])
+    assert len(states) == 50 and 25 <= turns.sum() <= 25 + PLAN[0] and np.ptp(turns) <= 1
+
+
+def test_live_a_state_goes_out_before_its_classification():
+    iq = band_iq(10, lambda _: [(1, "QPSK", 15)])
+    _, states = classified(iq, RATE, *PLAN, slot_s=SLOT_S, live=True)
+    first = next(state for state in states if state["busy"][1] == 1)
+    assert np.isnan(first["entropy"]).all()
+
+
+def test_with_no_time_left_nothing_is_classified_until_there_is():
+    plan, iq = ChannelPlan.make(*PLAN), band_iq(2, lambda _: [(1, "QPSK", 15)])
+    detector, classifier = OccupancyDetector(plan, RATE, SLOT_S), ChannelClassifier(plan, RATE)
+    found = []
+    for (end, state), spare_s in zip(detector.push(iq), (0, 600), strict=True):
+        classifier.hear(iq[end - SAMPLES : end])
+        found.append(classifier.classify(state, SAMPLES, time.monotonic() + spare_s)[1])
+    assert [[f.modulation.modulation for f in some] for some in found] == [[], ["QPSK"]]

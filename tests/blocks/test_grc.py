@@ -1,7 +1,9 @@
 """The example flowgraphs, as the programs that Companion's compiler makes of them."""
 
 import os
+import re
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -135,3 +137,35 @@ def test_the_closed_loop(programs, spawn):
     over = "top.network.played and len(top.display._states) >= 100"
     said = ends_well(window(spawn, programs, "spectrum_access", over, "slots=100"))
     assert float(said.partition("Packet-present success: ")[2].strip("%\n")) > 85
+
+
+def test_datagrams_cross_the_secondary_link_under_a_policy_chosen_on_the_way(programs, spawn):
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as near,
+        socket.socket(type=socket.SOCK_DGRAM) as far,
+    ):
+        for end in (near, far):
+            end.bind(("127.0.0.1", 0))
+        way_in, data = near.getsockname(), np.random.default_rng(0).bytes(1472)
+        near.close()
+        done = programs / "crossed"
+        shown = (
+            "top.air.harm.primary_s and top.policy == 'tacan' and"
+            " (top.set_policy('greedy'), top.set_load(2), print('up', flush=True)) and False"
+            f" or __import__('os').path.exists({str(done)!r}) and"
+            " all('?' not in m.widget.plotItem.titleLabel.text and m._counts"
+            " for m in (top.throughput, top.delay, top.loss, top.harm))"
+        )
+        ports = f"port_in='{way_in[1]}', port_out='{far.getsockname()[1]}'"
+        program = window(spawn, programs, "secondary_link", shown, ports)
+        assert program.stdout.readline() == "up\n"
+        far.settimeout(120)
+        far.sendto(data, way_in)
+        assert far.recv(65_535) == data
+    done.touch()
+    ends_well(program)
+
+
+def test_no_shipped_flowgraph_reaches_a_radios_transmitter(programs):
+    texts = [program.read_text() for program in programs.glob("*.py")]
+    assert texts and not any(re.search(r"(soapy|uhd|osmosdr|iio)\.\w*sink", text) for text in texts)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numba
 import numpy as np
 import scipy
 
@@ -21,6 +22,7 @@ _JAMMER_DB = 30.0
 _NOISE = 1e-3  # its amplitude, so that all that is heard fits a radio's full scale
 _CELLS = 40  # in a slot, for measuring harm
 _SENDING = 10**-1.5  # of the power of a node's strongest cell, above which it is in a channel
+_RUN = 256  # samples that share a table of phases
 _LOOP_SLOTS = 4
 _NOISE_SAMPLES = 1 << 20
 
@@ -86,6 +88,9 @@ class SharedAir:
         low, high = plan.band.edges(plan.sample_rate).T
         self._in_channel = ((bins[:, None] >= low) & (bins[:, None] < high)).astype(np.float32)
         self._taper = np.hanning(self._cell).astype(np.float32)
+        self._primaries = np.zeros(samples + 1, np.complex64)
+        self._sent = np.zeros((NODES, samples + 1), np.complex64)
+        _sounding(self._primaries[:1])  # loads the kernel, so that the first slot is not late
         self.start(0)
 
     def start(self, slot: int) -> None:
@@ -105,34 +110,30 @@ class SharedAir:
         for node in range(NODES):
             np.add(self._primaries[span], self._hiss[node][span], out=heard[node])
         for node, iq in enumerate(sent):
-            if iq.view(np.float32).any():
-                self._sent[node, span] = iq
-                self._sending[node] = True
-                cycles = self._cycles * (1 if node else -1)
-                heard[node] += iq * np.float32(self._gain * 10 ** (_OWN_DB / 20))
-                heard[1 - node] += dsp.shift(iq, cycles) * self._phasor(cycles, self._gain, first)
+            begin, end = _sounding(iq)
+            if begin < end:
+                iq, at = iq[begin:end], first + begin
+                self._sent[node, at : first + end] = iq
+                self._spans[node] = min(self._spans[node][0], at), first + end
+                _add(heard[node][begin:], iq, self._gain * 10 ** (_OWN_DB / 20), 0.0, 0)
+                _add(heard[1 - node][begin:], iq, self._gain, self._cycles * (2 * node - 1), at)
         self.at += len(sent[0])
         if not self.left:
             self._measure()
             self.start(self.slot + 1)
 
-    def _phasor(self, cycles: float, level: float, samples: int) -> np.complex64:
-        return np.complex64(level * np.exp(2j * np.pi * (cycles * samples % 1)))
-
     def _begin_slot(self) -> None:
         count, plan = self.left, self._plan
         self._devices.set_load(np.array([self.load]))
         was, self._on = self._on, self._devices.step()[0]
-        self._primaries = np.zeros(count, np.complex64)
+        self._primaries[:] = 0
         self._busy = np.zeros((count // self._cell, len(plan.band)), bool)
         for device in np.flatnonzero(was | self._on):
             lag, channel, loop = self._lags[device], self._channel[device], self._loops[device]
             begin, end = 0 if was[device] else lag, count if self._on[device] else lag
-            cycles = plan.band.offsets_hz[channel] / plan.sample_rate
-            place = self._places[device]
-            iq = dsp.shift(loop[place % (len(loop) // 2) :][: end - begin], cycles)
-            iq *= self._phasor(cycles, self._levels[device], place)
-            self._primaries[begin:end] += iq
+            cycles, place = plan.band.offsets_hz[channel] / plan.sample_rate, self._places[device]
+            iq = loop[place % (len(loop) // 2) :][: end - begin]
+            _add(self._primaries[begin:], iq, self._levels[device], cycles, place)
             self._places[device] += end - begin
             self._busy[round(begin / self._cell) : round(end / self._cell), channel] = True
         *self._hiss, jammer = (
@@ -140,17 +141,42 @@ class SharedAir:
             for start in self._rng.integers(_NOISE_SAMPLES, size=NODES + 1)
         )
         if self.jammed:
-            self._primaries += jammer * np.float32(10 ** (_JAMMER_DB / 20))
-        self._sent, self._sending = np.zeros((NODES, count), np.complex64), [False] * NODES
+            _add(self._primaries, jammer, 10 ** (_JAMMER_DB / 20), 0.0, 0)
+        self._spans = [(count, 0)] * NODES  # from each node's first sample to its last
 
     def _measure(self) -> None:
         """Where the nodes were is taken from their samples, and not from their grants."""
-        used = np.zeros_like(self._busy)
-        for iq in self._sent[self._sending]:
-            cells = iq[: len(used) * self._cell].reshape(len(used), -1) * self._taper
-            power = dsp.power(scipy.fft.fft(cells)) @ self._in_channel
-            used |= power > _SENDING * power.max()
-        cell_s = self._cell / self._plan.sample_rate
+        used, cell = np.zeros_like(self._busy), self._cell
+        for iq, (begin, end) in zip(self._sent, self._spans, strict=True):
+            first, last = begin // cell, min(-(-end // cell), len(used))
+            if first < last:
+                cells = iq[first * cell : last * cell].reshape(-1, cell) * self._taper
+                power = dsp.power(scipy.fft.fft(cells, overwrite_x=True)) @ self._in_channel
+                used[first:last] |= power > _SENDING * power.max()
+            iq[begin:end] = 0
+        cell_s = cell / self._plan.sample_rate
         self.harm.primary_s += int(self._busy.sum()) * cell_s
         self.harm.secondary_s += int(used.sum()) * cell_s
         self.harm.hit_s += int((used & self._busy).sum()) * cell_s
+
+
+@numba.njit(cache=True, nogil=True)
+def _sounding(iq: np.ndarray) -> tuple[int, int]:
+    """The span that is left without the zeros at its ends."""
+    begin, end = 0, len(iq)
+    while begin < end and iq[begin] == 0:
+        begin += 1
+    while end > begin and iq[end - 1] == 0:
+        end -= 1
+    return begin, end
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _add(out: np.ndarray, iq: np.ndarray, level: float, cycles: float, first: int) -> None:
+    """Adds `iq`, moved by `cycles` a sample, as if the oscillator had started `first` samples ago."""
+    turns = np.exp(2j * np.pi * cycles * np.arange(_RUN)).astype(np.complex64)
+    for at in range(0, len(iq), _RUN):
+        source, target = iq[at : at + _RUN], out[at:]
+        phasor = np.complex64(level * np.exp(2j * np.pi * cycles * (first + at)))
+        for n in range(len(source)):
+            target[n] += source[n] * (turns[n] * phasor)

@@ -6,31 +6,6 @@ from types import ModuleType
 from typing import Any
 
 from gnuradio.semsense._block import run
-from gnuradio.semsense.access_plan import access_plan
-from gnuradio.semsense.amc import amc
-from gnuradio.semsense.channel_map import channel_map
-from gnuradio.semsense.emitter_map import emitter_map
-from gnuradio.semsense.encoder import encoder
-from gnuradio.semsense.fusion import fusion
-from gnuradio.semsense.grant_gate import grant_gate
-from gnuradio.semsense.link import link
-from gnuradio.semsense.link_meter import link_meter
-from gnuradio.semsense.network_simulator import network_simulator
-from gnuradio.semsense.occupancy import occupancy
-from gnuradio.semsense.packet_receiver import packet_receiver
-from gnuradio.semsense.packet_transmitter import packet_transmitter
-from gnuradio.semsense.publisher import publisher
-from gnuradio.semsense.radio_source import radio_source
-from gnuradio.semsense.receiver import receiver
-from gnuradio.semsense.replay_source import replay_source
-from gnuradio.semsense.simulated_air import simulated_air
-from gnuradio.semsense.site import site
-from gnuradio.semsense.site_flowgraph import site_flowgraph
-from gnuradio.semsense.site_source import site_source
-from gnuradio.semsense.spectrum_access import spectrum_access
-from gnuradio.semsense.stft import stft
-from gnuradio.semsense.subscriber import subscriber
-from gnuradio.semsense.synthetic_source import synthetic_source
 
 # Each block is in the module of its name.
 __all__ = [

@@ -52,3 +52,12 @@ def read_state_tag(value: Any) -> tuple[ChannelState, int, float]:
     busy, snr_db, noise_power = np.array(rest).reshape(3, -1)
     state = ChannelState(int(slot), busy.astype(np.int8), snr_db, noise_power)
     return state, int(sensed), spare_until_s
+
+
+def ask_seldom(block: Any, batch: int) -> None:
+    """For the `begin` of a block with outputs, whose buffers hold twice `batch` items.
+
+    Before it lets a block wait, GNU Radio asks its `forecast` for half as many items again and again,
+    down to the output multiple. Each time is a call into Python.
+    """
+    block.set_output_multiple(max(batch // 2, 1))

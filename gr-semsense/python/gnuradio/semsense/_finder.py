@@ -9,6 +9,7 @@ import numpy as np
 import pmt
 from gnuradio import digital
 from gnuradio.semsense._block import Block, Streams
+from gnuradio.semsense._channels import ask_seldom
 from gnuradio.semsense._pdus import make_pdu
 from gnuradio.semsense._streams import IQ, Timing, iq_batch
 
@@ -99,8 +100,12 @@ class Finder(Block):
         self._settled = waveform.SPAN * waveform.Waveform(plan).sps  # the filter, into a frame
         self._cuts: deque[np.ndarray] = deque()
         self._done_slot = -1
-        super().__init__([IQ], [IQ], batch=iq_batch(plan.sample_rate, plan.live))
+        self._chunk = iq_batch(plan.sample_rate, plan.live)
+        super().__init__([IQ], [IQ], batch=self._chunk)
         self._queued = 0  # samples, since the start
+
+    def begin(self) -> None:
+        ask_seldom(self, self._chunk)
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0 if self._cuts else 1]

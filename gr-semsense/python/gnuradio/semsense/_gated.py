@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
+from gnuradio.semsense._channels import ask_seldom
 from gnuradio.semsense._granting import at_work
 from gnuradio.semsense._streams import IQ, time_value
 
@@ -95,6 +96,7 @@ class Gated(Block):
         return [int(time.monotonic() < self._wake_s)]
 
     def begin(self) -> None:
+        ask_seldom(self, self._clock.samples)
         if self.plan.live:
             self._restart(self._now() + self._lead)
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
+from gnuradio.semsense._channels import ask_seldom
 from gnuradio.semsense._gated import TX_TIME
 from gnuradio.semsense._streams import IQ, TIME, read_time, time_value
 
@@ -55,6 +56,9 @@ class simulated_air(Block):
     def set_jammed(self, jammed: bool) -> None:
         """Fills the band with noise, 30 dB over the receivers' own."""
         self._air.jammed = bool(jammed)
+
+    def begin(self) -> None:
+        ask_seldom(self, self._clock.samples)
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         air = self._air
