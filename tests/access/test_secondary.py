@@ -78,13 +78,14 @@ def test_packets_arrive_once_whole_and_in_order_whatever_is_lost(packets, loss, 
 
 
 def test_with_no_loss_nothing_is_sent_twice_though_the_numbers_wrap():
-    link = Link(rooms=((40,) * 12,) * 4)
-    for _ in range(20):
+    link = Link(rooms=((200,) * 12,) * 4)
+    link.ends[0].outbox._number = frames.FRAME_NUMBERS - 100
+    for _ in range(2):
         link.ends[0].outbox.add(bytes(50_000), "embb", 0)
-    link.play(1800)
+    link.play(30)
     counts = link.ends[0].outbox.counts
-    assert len(link.ends[1].got) == 20
-    assert counts.frames > frames.FRAME_NUMBERS and counts.retries == 0
+    assert len(link.ends[1].got) == 2
+    assert counts.frames > 500 and counts.retries == 0
 
 
 def test_urllc_goes_first_and_the_others_share_by_their_weights():

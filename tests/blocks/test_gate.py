@@ -132,7 +132,10 @@ def test_soapys_own_sink_takes_each_burst_whole(tmp_path):
     source = Path(__file__).with_name("recording_sink.cpp")
     subprocess.run(["g++", "-shared", "-fPIC", source, "-lSoapySDR", "-o", module], check=True)
     ctypes.CDLL(str(module))
-    flowgraph, sink = gr.top_block(), soapy.sink("driver=recorder", "fc32", 1, f"log={log}")
+    flowgraph, sink = (
+        gr.top_block(),
+        soapy.sink("driver=recorder", "fc32", 1, f"log={log}", "", [""], [""]),
+    )
     sink.set_length_tag_name("packet_len")
     gate = semsense.grant_gate(PLAN, length_tag="len", output="soapy", patience_s=600)
     flowgraph.connect(packets(300, 400, 500, 700), gate, sink)
