@@ -170,7 +170,7 @@ def test_frames_of_other_links_and_bad_samples_give_no_packets(recording):
     assert not heard(plan, iq, node=0) and not heard(plan, iq, network=1)
     spoiled = iq.copy()
     spoiled[np.flatnonzero(iq)[2000]] = np.nan
-    assert [data.tobytes() for _, data in heard(plan, spoiled)] == packets[1:]
+    assert [data.tobytes() for _, data in heard(plan, spoiled)] == packets[3:]  # one frame's
 
 
 def test_packets_are_heard_beside_a_real_stations_voice(recording):

@@ -74,7 +74,7 @@ class Scheduler:
 
     def set_queues(self, message: Any) -> None:
         """{"queues": [...]} for all users, or {"user": 0, "service": "urllc", "delay_slots": 2} for one."""
-        queues = list(self.queues) if self.told else [None] * len(self.queues)
+        queues = [packet if self.told else None for packet in self.queues]
         match message:
             case {"queues": [*everyone]}:
                 queues = everyone

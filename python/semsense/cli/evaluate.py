@@ -85,6 +85,21 @@ _study(
     options.path("folder", metavar="DIR"),
 )
 _study(
+    "hall",
+    "Counting several transmitters on a channel, at simulated dense sites.",
+    _size("halls", 10, 1),
+)
+_study(
+    "unsurveyed",
+    "Learning receivers' sensitivities from the air, with no survey.",
+    _size("sites", 20, 1),
+)
+_study(
+    "timing",
+    "Locating by time differences, against bytes, bandwidth and echoes.",
+    _size("scenes", 60, 2, help="towns of each case"),
+)
+_study(
     "monitor",
     "The monitoring paper's studies, and our model beside its.",
     _size("scenes", 4000, 30),

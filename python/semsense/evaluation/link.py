@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import blocks, semsense
+from gnuradio import blocks, semsense  # type: ignore[attr-defined]
 
 from semsense.access.catalog import DEFAULT, make_policy
 from semsense.access.policy import SERVICES

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gnuradio import gr, semsense
+from gnuradio import gr, semsense  # type: ignore[attr-defined]
 
 from semsense.plan import AccessPlan
 

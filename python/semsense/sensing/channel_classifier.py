@@ -196,7 +196,8 @@ class ChannelClassifier:
         iq = self._recent.last(count)
         if count not in transforms:
             transforms[count] = transform(iq)
-        signal = isolate(iq, *self._edges[channel], noise_power, transforms[count])
+        low, high = self._edges[channel]
+        signal = isolate(iq, low, high, noise_power, transforms[count])
         if count > self._sensed and not self._whole and signal.power > _STRONGER * burst.power:
             burst.since = self._noted - self._sensed
         elif _crosses(self._edges[channel], transforms[count], signal, noise_power, count):
