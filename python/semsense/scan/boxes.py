@@ -87,27 +87,29 @@ class Chains:
 
     def __init__(self, longest_pause: int) -> None:
         self._longest_pause = longest_pause
-        self._open: list[tuple[Box, Box]] = []  # a chain, and its last link
+        # A chain, its last link, and the last frame at which a box could join it.
+        self._open: list[tuple[Box, Box, float]] = []
 
     def extend(self, boxes: list[Box]) -> list[Box]:
         """Take later boxes, and give the chains that nothing later can join."""
         closed = []
         for box in sorted(boxes, key=lambda b: b.start):
-            over = [
-                box.start - chain.end > self._pause(last, last) + self._longest_pause
-                for chain, last in self._open
-            ]
-            closed += [chain for (chain, _), done in zip(self._open, over, strict=True) if done]
-            self._open = [pair for pair, done in zip(self._open, over, strict=True) if not done]
-            joined = box
-            for pair in [pair for pair in self._open if self._follows(*pair, box)]:
-                self._open.remove(pair)
-                joined = joined.joined(pair[0])
-            self._open.append((joined, box))
+            joined, still_open = box, []
+            for chain, last, until in self._open:
+                if box.start > until:
+                    closed.append(chain)
+                elif (
+                    last.low < box.high and box.low < last.high and self._follows(chain, last, box)
+                ):
+                    joined = joined.joined(chain)
+                else:
+                    still_open.append((chain, last, until))
+            until = joined.end + self._pause(box, box) + self._longest_pause
+            self._open = [*still_open, (joined, box, until)]
         return closed
 
     def close(self) -> list[Box]:
-        chains, self._open = [chain for chain, _ in self._open], []
+        chains, self._open = [chain for chain, *_ in self._open], []
         return chains
 
     def _follows(self, chain: Box, last: Box, box: Box) -> bool:

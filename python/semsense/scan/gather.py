@@ -3,6 +3,8 @@
 A signal may fall into several regions: FSK's tones, sidelobes, images, and the splatter of its edges.
 """
 
+from functools import cache
+
 import numpy as np
 
 from semsense.scan.boxes import Box, Chains
@@ -55,12 +57,22 @@ def _splatter(found: list[tuple[Box, int]], frames: int) -> list[bool]:
 def _join(boxes: list[Box], powers: np.ndarray, noise: np.ndarray) -> list[Box]:
     """Strongest first, each box takes in its fragments, and those whose power is tied to its own."""
 
+    @cache
+    def trace(low: int, high: int, start: int, end: int) -> np.ndarray:
+        return powers[start:end, low : high + 1].sum(1) - noise[low : high + 1].sum()
+
     def linked(strong: Box, weak: Box) -> bool:
         if weak.shared_frames(strong) < max(0.7 * weak.frames, 20):
             return False
-        frames = slice(max(weak.start, strong.start), min(weak.end, strong.end))
-        bands = (slice(int(box.low), int(box.high) + 1) for box in (strong, weak))
-        return belong_together(*(powers[frames, bins].sum(1) - noise[bins].sum() for bins in bands))
+        start, end = max(weak.start, strong.start), min(weak.end, strong.end)
+        return belong_together(
+            *(
+                trace(int(box.low), int(box.high), box.start, box.end)[
+                    start - box.start : end - box.start
+                ]
+                for box in (strong, weak)
+            )
+        )
 
     kept: list[Box] = []
     spans = np.empty((2, len(boxes)))

@@ -17,14 +17,23 @@ from semsense.scan.search import Search
 from semsense.scan.votes import Burst, agreed, is_spoken, mean_of, voters
 from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import Classifier, Modulation
-from semsense.sensing.isolate import Isolated, isolate, samples_wanted
+from semsense.sensing.isolate import (
+    SHORTEST,
+    Isolated,
+    isolate,
+    quick_length,
+    samples_wanted,
+    transforms,
+)
 
 log = logging.getLogger(__name__)
 FEWEST_SAMPLES = 256
 _STRETCH = 1 << 21
 _BIN_HZ = 2500
 _LONGEST_PAUSE_S = 0.02  # between the pulses of one keyed signal
-_GLANCE, _SETTLED = 1 / 6, 0.97  # a share of a full look, and the confidence at which it is enough
+_GLANCE, _SETTLED = 0.15, 0.97  # a share of a full look, and the confidence at which it is enough
+_UNSETTLED = "carrier", "SSB"  # a glance that says one of these may have fallen in a pause
+_BATCH = 16  # glances that are transformed and classified together
 _LOOKS = 3  # a long signal is classified in this many places
 _MORE_LOOKS = 12  # and a long carrier in up to this many, in case someone speaks on it
 _WORD_S = 0.3  # a shorter one has no room for both speech and a pause
@@ -164,11 +173,11 @@ class _Scan:
         yield from self._describe(chains.close(), frames)
 
     def _describe(self, boxes: list[Box], frames: int) -> Iterator[_Found]:
-        for box in boxes:
+        for box, glance in zip(boxes, self._glances(boxes), strict=True):
             # A frame speaks for the hop around its middle.
             start = (box.start + 0.5) * self._hop if box.start else 0
             end = (box.end + 0.5) * self._hop if box.end < frames else self._capture.samples
-            found, looks = self._classify(box)
+            found, looks = glance or self._classify(box)
             offset, width = self._frequency(box.center), box.width / self._size
             if looks and (box.width < 12 or not box.noise):  # finer than the spectrogram
                 middle, width = np.median(
@@ -205,15 +214,38 @@ class _Scan:
         high = min(box.high + margin, box.reach[1] + 1, self._size + 0.5)
         return self._frequency(low), self._frequency(high)
 
-    def _classify(self, box: Box) -> tuple[Modulation, list[Isolated]]:
-        """A glance at its middle settles most signals. The rest get longer looks, in several places."""
+    def _wanted(self, box: Box) -> int:
+        """The samples of a full look. A keyed carrier may be far narrower than a bin."""
+        return samples_wanted(box.width / self._size / (4 if box.tone else 1))
+
+    def _glances(self, boxes: list[Box]) -> Iterator[tuple[Modulation, list[Isolated]] | None]:
+        """For each box, what a short look at its middle says, if that settles it, as for most."""
+        for first in range(0, len(boxes), _BATCH):
+            batch = boxes[first : first + _BATCH]
+            pieces = [self._glanced(box) for box in batch]
+            each = [
+                self._isolate(box, iq, bins) if len(iq) else []
+                for box, iq, bins in zip(batch, pieces, transforms(pieces), strict=True)
+            ]
+            named = iter(self._classifier([look for looks in each for look in looks]))
+            for looks in each:
+                found = next(named) if looks else None
+                if found and found.confidence > _SETTLED and found.modulation not in _UNSETTLED:
+                    yield found, looks
+                else:
+                    yield None
+
+    def _glanced(self, box: Box) -> np.ndarray:
+        """The samples for a glance; none if a glance would not do, or would save nothing."""
         start, end = box.start * self._hop, (box.end + 1) * self._hop
-        # A keyed carrier may be far narrower than a bin.
-        wanted = samples_wanted(box.width / self._size / (4 if box.tone else 1))
-        if not box.tone and end - start > (glance := int(_GLANCE * wanted)):
-            found, looks = self._look(box, [(start + end) / 2], glance)
-            if found.confidence > _SETTLED and found.modulation not in ("carrier", "SSB"):
-                return found, looks
+        count = quick_length(max(int(_GLANCE * self._wanted(box)), SHORTEST))
+        if box.tone or end - start <= count:
+            return np.empty(0, np.complex64)
+        return self._read(box, (start + end) / 2, count)
+
+    def _classify(self, box: Box) -> tuple[Modulation, list[Isolated]]:
+        """From longer looks, in several places."""
+        start, end, wanted = box.start * self._hop, (box.end + 1) * self._hop, self._wanted(box)
         count = min(wanted, end - start)
         middles = np.linspace(start, end, 2 * _LOOKS - 1 if end - start >= 2 * count else 0)[1::2]
         found, looks = self._look(box, [(box.peak + 1) * self._hop, *middles], count)
@@ -229,20 +261,22 @@ class _Scan:
     def _look(
         self, box: Box, middles: list[float], count: int
     ) -> tuple[Modulation, list[Isolated]]:
-        looks = []
-        for middle in middles:
-            first = min(
-                max(int(middle) - count // 2, box.start * self._hop),
-                (box.end + 1) * self._hop - count,
-            )
-            iq = self._reader.peek(self._capture.first + first, count) - np.complex64(box.dc)
-            look = isolate(iq, *self._search_band(box), box.noise)
-            # Where a stronger signal crosses this one, the classifier would name that.
-            if look.power * self._size < 2 * box.loudest:
-                looks.append(look)
+        pieces = (self._read(box, middle, count) for middle in middles)
+        looks = [look for iq in pieces for look in self._isolate(box, iq)]
         found = self._classifier(looks)
         counted = voters(found, [look.bandwidth for look in looks])
         return mean_of([found[i] for i in counted], CLASSES), [looks[i] for i in counted]
+
+    def _read(self, box: Box, middle: float, count: int) -> np.ndarray:
+        first = max(int(middle) - count // 2, box.start * self._hop)
+        first = min(first, (box.end + 1) * self._hop - count)
+        iq = self._reader.peek(self._capture.first + first, count)
+        return np.subtract(iq, np.complex64(box.dc), out=iq)
+
+    def _isolate(self, box: Box, iq: np.ndarray, bins: np.ndarray | None = None) -> list[Isolated]:
+        """No look where a stronger signal crosses this one, since the classifier would name that."""
+        look = isolate(iq, *self._search_band(box), box.noise, bins)
+        return [look] * bool(look.power * self._size < 2 * box.loudest)
 
 
 def _digits(rate: float) -> int:

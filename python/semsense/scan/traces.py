@@ -39,7 +39,9 @@ def spans_on(trace: np.ndarray, noise: np.ndarray) -> list[tuple[int, int]]:
     else:
         over_noise = max(_CLEAR_ON_OVER_NOISE * noise.sum(), _CLEAR_ON_LEAST * usual)
         threshold, dropout = min(_CLEAR_ON * usual, over_noise), _CLEAR_DROPOUT
-    switches = np.flatnonzero(np.diff(trace > threshold, prepend=False, append=False))
+    on = np.zeros(len(trace) + 2, bool)
+    on[1:-1] = trace > threshold
+    switches = np.flatnonzero(on[1:] != on[:-1])
     if not len(switches):
         return []
     starts, ends = switches[::2], switches[1::2]

@@ -34,14 +34,14 @@ def bands(excess: np.ndarray, noise: np.ndarray, steady: bool) -> list[tuple[int
 
 
 def _valleys(spectrum: np.ndarray) -> list[int]:
-    cuts, peak, dip = [], 0.0, 0
-    for i, level in enumerate(spectrum.tolist()):
-        if min(level, peak) > _VALLEY * spectrum[dip]:
+    levels, cuts, peak, dip = spectrum.tolist(), [], 0.0, 0
+    for i, level in enumerate(levels):
+        if level > _VALLEY * levels[dip] < peak:
             cuts.append(dip)
             peak, dip = level, i
         elif level > peak:
             peak, dip = level, i
-        elif level < spectrum[dip]:
+        elif level < levels[dip]:
             dip = i
     return cuts
 

@@ -1,11 +1,14 @@
 """Blind demodulation, as far as it goes without knowing the modulation."""
 
+import statistics
+
 import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
 from semsense.pulses import root_raised_cosine
+from semsense.sensing.isolate import quick_length
 from semsense.sensing.spectral_lines import clock
 
 _TAPS = 11  # of the equalizer, at two a symbol
@@ -30,7 +33,7 @@ def derotate(points: np.ndarray, fourth_line: float) -> np.ndarray:
 
 def cyclic_prefix(iq: np.ndarray) -> np.ndarray:
     """Eight numbers on whether the signal repeats a stretch at a fixed lag, once in each symbol."""
-    size = scipy.fft.next_fast_len(len(iq) + len(iq) // 2)
+    size = quick_length(len(iq) + len(iq) // 3 + 1)
     correlation = np.abs(scipy.fft.rfft(dsp.power(scipy.fft.fft(iq, size)))[: len(iq) // 3 + 1])
     correlation /= correlation[0] + 1e-30
     lags = np.arange(len(correlation))
@@ -43,7 +46,13 @@ def cyclic_prefix(iq: np.ndarray) -> np.ndarray:
     first, last = score[candidates[0]], score[candidates[-1]]
     found = [first, np.log1p(first / usual), np.log1p(last / usual), np.log1p(candidates[best])]
     return np.array(
-        [*found, *folded[best], np.median(folded[:, 0]), np.log(usual * len(iq) ** 0.5)], np.float32
+        [
+            *found,
+            *folded[best],
+            statistics.median(folded[:, 0].tolist()),
+            np.log(usual * len(iq) ** 0.5),
+        ],
+        np.float32,
     )
 
 

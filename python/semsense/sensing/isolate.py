@@ -1,5 +1,6 @@
 """Cuts one signal out of a band, centres it, and resamples it to a fixed bandwidth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numba
@@ -31,8 +32,26 @@ def samples_wanted(width: float) -> int:
     return min(int(1.5 * LONGEST * BANDWIDTH / width), 1 << 19)
 
 
+def quick_length(least: int) -> int:
+    """The next of four lengths an octave. They transform fast, and are few, so their plans are kept."""
+    step = 1 << max(least.bit_length() - 3, 0)
+    return -(-least // step) * step
+
+
 def transform(iq: np.ndarray) -> np.ndarray:
-    return scipy.fft.fft(iq, scipy.fft.next_fast_len(max(len(iq), SHORTEST)))
+    """Along the last axis."""
+    return scipy.fft.fft(iq, scipy.fft.next_fast_len(max(iq.shape[-1], SHORTEST)))
+
+
+def transforms(pieces: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The `transform` of each. scipy takes pieces of one length four at a time, at little more cost."""
+    made: dict[int, np.ndarray] = {}
+    for length in set(map(len, pieces)):
+        alike = [i for i, piece in enumerate(pieces) if len(piece) == length]
+        rows = np.zeros((len(alike) + -len(alike) % 4 * (len(alike) > 1), length), np.complex64)
+        np.stack([pieces[i] for i in alike], out=rows[: len(alike)])
+        made.update(zip(alike, transform(rows), strict=False))
+    return [made[i] for i in range(len(pieces))]
 
 
 def isolate(
@@ -51,7 +70,8 @@ def isolate(
     size = len(whole)
     first = int(np.floor(low * size))
     count = min(max(int(np.ceil(high * size)) - first, 2), size)
-    band = whole.take(np.arange(first, first + count), mode="wrap")
+    first_in = first % size
+    band = np.concatenate([whole[first_in:][:count], whole[: max(first_in + count - size, 0)]])
     power = dsp.power(band)
     start, end, modulated = _extent(power, noise_power * len(iq))
     center, width = round((start + end) / 2), max(end - start, _FEWEST_BINS)

@@ -42,7 +42,8 @@ def signature(iq: np.ndarray) -> np.ndarray:
         demodulate.cyclic_prefix(whole),
         *_constellation(whole),
     ]
-    return np.nan_to_num(np.concatenate(parts, dtype=np.float32), posinf=0, neginf=0)
+    joined = np.concatenate(parts, dtype=np.float32)
+    return np.where(np.isfinite(joined), joined, np.float32(0))
 
 
 def _envelope(amplitude: np.ndarray, local: np.ndarray) -> list[np.ndarray]:
@@ -95,14 +96,15 @@ def _spectra(
     frequency = dsp.angle(turns)
     frequency = (frequency.clip(-1.6, 1.6) - frequency.mean()) * on
     delayed = iq[6:] * iq[:-6].conj()
-    rows = np.zeros((7, len(iq)), np.complex64)
+    # With an eighth row of zeros, scipy transforms them four at a time.
+    rows = np.zeros((8, len(iq)), np.complex64)
     rows[0], rows[1], rows[2], rows[3] = iq, squared, fourth, fourth * fourth
     rows[4], rows[5, 1:], rows[6, 6:] = (
         amplitude - amplitude.mean(),
         frequency,
         delayed - delayed.mean(),
     )
-    spectra = padded_power(rows)
+    spectra = padded_power(rows)[:7]
     return [
         *(describe_lines(power, row in (4, 5)) for row, power in enumerate(spectra)),
         log_bands(spectra[0], _ACROSS),
@@ -117,12 +119,12 @@ def _constellation(iq: np.ndarray) -> list[np.ndarray]:
     for points in (plain, equalized):
         points = dsp.unit_power(_level(points))
         powers, moments = _powers(points)
-        fourth, eighth = padded_power(powers)
+        fourth, _ = lines = padded_power(powers)
         upright = demodulate.derotate(points, fourth.argmax() / len(fourth))
         even = np.ones(2 * len(points), np.float32)
         parts += [
             moments,
-            np.log1p([len(line) * line.max() / (line.sum() + 1e-30) for line in (fourth, eighth)]),
+            np.log1p(len(fourth) * lines.max(1) / (lines.sum(1, float) + 1e-30)),
             _histogram(np.sqrt(dsp.power(points)), even, 0, 2, 24),
             _histogram(np.abs(upright.view(np.float32)), even, 0, 1.5, 24),
             _histogram(np.abs(dsp.angle(-((upright * upright) ** 2))), even, 0, np.pi, 6),
