@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,6 +64,27 @@ static std::vector<Label> attached(const char *suffix) {
     return labels;
 }
 
+// What a dongle hears, as its converter gives it. The pages are shared ones, so that a benchmark
+// does not count them as the program's own memory.
+struct Air {
+    const size_t size;
+    uint8_t *const bytes;
+
+    Air(const fs::path &path, float zero)
+        : size(fs::file_size(path) / sizeof(float)),
+          bytes(static_cast<uint8_t *>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))) {
+        std::ifstream file(path, std::ios::binary);
+        float values[4096];
+        for (size_t done = 0; done < size;) {
+            file.read(reinterpret_cast<char *>(values), sizeof values);
+            for (size_t i = 0; i < std::size(values) && done < size; i++)
+                bytes[done++] = static_cast<uint8_t>(std::lrint(std::clamp(values[i], -0.99f, 0.99f) * 128 + zero));
+        }
+    }
+
+    ~Air() { munmap(bytes, size); }
+};
+
 struct Dongle {
     Label label;
     int claim;
@@ -84,7 +106,7 @@ struct Dongle {
     // Hands over each transfer of `bytes` once its last sample has been on the air. When all the
     // `transfers` are full, what follows is lost, and nobody is told.
     void stream(size_t bytes, size_t transfers, float zero, const std::function<void(uint8_t *)> &take) {
-        const std::vector<uint8_t> air = quantized(zero);
+        const Air air(label.beside(".cf32"), zero);
         std::vector<uint8_t> transfer(bytes);
         const long double length = bytes / 2 / (rate * (1 + label.drift_ppm * 1e-6L));
         size_t full = 0;
@@ -94,10 +116,10 @@ struct Dongle {
             const std::string fault = label.fault();
             dead = dead || fault == "stall" || fault == "vanish";  // until it is opened again
             if (dead) continue;
-            size_t at = 2 * static_cast<size_t>(std::llround(start * rate)) % air.size();
+            size_t at = 2 * static_cast<size_t>(std::llround(start * rate)) % air.size;
             for (size_t done = 0, count; done < bytes; done += count, at = 0) {
-                count = std::min(bytes - done, air.size() - at);
-                std::memcpy(&transfer[done], &air[at], count);
+                count = std::min(bytes - done, air.size - at);
+                std::memcpy(&transfer[done], air.bytes + at, count);
             }
             take(transfer.data());
             if (fault == "drop") {
@@ -107,15 +129,5 @@ struct Dongle {
             if (!full && now() - start > (transfers + 1) * length) full = transfers;
             if (full && !--full) start = now() - length;
         }
-    }
-
-    std::vector<uint8_t> quantized(float zero) const {
-        std::vector<float> values(fs::file_size(label.beside(".cf32")) / sizeof(float));
-        std::ifstream(label.beside(".cf32"), std::ios::binary)
-            .read(reinterpret_cast<char *>(values.data()), values.size() * sizeof(float));
-        std::vector<uint8_t> bytes(values.size());
-        for (size_t i = 0; i < values.size(); i++)
-            bytes[i] = static_cast<uint8_t>(std::lrint(std::clamp(values[i], -0.99f, 0.99f) * 128 + zero));
-        return bytes;
     }
 };

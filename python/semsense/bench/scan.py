@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from semsense import dsp
-from semsense.bench import Measure, cpu_seconds
+from semsense.bench import Measure, cpu_rounds
 from semsense.recordings import open_recording
 from semsense.scan.scanner import scan
 from semsense.sensing.classes import CLASSES
@@ -18,25 +18,27 @@ _LANES, _WIDTH, _DUTY = 8, 0.05, 0.25  # together, a tenth of the band and the t
 
 
 def measure(scale: float) -> list[Measure]:
-    measures = []
+    cases = (0.05, "cf32"), (0.05, "cs8"), (0.01, "cf32"), (0.002, "cf32")
     with tempfile.TemporaryDirectory() as folder:
-        for burst_s, form in ((0.05, "cf32"), (0.05, "cs8"), (0.01, "cf32"), (0.002, "cf32")):
+        recordings = []
+        for burst_s, form in cases:
             values = _band(round(burst_s * _RATE)).view(np.float32)
-            content = (
-                values if form == "cf32" else (values * 8).clip(-127, 127).round().astype(np.int8)
-            ).tobytes()
-            path = Path(folder, f"band.{form}")
-            with path.open("wb") as file:
-                file.writelines([content] * max(1, round(5 * scale)))
-            recording = open_recording(path, sample_rate=_RATE)
-            (seconds,) = cpu_seconds(partial(partial, scan, recording))
-            work = f"scan, 10 % busy in bursts of {1000 * burst_s:g} ms, {form}"
-            measures.append(
-                Measure(
-                    work, recording.samples / seconds / 1e6, "MS/CPU-s", "real time", _RATE / 1e6
-                )
-            )
-    return measures
+            if form == "cs8":
+                values = (values * 8).clip(-127, 127).round().astype(np.int8)
+            path = Path(folder, f"{burst_s}.{form}")
+            path.write_bytes(values.tobytes() * max(1, round(3 * scale)))
+            recordings.append(open_recording(path, sample_rate=_RATE))
+        times = cpu_rounds(*(partial(partial, scan, recording) for recording in recordings))
+    return [
+        Measure.of(
+            f"scan, 10 % busy in bursts of {1000 * burst_s:g} ms, {form}",
+            [recording.samples / 1e6 / s for s in seconds],
+            "MS/CPU-s",
+            "real time",
+            [_RATE / 1e6],
+        )
+        for (burst_s, form), recording, seconds in zip(cases, recordings, times, strict=True)
+    ]
 
 
 def _band(burst: int) -> np.ndarray:

@@ -1,14 +1,18 @@
-"""How long a live receiver takes to its first report, on a fresh install and after that."""
+"""How long it takes to a first report and a first result, on a fresh install and after that."""
 
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import tomlkit
 
 from semsense.bench import Measure, alternate
 from semsense.bench.live import Rig, rig
-from semsense.bench.processes import cpu_s
+from semsense.bench.processes import cpu_s, running
+from semsense.errors import SemsenseError
+from semsense.simulate.site import site_for
 
 
 def measure(scale: float) -> list[Measure]:
@@ -20,7 +24,29 @@ def measure(scale: float) -> list[Measure]:
         Measure.of("the same, CPU time", fresh_cpu_s, "s"),
         Measure.of("`receive`, to its first report on later starts", again_s, "s"),
         Measure.of("the same, CPU time", again_cpu_s, "s"),
+        *_first_results(),
     ]
+
+
+def _first_results() -> list[Measure]:
+    """The first start compiles the fusion node's kernels, which takes too long for more than one round."""
+    with tempfile.TemporaryDirectory() as folder:
+        site = Path(folder, "site.toml")
+        site.write_text(tomlkit.dumps(site_for("town", 1, 4, "synthetic:intervals=5")))
+
+        def first_result() -> float:
+            started_s = time.monotonic()
+            with running("run", site, env={"NUMBA_CACHE_DIR": folder}) as process:
+                if not (process.stdout and process.stdout.readline()):
+                    raise SemsenseError("`semsense run` gave no result")
+                return time.monotonic() - started_s
+
+        return [
+            Measure("`run`, from a fresh install to its first result", first_result(), "s"),
+            Measure.of(
+                "`run`, to its first result on later starts", alternate(first_result)[0], "s"
+            ),
+        ]
 
 
 def _fresh(radio: Rig) -> tuple[float, float]:
