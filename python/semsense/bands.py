@@ -3,6 +3,7 @@
 import numpy as np
 
 from semsense.dsp.jit import kernel
+from semsense.dsp.sorting import order
 from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
@@ -31,13 +32,13 @@ def alike(freq_hz: float, width_hz: float, freq2_hz: float, width2_hz: float) ->
 def pair_up(old: Records, new: Records) -> np.ndarray:
     """For each of `new`, the one of `old` that is the same signal a moment earlier, or -1."""
     pairs, taken = np.full(len(new), -1), np.zeros(len(old), np.bool_)
-    order = np.argsort(old.freq_hz)
-    freqs_hz = old.freq_hz[order]
-    for n in np.argsort(-new.power_db):
+    rising = order(old.freq_hz, 1.0)
+    freqs_hz = old.freq_hz[rising]
+    for n in order(new.power_db, -1.0):
         signal, best = new[n], 0.2
         reach_hz = signal.width_hz / 2 + BLUR_HZ
-        first, end = np.searchsorted(freqs_hz, np.array([-reach_hz, reach_hz]) + signal.freq_hz)
-        for o in order[first:end]:
+        first = np.searchsorted(freqs_hz, signal.freq_hz - reach_hz)
+        for o in rising[first : np.searchsorted(freqs_hz, signal.freq_hz + reach_hz)]:
             fit = alike(old[o].freq_hz, old[o].width_hz, signal.freq_hz, signal.width_hz)
             if fit > best and not taken[o]:
                 pairs[n], best = o, fit

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from semsense import dsp
 from semsense.dsp.fft import PowerFft
 from semsense.dsp.numbers import to_floats
+from semsense.dsp.sorting import order
 from semsense.errors import SemsenseError
 
 
@@ -52,3 +55,11 @@ def test_numbers_become_floats_exactly(dtype, count):
     numbers = np.linspace(limits.min, limits.max, count).astype(dtype)
     to_floats(numbers, 127.5, 1 / 128, out := np.empty(count, np.float32))
     assert np.array_equal(out, ((numbers.astype(float) - 127.5) / 128).astype(np.float32))
+
+
+@given(
+    st.lists(st.floats() | st.sampled_from([0.0, 1.0]), max_size=40), st.sampled_from([1.0, -1.0])
+)
+def test_the_order_is_numpys_stable_one(values, sign):
+    values = np.array(values, float)
+    assert np.array_equal(order(values, sign), np.argsort(sign * values, kind="stable"))
