@@ -1,5 +1,7 @@
 """Telling a busy host from lost samples, by when the samples come."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,13 @@ def test_a_long_buffer_is_not_taken_for_a_slow_reader():
         while backlog.take(0):
             pass
     assert not backlog.skipped
+
+
+def test_a_waiting_reader_is_woken_by_the_end_of_an_interval_or_by_enough_samples():
+    backlog = Backlog(1000, 1.0, late_s=1, enough=300)
+    backlog._changed.notify = woken = Mock()
+    for start_s, samples, wakes in ((0.1, 200, 0), (0.3, 100, 1), (0.95, 40, 1), (0.99, 20, 2)):
+        backlog.put(Chunk(np.ones(samples), start_s, False))
+        assert woken.call_count == wakes
+        while start_s == 0.3 and backlog.take(0):
+            pass

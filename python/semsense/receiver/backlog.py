@@ -21,9 +21,14 @@ class Chunk(NamedTuple):
 class Backlog:
     """A reader that is behind finishes its interval, and goes on with the newest. So skips are even."""
 
-    def __init__(self, sample_rate: float, interval_s: float, late_s: float = LATE_S) -> None:
-        """A reader is behind when `late_s` of samples wait, beside those that came last."""
-        self.late_s = late_s
+    def __init__(
+        self, sample_rate: float, interval_s: float, late_s: float = LATE_S, enough: int = 0
+    ) -> None:
+        """A reader is behind when `late_s` of samples wait, beside those that came last.
+
+        A waiting reader is woken only by the end of an interval, or by `enough` samples.
+        """
+        self.late_s, self._enough = late_s, enough
         self._rate, self._interval_s = sample_rate, interval_s
         self._chunks: deque[Chunk] = deque()
         self._changed = threading.Condition()
@@ -44,7 +49,8 @@ class Backlog:
             most = (self.late_s + _STUCK_S + self._interval_s) * self._rate
             while len(self._chunks) > 1 and self._held > most:
                 self._drop()
-            self._changed.notify()
+            if self._held >= self._enough or self._crosses(chunk):
+                self._changed.notify()
 
     def take(self, wait_s: float) -> Chunk | None:
         with self._changed:

@@ -14,7 +14,6 @@ _BYTES = {"rtlsdr": (-0.6, 1 / 128), "hackrf": (0.0, 1 / 127)}
 _DRIVER_BYTES, _DRIVER_BUFFERS = 1 << 18, 15  # their buffers, unless they are told otherwise
 _USB_BYTES = 1 << 14  # librtlsdr wants its buffers to be multiples of this
 _RING_S = 1.0
-_GATHER_S = 0.1  # of `buffer_s`: each chunk costs, so a driver's small packets are gathered
 _WAIT_US = 100_000
 _TIMEOUT, _HAS_TIME = -1, 4  # SoapySDR's one code that loses no samples, and its flag
 
@@ -26,14 +25,19 @@ class Read(NamedTuple):
 
 
 class Stream:
-    """Samples flow from now until `close`. `buffer_s` is how long they may wait in the driver."""
+    """Samples flow from now until `close`.
 
-    def __init__(self, device: Any, driver: str, sample_rate: float, buffer_s: float) -> None:
-        self._device, self._fresh = device, True
+    Each read costs, so a driver's small packets are gathered into reads of `least` samples. Where a
+    driver can be told, its buffers last `buffer_s`.
+    """
+
+    def __init__(
+        self, device: Any, driver: str, sample_rate: float, buffer_s: float, least: int
+    ) -> None:
+        self._device, self._least, self._fresh = device, least, True
         self._bytes = driver in _BYTES and "CS8" in device.getStreamFormats(RX, 0)
         options = _options(driver, sample_rate, buffer_s)
         self._stream = device.setupStream(RX, "CS8" if self._bytes else "CF32", [0], options)
-        self._least = math.ceil(_GATHER_S * buffer_s * sample_rate)
         # Given less room than a whole buffer, the HackRF's driver stays part of one behind for good.
         self._room = self._least + device.getStreamMTU(self._stream)
         if code := device.activateStream(self._stream):

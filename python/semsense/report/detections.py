@@ -4,6 +4,7 @@ A report that does not fit one frame goes in several, each of which can be read 
 """
 
 import math
+from bisect import bisect
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -51,12 +52,12 @@ def _sizes(detections: Records, center_bits: int) -> np.ndarray:
 
 def cuts(span: Span, detections: Records, budget_bytes: int) -> list[int]:
     """Where in `detections` each frame ends. The last is how many fit the budget."""
-    ends = _sizes(detections, _center_bits(_rounded(span)[1])).cumsum()
+    ends = _sizes(detections, _center_bits(_rounded(span)[1])).cumsum().tolist()
     found: list[int] = []
     used = 0
     while len(found) < MOST_PARTS:
         room = min(budget_bytes - TAG_BYTES, LONGEST_BYTES) - HEADER_BYTES
-        end = int(np.searchsorted(ends, used + 8 * room - _HEAD_BITS, "right"))
+        end = bisect(ends, used + 8 * room - _HEAD_BITS)
         if found and end <= found[-1]:
             break
         found.append(end)

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.inputs import open_source
@@ -20,8 +20,27 @@ from semsense.site.receiver import SOAPY
 log = logging.getLogger("semsense.blocks")
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
 _STUCK_S = 10.0
-_BUFFER_S = 0.02, 0.05  # each buffer wakes four threads, so they last half an interval if they may
 _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
+_SHORTEST_BUFFER_S, _LONGEST_BUFFER_S = 0.02, 0.05
+_MOST_SAMPLES = 1 << 19  # at a time; more would no longer be in the cache when they are used
+
+
+class Pace(NamedTuple):
+    """How much moves at a time. Waking a thread costs as much as transforming 100,000 samples."""
+
+    buffer_s: float  # the driver's buffers, where it can be told
+    read: int  # the fewest samples in a read from the driver
+    passed: int  # the samples that wake the flowgraph before an interval's end
+
+
+def _pace(site: Site, sample_rate: float, late_s: float) -> Pace:
+    if site.access:  # channel state cannot wait for the end of its slot
+        return Pace(
+            _SHORTEST_BUFFER_S, math.ceil(min(site.interval_s / 10, 0.005) * sample_rate), 0
+        )
+    buffer_s = min(max(site.interval_s / 2, _SHORTEST_BUFFER_S), _LONGEST_BUFFER_S)
+    passed = min(math.ceil(min(site.interval_s, late_s / 2) * sample_rate), _MOST_SAMPLES)
+    return Pace(buffer_s, min(math.ceil(buffer_s / 2 * sample_rate), passed), passed)
 
 
 class Tuner:
@@ -37,11 +56,10 @@ class Tuner:
         self.sample_rate, self.center_hz = source.sample_rate, source.center_hz
         self.settings, self._interval_s = site.radio_of(name), site.interval_s
         self._receiver, self.driver = receiver, receiver.driver
-        shortest_s, longest_s = _BUFFER_S
-        self.buffer_s = min(max(0 if site.access else site.interval_s / 2, shortest_s), longest_s)
         # A report may use half its deadline here. Channel state is stale much sooner.
         late_s = LATE_S if site.access else max(site.link.deadline_s / 2, LATE_S)
-        self.backlog = Backlog(source.sample_rate, site.interval_s, late_s)
+        self.pace = _pace(site, source.sample_rate, late_s)
+        self.backlog = Backlog(source.sample_rate, site.interval_s, late_s, self.pace.passed)
         self.cautions: list[str] = []  # about a radio that works all the same
         self._failure: Exception | None = None  # what no retry would mend
         self._stopping, self.trouble = threading.Event(), ""
@@ -105,7 +123,8 @@ class Tuner:
         self._vitals.gain_db = self.settings.total_gain_db or 0
         tap = Tap(self.sample_rate, self._interval_s, self.backlog, self._vitals)
         self._waited_s, self._watched = 0.0, True
-        with closing(Stream(device, self.driver, self.sample_rate, self.buffer_s)) as stream:
+        stream = Stream(device, self.driver, self.sample_rate, self.pace.buffer_s, self.pace.read)
+        with closing(stream):
             # The gain is set again once samples flow: only then does a HackRF's amplifier obey.
             due_s, applied = time.monotonic() + _START_S, None
             while not self._stopping.is_set():

@@ -10,7 +10,7 @@ import numpy as np
 import pmt
 from gnuradio.semsense._block import Block, Streams
 from gnuradio.semsense._stages import vitals_of
-from gnuradio.semsense._streams import FREQ, IQ, IQ_BATCH, RATE, TIME, time_value
+from gnuradio.semsense._streams import FREQ, IQ, RATE, TIME, iq_batch, time_value
 from gnuradio.semsense._tuner import Tuner
 
 from semsense.receiver.stream import to_iq
@@ -19,6 +19,7 @@ from semsense.site.receiver import Radio
 
 log = logging.getLogger("semsense.blocks")
 _RETAG_S = 1e-4
+_WAIT_S = 0.2
 _TELL_S = 60
 # By their name among the vitals: how many pass without a word, and the words.
 _LOSSES = {
@@ -47,9 +48,10 @@ class radio_source(Block):
         self._tagged = 0.0, 0  # a time, and its sample
         self._told = dict.fromkeys(_LOSSES, (-math.inf, 0))  # when each was logged, and its count
         self.played = 0
-        # With room for a whole buffer of the driver's, which is rounded up, one call passes it on.
-        buffer = round(1.5 * self.tuner.buffer_s * self.tuner.sample_rate)
-        super().__init__(outputs=[IQ], batch=min(buffer, IQ_BATCH))
+        # With room for all that wakes it, one call passes that on.
+        pace, rate = self.tuner.pace, self.tuner.sample_rate
+        batch = max(pace.passed + 2 * pace.read, iq_batch(rate, live=True))
+        super().__init__(outputs=[IQ], batch=batch)
 
     def set_gain_db(self, gain_db: float | None) -> None:
         """None is the site file's. The intervals around the change give no report."""
@@ -60,23 +62,26 @@ class radio_source(Block):
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         self.tuner.check()
-        if not len(self._left):
-            self._tell_losses()
-            chunk = self.tuner.backlog.take(0.1)
-            if chunk is None:
-                return 0
-            self._left = chunk.iq
-            self._tag(chunk.start_s, chunk.gap)
-        count = min(len(self._left), len(outputs[0]))
-        to_iq(self._left[:count], self.tuner.driver, outputs[0][:count])
-        self._left, self.played = self._left[count:], self.played + count
-        return count
+        self._tell_losses()
+        out, made = outputs[0], 0
+        while made < len(out):
+            if not len(self._left):
+                chunk = self.tuner.backlog.take(0 if made else _WAIT_S)
+                if chunk is None:
+                    break
+                self._left = chunk.iq
+                self._tag(self.nitems_written(0) + made, chunk.start_s, chunk.gap)
+            count = min(len(self._left), len(out) - made)
+            to_iq(self._left[:count], self.tuner.driver, out[made : made + count])
+            self._left, made = self._left[count:], made + count
+        self.played += made
+        return made
 
     def finish(self) -> None:
         self.tuner.stop()
 
-    def _tag(self, start_s: float | Fraction, gap: bool) -> None:
-        at, rate = self.nitems_written(0), self.tuner.sample_rate
+    def _tag(self, at: int, start_s: float | Fraction, gap: bool) -> None:
+        rate = self.tuner.sample_rate
         if gap or abs(self._tagged[0] + (at - self._tagged[1]) / rate - start_s) > _RETAG_S:
             self._tagged = float(start_s), at
             self.add_item_tag(0, at, TIME, time_value(Fraction(start_s)))

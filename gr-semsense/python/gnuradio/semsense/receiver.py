@@ -6,7 +6,7 @@ from pathlib import Path
 from gnuradio.semsense._block import Streams
 from gnuradio.semsense._site_block import SiteBlock
 from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timing_of
-from gnuradio.semsense._streams import IQ, IQ_BATCH, iq_batch
+from gnuradio.semsense._streams import IQ, iq_batch
 
 from semsense.inputs import open_source
 from semsense.receiver.receiver import Receiver
@@ -15,6 +15,7 @@ from semsense.site import Site
 
 # The most features, and intervals, in a batch. The FFTs push the encoder out of the cache between calls.
 _REPLAY_VALUES, _REPLAY_INTERVALS = 80_000, 256
+_MOST_SAMPLES = 1 << 20  # in one call
 
 
 class receiver(SiteBlock):
@@ -63,7 +64,7 @@ class receiver(SiteBlock):
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         if not self._frames:
-            iq = inputs[0][:IQ_BATCH]
+            iq = inputs[0][:_MOST_SAMPLES]
             if self._gain.changing():
                 self._receiver.gain_changed()
             for _, piece in self._timing.pieces(self, iq):

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gnuradio import gr
-from gnuradio.semsense.fusion import fusion
-from gnuradio.semsense.receiver import receiver
-from gnuradio.semsense.site_source import site_source
-from gnuradio.semsense.subscriber import subscriber
+from gnuradio import gr, semsense
 
 from semsense.inputs import require_positions
 from semsense.inputs.sources import check_together, open_source
 from semsense.site import Site
+
+if TYPE_CHECKING:  # a receiver's process need not load it
+    from gnuradio.semsense.fusion import fusion
 
 
 class site_flowgraph(gr.top_block):
@@ -24,7 +24,7 @@ class site_flowgraph(gr.top_block):
     def __init__(
         self,
         site: str | Path | Site,
-        node: fusion | None = None,
+        node: "fusion | None" = None,
         names: Sequence[str] | None = None,
         erasure: float = 0.0,
         seed: int = 0,
@@ -44,11 +44,11 @@ class site_flowgraph(gr.top_block):
             require_positions(site, list(here))
             site = site.on_loopback()
         if node:
-            listener = subscriber(site, "tcp://127.0.0.1:0" if local else "")
+            listener = semsense.subscriber(site, "tcp://127.0.0.1:0" if local else "")
             self.connect(listener, node)
             self.address = address = listener.address
-        self.sources = [site_source(site, name) for name in names]
-        self.receivers = [receiver(site, name, address, erasure, seed) for name in names]
+        self.sources = [semsense.site_source(site, name) for name in names]
+        self.receivers = [semsense.receiver(site, name, address, erasure, seed) for name in names]
         for source, block in zip(self.sources, self.receivers, strict=True):
             self.connect(source, block)
 
