@@ -34,6 +34,12 @@ def angle(x: np.ndarray) -> np.ndarray:
     return out
 
 
+def quick_length(least: int) -> int:
+    """The next of four lengths an octave. They transform fast, and are few, so their plans are kept."""
+    step = 1 << max(least.bit_length() - 3, 0)
+    return -(-least // step) * step
+
+
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 

@@ -110,17 +110,10 @@ class Routine:
         """The function checks nothing: its caller answers for the arrays' types and lengths."""
         self._builder.ret_void()
         with _lock:
-            binding.initialize_native_target()
-            binding.initialize_native_asmprinter()
-            machine = binding.Target.from_triple(
-                binding.get_process_triple()
-            ).create_target_machine(
-                binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), jit=True
-            )
             # In a context of its own, since numba may be compiling on another thread.
             context = binding.create_context()
             module = binding.parse_assembly(str(self._module), context)
-            engine = binding.create_mcjit_compiler(module, machine)
+            engine = binding.create_mcjit_compiler(module, _this_machine())
             engine.finalize_object()
             signature = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(self.arguments))
             function = signature(engine.get_function_address("routine"))
@@ -139,6 +132,17 @@ class Routine:
 
 
 _kept: list[object] = []  # what compiled functions need, for the life of the process
+
+
+def _this_machine() -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every system; the processor's name implies most
+        features = ""
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(binding.get_host_cpu_name(), features, jit=True)
 
 
 def aligned(count: int, dtype: Any = np.float32) -> np.ndarray:

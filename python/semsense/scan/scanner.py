@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.recordings import Capture, Reader, Recording
 from semsense.recordings.recording import component
@@ -21,7 +22,6 @@ from semsense.sensing.isolate import (
     SHORTEST,
     Isolated,
     isolate,
-    quick_length,
     samples_wanted,
     transforms,
 )
@@ -238,7 +238,7 @@ class _Scan:
     def _glanced(self, box: Box) -> np.ndarray:
         """The samples for a glance; none if a glance would not do, or would save nothing."""
         start, end = box.start * self._hop, (box.end + 1) * self._hop
-        count = quick_length(max(int(_GLANCE * self._wanted(box)), SHORTEST))
+        count = dsp.quick_length(max(int(_GLANCE * self._wanted(box)), SHORTEST))
         if box.tone or end - start <= count:
             return np.empty(0, np.complex64)
         return self._read(box, (start + end) / 2, count)

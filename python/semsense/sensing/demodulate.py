@@ -8,7 +8,6 @@ import scipy
 
 from semsense import dsp
 from semsense.pulses import root_raised_cosine
-from semsense.sensing.isolate import quick_length
 from semsense.sensing.spectral_lines import clock
 
 _TAPS = 11  # of the equalizer, at two a symbol
@@ -33,7 +32,7 @@ def derotate(points: np.ndarray, fourth_line: float) -> np.ndarray:
 
 def cyclic_prefix(iq: np.ndarray) -> np.ndarray:
     """Eight numbers on whether the signal repeats a stretch at a fixed lag, once in each symbol."""
-    size = quick_length(len(iq) + len(iq) // 3 + 1)
+    size = dsp.quick_length(len(iq) + len(iq) // 3 + 1)
     correlation = np.abs(scipy.fft.rfft(dsp.power(scipy.fft.fft(iq, size)))[: len(iq) // 3 + 1])
     correlation /= correlation[0] + 1e-30
     lags = np.arange(len(correlation))

@@ -32,12 +32,6 @@ def samples_wanted(width: float) -> int:
     return min(int(1.5 * LONGEST * BANDWIDTH / width), 1 << 19)
 
 
-def quick_length(least: int) -> int:
-    """The next of four lengths an octave. They transform fast, and are few, so their plans are kept."""
-    step = 1 << max(least.bit_length() - 3, 0)
-    return -(-least // step) * step
-
-
 def transform(iq: np.ndarray) -> np.ndarray:
     """Along the last axis."""
     return scipy.fft.fft(iq, scipy.fft.next_fast_len(max(iq.shape[-1], SHORTEST)))

@@ -19,7 +19,7 @@ from semsense.site.receiver import SOAPY
 
 log = logging.getLogger("semsense.blocks")
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
-_STUCK_S = 10.0
+_STUCK_S = 5.0
 _SETTLE_S = 0.3  # samples in the driver's buffers may be from before a change
 _SHORTEST_BUFFER_S, _LONGEST_BUFFER_S = 0.02, 0.05
 _MOST_SAMPLES = 1 << 19  # at a time; more would no longer be in the cache when they are used
