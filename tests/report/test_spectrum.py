@@ -12,7 +12,8 @@ from semsense.report import frame, keys, spectrum
 from semsense.report.control import Status, name_tag
 from semsense.report.frame import BadFrame, Kind
 from semsense.report.publisher import Publisher, Vitals
-from semsense.report.spectrum import Spectra, Sweeper, spectra_of
+from semsense.report.spectrum import Spectra, Sweeper
+from semsense.report.wishes import wishes_of
 from semsense.report.subscriber import Subscriber
 from semsense.site import Site
 
@@ -28,7 +29,7 @@ def test_a_spectrum_crosses_a_keyed_link_only_while_someone_looks(tmp_path, monk
     settings["receiver"][0]["datagrams"] = datagrams
     site = Site.load(support.write_site(tmp_path, settings))
     keys.make_keys(site.keys_folder, site.names)
-    spectra, sizes, intervals = spectra_of(site), [], iter(range(10**6))
+    spectra, sizes, intervals = wishes_of(site).spectra, [], iter(range(10**6))
     with closing(Subscriber(site, "tcp://127.0.0.1:0")) as subscriber:
         status = Status(name_tag("rx1"), 1e6, 1e8, 0.1, bytes(4))
         publisher = Publisher(site, "rx1", status, Vitals(), subscriber.address)

@@ -100,7 +100,7 @@ class SavedRun(Board):
 
 def _described(site: Site, own: importing.Described) -> Site:
     receivers = [
-        Receiver(name=name, **dict(zip(("x_m", "y_m"), place or (), strict=False)))
+        Receiver(name=name, x_m=place and place[0], y_m=place and place[1])
         for name, place in own.receivers_m.items()
     ]
     return site.changed(receivers=receivers, origin=own.origin, area=own.area, stated_band=own.band)

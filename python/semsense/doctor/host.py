@@ -49,13 +49,6 @@ def _companion(is_registered: Callable[[], bool]) -> Iterator[Finding]:
 
 def _drivers() -> Iterator[Finding]:
     """It lists modules, and not devices: asking for those makes some drivers search the network."""
-    if not run_briefly(sys.executable, "-c", "from gnuradio import gr, soapy")[0]:
-        yield Finding(
-            "warn",
-            "GNU Radio has no Soapy blocks, so radios will not work",
-            "conda install -c conda-forge gnuradio-soapy",
-        )
-        return
     works, said = run_briefly(
         sys.executable, "-c", "import SoapySDR; print(*SoapySDR.listModules(), sep='\\n')"
     )

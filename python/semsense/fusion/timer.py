@@ -77,7 +77,7 @@ class Timer:
 
     def why_not(self, track: int) -> str | None:
         own = self._timed.get(track)
-        return own.why.value if own and own.why and not own.fix else None
+        return own.why.value if own and own.why and not (own.fix or own.stale) else None
 
     def follow(self, result: Result, clips: list[Kept]) -> list[Result]:
         """`clips` came with this interval."""
@@ -90,10 +90,10 @@ class Timer:
         if clips and self._waiting_since is None:
             self._waiting_since = interval
         if self._waiting_since is not None and (
-            not clips or abs(interval - self._waiting_since) * step_s >= _GATHER_S
+            not clips or abs(interval + 1 - self._waiting_since) * step_s > _GATHER_S
         ):
             self._measure(interval)
-        held_s, ready = 0 if self._site.live else LOOK_AHEAD_S, []
+        held_s, ready = 0 if self._site.live else max(LOOK_AHEAD_S, step_s), []
         while self._held and abs(interval - self._held[0].interval) * step_s >= held_s:
             ready.append(self._placed(self._held.popleft()))
         return ready
@@ -145,7 +145,6 @@ class Timer:
 
     def _measure(self, interval: int) -> None:
         self._waiting_since, known = None, self._known
-        self._ranger.forget(round(interval * self._site.interval_s / self._block_s))
         for ranged in self._ranger.ranges(known.layout.positions_m, bool(known.center_hz)):
             self._take(ranged, interval)
         verdict = self._ranger.verdict
@@ -202,7 +201,7 @@ class Timer:
             own.fix = self._fixer.fix(
                 key, own.pool, known.prior, known.layout.positions_m, readings, known.origin
             )
-            own.stale, own.by_power, own.why = False, track, None if own.fix else Untimed.WEAK
+            own.stale, own.by_power = False, track
         elif own.fix and self._has_left(own, track, result.interval):
             self._timed[key] = own = _Timed()
         return _at(emitter, own.fix.place) if own.fix else emitter

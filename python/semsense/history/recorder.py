@@ -286,6 +286,7 @@ class Recorder:
         self._learned = {
             "tuning_hz": memory.tuning_hz,
             "shadowing_db": memory.shadowing_db,
+            "habits": getattr(memory, "habits", None),
             "tuned_as": self._tuned_as,
         }
 

@@ -149,6 +149,7 @@ class Clipper:
             own.look.signal = signal
 
     def _new_look(self, signal: Signal, first: int) -> _Look:
+        first = max(first, math.ceil((self._oldest + self._ahead) / self._block_samples) + 1)
         return _Look(signal, first, first + round(LOOK_S / self._grid.block_s))
 
     def _grant(self, freq_hz: float, since: int, now_s: float) -> None:

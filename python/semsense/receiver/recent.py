@@ -50,7 +50,7 @@ class Recent:
         self._window = np.r_[rising, np.ones(grid.hop - fade), rising[::-1]].astype(np.float32)
 
         if live:  # loading the kernel at the first key-up would make reports late
-            _decimate(*np.zeros((3, 2), np.float32), 1)
+            _decimate(np.zeros(2, np.float32), np.zeros((2, 2), np.float32), 1)
 
     def set_time(self, time_s: Fraction) -> None:
         place = round(time_s * self._rate)
@@ -80,10 +80,7 @@ class Recent:
         bandpass = self._lowpass * np.exp(-2j * np.pi * float(cycles) * np.arange(taps))
         iq = _decimate(
             np.concatenate([iq for _, iq in parts]).view(np.float32),
-            *(
-                own.astype(np.complex64).view(np.float32)
-                for own in (bandpass.conj(), 1j * bandpass.conj())
-            ),
+            (bandpass.conj() * [[1], [1j]]).astype(np.complex64).view(np.float32),
             step,
         )
         # The phase counts from 1970, so that clips in a row join.
@@ -95,8 +92,9 @@ class Recent:
 
 
 @kernel(fastmath=True)
-def _decimate(values: np.ndarray, for_i: np.ndarray, for_q: np.ndarray, step: int) -> np.ndarray:
-    """All are I and Q in turn, so that each output is two plain sums of products."""
+def _decimate(values: np.ndarray, taps: np.ndarray, step: int) -> np.ndarray:
+    """Values and taps are I and Q in turn, so that each output is two plain sums of products."""
+    for_i, for_q = taps[0], taps[1]
     out = np.empty((len(values) - len(for_i)) // (2 * step) + 1, np.complex64)
     for n in range(len(out)):
         i = q = np.float32(0)

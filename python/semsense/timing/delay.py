@@ -55,13 +55,17 @@ class _Pair:
 
 def measure(first: Clip, second: Clip, span_s: float, tuned: bool) -> Delay | Untimed:
     """`span_s` is the flight between the two receivers. If `tuned`, the band's frequency is known."""
-    if first.size != second.size:
-        return Untimed.WEAK
+    found = _measure(first, second, span_s, tuned) if first.size == second.size else Untimed.WEAK
+    bare = isinstance(found, Untimed) and _is_bare(first) and _is_bare(second)
+    return Untimed.BARE if bare else found
+
+
+def _measure(first: Clip, second: Clip, span_s: float, tuned: bool) -> Delay | Untimed:
     pair = _Pair(first, second)
     rate = pair.size * first.bin_hz
     found = _search(pair, first, second, 2 * span_s * rate)
     if isinstance(found, Untimed):
-        return Untimed.BARE if _is_bare(first) and _is_bare(second) else found
+        return found
     lag, shift = found
 
     def faster() -> float:

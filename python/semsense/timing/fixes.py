@@ -11,14 +11,14 @@ from semsense.geo import Origin
 from semsense.locating.locator import Readings, locate
 from semsense.locating.placer import places
 from semsense.locating.prior import Prior
-from semsense.timing.ranges import Ranges, merge
+from semsense.timing.ranges import Ranges, echoing, merge
 from semsense.timing.sighting import FEWEST_RECEIVERS
 from semsense.values import Place
 
 # How far echoes put a range off, on each path. A fix is as sure as its fit and the site's others allow.
 _ECHOES_M = np.array([15.0, 40, 100, 250, 600])
-_ECHO_SHARES = np.array([0.1, 0.2, 0.3, 0.3, 0.1])
-_TRIED = np.linspace(0.1, 0.9, 5)  # quantiles of those
+_ECHO_SHARES = np.array([0.06, 0.14, 0.27, 0.33, 0.2])
+_TRIED = np.linspace(0.15, 0.95, 5)  # quantiles of those
 _LEARNED_SHARE, _LEARNED_FROM = 0.85, 32
 _GROUND = 1e-3  # of a path: over hundreds of km, ground and sky slow a wave by about this
 _STEADY_M = 15.0  # by which one path's echoes differ from clip to clip
@@ -81,7 +81,8 @@ class Fixer:
         if (known & (ranges.variances < across_m**2 / 16)).sum() < FEWEST_RECEIVERS:
             return None
         metres = ranges.metres[known] - ranges.metres[known].min()
-        paths = 1 + (1 / pool.references if pool.references else 0)
+        paths = echoing(readings.snr_db[0])[known, None] ** 2
+        paths += 1 / pool.references if pool.references else 0
 
         def arrivals(*echoes_m: float) -> np.ndarray:
             echoes = paths * (np.square(echoes_m) + (_GROUND * across_m) ** 2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from semsense.report.clip import Clip, Purpose
 from semsense.timing.delay import Untimed
-from semsense.timing.ranges import LIGHT_M_S, Ranges, merge, possible
+from semsense.timing.ranges import LIGHT_M_S, Ranges, echoing, merge, possible
 from semsense.timing.references import Suspect, Verdict, identify
 from semsense.timing.sighting import FEWEST_RECEIVERS, Sighting, sight
 
@@ -45,7 +45,7 @@ class Ranged(NamedTuple):
     key: Hashable
     rows: dict[float, Ranges]  # by the start of each block
     references: int
-    why: Untimed | None  # there are no rows
+    why: Untimed  # if they give no fix
     shared: bool  # whether receivers' clips of it matched, which a receiver's own spur would not
 
 
@@ -66,11 +66,6 @@ class Ranger:
         if group and receiver not in group.clips:
             group.clips[receiver], group.seen = clip, None
 
-    def forget(self, block: int) -> None:
-        """What is too far from this block to matter."""
-        near = KEPT_S / self._block_s
-        self._groups = {key: own for key, own in self._groups.items() if abs(key[0] - block) < near}
-
     def ranges(self, receivers_m: np.ndarray, tuned: bool) -> Iterator[Ranged]:
         """Of each wanted signal that the clips since the last call say something of."""
         baselines_m = np.linalg.norm(receivers_m - receivers_m[:, None], axis=2)
@@ -80,6 +75,8 @@ class Ranger:
             group.seen = sight(group.clips, group.start_s, baselines_m, tuned)
         if not news:
             return
+        now_s = news[-1].start_s
+        self._groups = {k: g for k, g in self._groups.items() if abs(g.start_s - now_s) < KEPT_S}
         begin_s, end_s = (ends(own.start_s for own in news) for ends in (min, max))
         near = [g for g in self._groups.values() if begin_s - _NEAR_S < g.start_s < end_s + _NEAR_S]
         near.sort(key=lambda group: group.start_s)
@@ -118,7 +115,10 @@ class Ranger:
             if (by_gnss.known != np.isfinite(seen.arrivals_s)).any():
                 for station, reference in _nearest(seen, references).items():
                     apart = seen.after(reference)
-                    clocks.append(apart._replace(metres=apart.metres + distances_m[station]))
+                    faint = np.maximum(echoing(reference.snr_db) ** 2 - 1, 0) * _ECHOES_M**2
+                    clocks.append(
+                        Ranges(apart.metres + distances_m[station], apart.variances + faint)
+                    )
                     used.add(station)
             clocks = [possible(_noisy(own, seen), baselines_m, _WORST_ECHO_M) for own in clocks]
             if clocks := [own for own in clocks if own.known.sum() >= 2]:
@@ -126,13 +126,14 @@ class Ranger:
                 row = merge([_noisy(own, seen, -1) for own in clocks], _ECHOES_M)
                 if row.known.sum() >= FEWEST_RECEIVERS:
                     rows[seen.start_s] = _noisy(row, seen)
-        why = None if rows else self._why(groups, others, bool(sightings))
-        return Ranged(key, rows, len(used), why, bool(sightings))
+        return Ranged(key, rows, len(used), self._why(groups, others, bool(rows)), bool(sightings))
 
-    def _why(self, groups: list[_Group], others: list[_Group], seen: bool) -> Untimed:
-        if not seen:
-            faults = Counter(own.seen for own in groups if isinstance(own.seen, Untimed))
-            return faults.most_common(1)[0][0]
+    def _why(self, groups: list[_Group], others: list[_Group], ranged: bool) -> Untimed:
+        faults = Counter(own.seen for own in groups if isinstance(own.seen, Untimed))
+        if ranged or faults.total() == len(groups):
+            return next(
+                (why for why in (Untimed.BARE, Untimed.REPEATS) if faults[why]), Untimed.WEAK
+            )
         if self.verdict.quarrel:
             return Untimed.DISAGREE
         named = any(own.who.named is not None for own in others)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 LIGHT_M_S = 299_792_458.0
+_ECHO_DB = 35.0  # by which a path is weaker when its echoes are ten times as late
 _TAIL_DEGREES, _ROUNDS = 3, 6
 
 
@@ -26,6 +27,13 @@ class Ranges(NamedTuple):
         if np.isfinite(apart).any():
             apart = apart - np.median(apart[np.isfinite(apart)])
         return Ranges(apart, self.variances + other.variances)
+
+
+def echoing(snr_db: np.ndarray) -> np.ndarray:
+    """How far echoes put each path off, beside the median one. Long or shadowed paths have more."""
+    known = np.isfinite(snr_db)
+    below_db = np.median(snr_db[known]) - snr_db if known.any() else snr_db
+    return np.clip(10 ** (np.nan_to_num(below_db) / _ECHO_DB), 0.5, 2)
 
 
 def merge(rows: Sequence[Ranges], slack_m: float) -> Ranges:

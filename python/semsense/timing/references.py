@@ -16,6 +16,7 @@ from semsense.timing.ranges import LIGHT_M_S, Ranges
 from semsense.timing.sighting import FEWEST_RECEIVERS, Sighting
 
 _ECHOES_M = 250.0  # by which two good references differ at a receiver
+_WRONG = 6  # times as much, for a station that is in the wrong place
 _TAIL_DEGREES = 4
 _NAMED, _AGREED, _DISAGREED = 1.0, math.log(20), -math.log(20)  # log odds
 _MOST_SUSPECTS = 12
@@ -74,10 +75,11 @@ def _log_odds(misses: Ranges, spread_m: float) -> float:
     metres, variances = misses.metres[misses.known], misses.variances[misses.known]
     if len(metres) < FEWEST_RECEIVERS:
         return 0.0
-    squares, echoes_m = (metres - np.median(metres)) ** 2, min(_ECHOES_M, spread_m / 3)
+    squares = (metres - np.median(metres)) ** 2
+    right_m = max(min(_ECHOES_M, spread_m / 3), spread_m / 300)
     near, far = (
         -np.log(scale) / 2 - (_TAIL_DEGREES + 1) / 2 * np.log1p(squares / (_TAIL_DEGREES * scale))
-        for scale in (variances + max(echoes_m, spread_m / 300) ** 2, variances + spread_m**2)
+        for scale in (variances + right_m**2, variances + min(spread_m, _WRONG * right_m) ** 2)
     )
     return float((near - far).sum() - (near - far).max())  # one goes to the unknown constant
 

@@ -27,6 +27,7 @@ class Sighting(NamedTuple):
     rate_doubt: np.ndarray
     streams: np.ndarray
     gnss: np.ndarray
+    snr_db: np.ndarray
 
     def by_gnss(self) -> Ranges:
         return Ranges(LIGHT_M_S * self.arrivals_s, LIGHT_M_S**2 * self.variances_s2).only(self.gnss)
@@ -72,5 +73,9 @@ def sight(
         arrivals_s, variances_s2, faster, streams, gnss = table
         doubt = _RATE_DOUBT + _CARRIER_DOUBT_HZ / first.center_hz if tuned else _UNKNOWN_RATE
         rate_doubt = doubt + _RATE_DOUBT_SHARE * np.abs(faster)
-        return Sighting(start_s, arrivals_s, variances_s2, faster, rate_doubt, streams, gnss == 1)
+        snr_db = np.full(len(baselines_m), np.nan)
+        snr_db[order] = [clips[r].snr_db for r in order]
+        return Sighting(
+            start_s, arrivals_s, variances_s2, faster, rate_doubt, streams, gnss == 1, snr_db
+        )
     return faults.most_common(1)[0][0]

@@ -37,7 +37,7 @@ function drawTrack(state) {
   setText($("#picked-title"), `Track ${f.title(detail)}`);
   setText($("#position"), f.position(place));
   $("#picked").style.setProperty("--track", f.colour(detail.track));
-  $("#time").hidden = !(state.can_time && now?.active && view.at === null);
+  $("#time-it").hidden = !(state.can_time && now?.active && view.at === null);
   const facts = {
     State: state.unknown
       ? "unknown"
@@ -139,7 +139,7 @@ $("#copy").addEventListener("click", ({ target }) => {
   if (target.textContent === "Copied") getSelection().empty();
   setTimeout(() => setText(target, "Copy"), 1500);
 });
-$("#time").addEventListener("click", async ({ target }) => {
+$("#time-it").addEventListener("click", async ({ target }) => {
   target.disabled = true;
   await post("time", { track: detail.track }).catch(complain);
   setTimeout(() => target.removeAttribute("disabled"), TIMING_MS);
