@@ -158,7 +158,7 @@ def test_datagrams_cross_the_secondary_link_under_a_policy_chosen_on_the_way(pro
         )
         ports = f"port_in='{way_in[1]}', port_out='{far.getsockname()[1]}'"
         program = window(spawn, programs, "secondary_link", shown, ports)
-        assert program.stdout.readline() == "up\n"
+        assert "up\n" in program.stdout
         far.settimeout(120)
         far.sendto(data, way_in)
         assert far.recv(65_535) == data

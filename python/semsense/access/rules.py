@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from semsense.access.policy import NONE, History, Observation, pick_in_turn, serve_queues
+from semsense.access.policy import HISTORY, History, Observation, pick_in_turn, serve_queues
 
 
 class Random:
@@ -42,12 +42,24 @@ class CurrentSlot(Random):
         return (seen.busy != 0) + super()._cost(seen)
 
 
-class Fixed(Random):
-    """User n keeps to channel n, and waits while that is busy."""
+class Fixed:
+    """Keeps to a channel for each user: those that were least busy at first. It waits while they are."""
+
+    def __init__(self, channels: int, users: int) -> None:
+        self._channels, self._users = channels, users
+        self.reset(1)
+
+    def reset(self, batch: int) -> None:
+        self._closed, self._turn = np.zeros((batch, self._channels)), 0
 
     def step(self, seen: Observation) -> np.ndarray:
-        users = np.arange(seen.service.shape[1])
-        return np.broadcast_to(np.where(users < self._channels, users, NONE), seen.service.shape)
+        self._turn += 1
+        if self._turn <= HISTORY:
+            self._closed += ~seen.allowed | (seen.busy != 0)
+        place = self._closed.argsort(1, kind="stable").argsort(1)
+        return serve_queues(
+            np.where(place < self._users, place / self._channels, np.inf), seen, self._turn
+        )
 
 
 class OnsetRate:

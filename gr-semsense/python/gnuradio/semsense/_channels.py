@@ -25,9 +25,10 @@ def state_message(state: ChannelState) -> dict[str, Any]:
 def read_state_message(message: Any) -> ChannelState:
     """`busy` has 1, 0 and -1, or True, False and None."""
     try:
-        busy = np.nan_to_num(np.array(message["busy"], float), nan=-1)
+        busy = np.array(message["busy"], float)
+        busy[np.isnan(busy)] = -1
         entropy = np.array(message["entropy"], np.float32) if "entropy" in message else None
-        if busy.ndim != 1 or not np.isin(busy, (1, 0, -1)).all():
+        if busy.ndim != 1 or not {1, 0, -1}.issuperset(busy.tolist()):
             raise ValueError
         unused = np.full(len(busy), np.nan)
         return ChannelState(int(message["slot"]), busy.astype(np.int8), unused, unused, entropy)

@@ -91,8 +91,8 @@ class Deframer(Block):
 class Finder(Block):
     """Puts out the frames that it finds, end to end, each at 0 Hz."""
 
-    def __init__(self, plan: AccessPlan, deframer: Deframer) -> None:
-        self._search, self._deframer = Search(plan), deframer
+    def __init__(self, plan: AccessPlan, node: int, deframer: Deframer) -> None:
+        self._search, self._deframer = Search(plan, 1 - node), deframer
         self._search.rehearse()
         self._rate = Fraction(str(plan.sample_rate))
         self._slot_samples = self._rate * Fraction(str(plan.slot_s))

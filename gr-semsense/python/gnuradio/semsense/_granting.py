@@ -8,6 +8,7 @@ import time
 import pmt
 from gnuradio.semsense._block import Block, built
 from gnuradio.semsense._pdus import make_pdu
+from gnuradio.semsense._reading import from_pmt
 
 from semsense.access.scheduler import Decision, Scheduler
 
@@ -25,7 +26,7 @@ class Granting:
         self._ports = [f"retune{user}" for user in range(users)] if users > 1 else ["retune"]
         for port in ("grants", "rules", *self._ports):
             block.message_port_register_out(pmt.intern(port))
-        block.listen("queues", scheduler.set_queues)
+        block.listen("queues", lambda message: scheduler.set_queues(from_pmt(message)), raw=True)
         self._tuned: dict[int, float] = {}
         self._retunes: list[tuple[int, str, float]] = []  # not yet due: slot, port and frequency
         self._timers: list[threading.Timer] = []

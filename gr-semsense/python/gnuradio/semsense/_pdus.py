@@ -4,6 +4,7 @@ from typing import Any
 
 import pmt
 from gnuradio.semsense._messages import to_pmt
+from gnuradio.semsense._reading import from_pmt
 
 from semsense.errors import SemsenseError
 
@@ -19,5 +20,5 @@ def read_pdu(pdu: Any, *keys: str) -> tuple[bytes, dict[str, Any]]:
     meta, found = pmt.car(pdu), {}
     for key in keys if pmt.is_dict(meta) else ():
         if pmt.dict_has_key(meta, symbol := pmt.intern(key)):
-            found[key] = pmt.to_python(pmt.dict_ref(meta, symbol, pmt.PMT_NIL))
+            found[key] = from_pmt(pmt.dict_ref(meta, symbol, pmt.PMT_NIL))
     return bytes(pmt.u8vector_elements(pmt.cdr(pdu))), found

@@ -55,7 +55,7 @@ class Sender(Gated):
         session = secrets.randbelow(frames.SESSIONS) if plan.live else 1
         own = frames.Header(network, node, session, 0, acknowledged, frames.Receipt(), 0)
         self.outbox = Outbox(own, 2 * (plan.latency_slots + 1), queue_bytes)
-        self._service = service
+        self._node, self._service = node, service
         self._coming: list[tuple[float, int, bytes, str]] = []  # a heap: time, order, data, service
         self._order = itertools.count()
         self._heard: list[tuple[int, frames.Header]] = []  # with the slot of each
@@ -107,7 +107,9 @@ class Sender(Gated):
         windows = sorted(windows, key=lambda window: window.user)[: self.plan.users]
         made = self.outbox.frames(slot, [self.waveform.bodies(w.end - w.start) for w in windows])
         for body in itertools.chain(*made):
-            self.message_port_pub(pmt.intern("frames"), make_pdu(waveform.with_head(body)))
+            self.message_port_pub(
+                pmt.intern("frames"), make_pdu(waveform.with_head(body, self._node))
+            )
         self._report(slot)
         counts = vars(self.outbox.counts) | {
             "queued_bytes": self.outbox.held_bytes,

@@ -25,7 +25,7 @@ class packet_receiver(gr.hier_block2):
         phase = digital.costas_loop_cc(0.01, len(waveform.POINTS))
         phase.set_alpha(_PHASE_GAIN)
         phase.set_beta(0)
-        self._parts = Finder(plan, deframer), deframer
+        self._parts = Finder(plan, node, deframer), deframer
         self.connect(
             self,
             self._parts[0],

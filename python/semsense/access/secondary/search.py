@@ -12,13 +12,11 @@ import scipy
 
 from semsense import dsp
 from semsense.access.secondary import waveform
-from semsense.access.secondary.waveform import HEADS, SPAN, SYMBOLS_A_BYTE, Waveform
+from semsense.access.secondary.waveform import PREAMBLE_SYMBOLS, SPAN, SYMBOLS_A_BYTE, Waveform
 from semsense.plan import AccessPlan
 
-_PREAMBLE = waveform.symbols_of(waveform.PREAMBLE)
-_TURNS = _PREAMBLE[1:] * _PREAMBLE[:-1].conj()
 _BLOCK = 256  # symbols in one FFT
-_STEP = _BLOCK - len(_PREAMBLE) - SPAN - 2  # the rest overlaps the next block
+_STEP = _BLOCK - PREAMBLE_SYMBOLS - SPAN - 2  # the rest overlaps the next block
 _LIKE_PREAMBLE = 0.42  # the share of the turns' power; noise reaches it once in ten million tries
 _LIKE_HEAD = 0.6  # the share of the symbols' power that the best length must explain
 _TUNING_BINS = 1024
@@ -50,7 +48,10 @@ class _Lock:
 
 
 class Search:
-    def __init__(self, plan: AccessPlan) -> None:
+    def __init__(self, plan: AccessPlan, sender: int) -> None:
+        self._heads = waveform.heads(sender)
+        preamble = self._heads[0, :PREAMBLE_SYMBOLS]
+        self._turns = preamble[1:] * preamble[:-1].conj()
         form = Waveform(plan)
         self._sps, self._pulse, size = form.sps, form.pulse / form.sps, form.sps * _BLOCK
         self._size, self._reach = size, SPAN * form.sps // 2
@@ -108,14 +109,14 @@ class Search:
         spectra = scipy.fft.fft(blocks).take(self._bins, axis=1)
         spectra *= self._response
         narrow = scipy.fft.ifft(spectra, overwrite_x=True)
-        for block, channel, half, turn in _preambles(narrow, _TURNS):
+        for block, channel, half, turn in _preambles(narrow, self._turns):
             start = self._block + block * hop + half * self._sps // 2
             self._found.append((start, channel, turn))
         self._block += len(blocks) * hop
 
     def _cut(self) -> list[Cut]:
         end, sps = self._first + self._held, self._sps
-        last = end - (HEADS.shape[1] + 1) * sps - self._reach
+        last = end - (self._heads.shape[1] + 1) * sps - self._reach
         self._locks += filter(None, (self._lock(*f) for f in self._found if f[0] <= last))
         self._found = [found for found in self._found if found[0] > last]
         cuts, waiting = [], []
@@ -134,7 +135,7 @@ class Search:
 
     def _lock(self, start: int, channel: int, turn: float) -> _Lock | None:
         """Reads a frame's timing, frequency, phase and length from its head."""
-        sps, count, known = self._sps, HEADS.shape[1], len(_PREAMBLE)
+        sps, count, known = self._sps, self._heads.shape[1], PREAMBLE_SYMBOLS
         cycles, lead = self._cycles[channel] + turn / (2 * np.pi * sps), self._reach + sps
         near = dsp.shift(
             self._room[start - lead - self._first :][: count * sps + 2 * lead], -cycles
@@ -144,7 +145,10 @@ class Search:
             return _filtered(near[sps + late :], self._pulse, sps, count)
 
         step = max(sps // 3, 1)
-        tries = np.array([symbols(late)[:known] for late in (-step, 0, step)]) * _PREAMBLE.conj()
+        tries = (
+            np.array([symbols(late)[:known] for late in (-step, 0, step)])
+            * self._heads[0, :known].conj()
+        )
         lines = np.abs(scipy.fft.fft(tries, _TUNING_BINS // 4))
         line = int(lines[1].argmax())
         early, middle, after = lines[:, line].tolist()
@@ -154,8 +158,8 @@ class Search:
         late = round(step * min(max((after - early) / (2 * bend), -1.5), 1.5))
         head = symbols(late)
         turned = dsp.shift(head, -line / lines.shape[1])
-        length = int(np.abs(HEADS @ turned.conj()).argmax())
-        spectrum = scipy.fft.fft(head * HEADS[length].conj(), _TUNING_BINS) / count
+        length = int(np.abs((self._heads * turned.conj()).sum(1)).argmax())
+        spectrum = scipy.fft.fft(head * self._heads[length].conj(), _TUNING_BINS) / count
         line = int(np.abs(spectrum).argmax())
         share = abs(spectrum[line]) ** 2 / (float(dsp.power(head).mean()) + 1e-30)
         if not share > _LIKE_HEAD:

@@ -17,9 +17,11 @@ POINTS = (np.array([-1 - 1j, 1 - 1j, -1 + 1j, 1 + 1j]) / math.sqrt(2)).astype(np
 SYMBOLS_A_BYTE = 4
 SPAN = 8  # of a pulse, in symbols
 PEAK = 1.7  # the most that such pulses add up to, over their mean amplitude
-# Chosen for low sidelobes, both as it is and as the turns from one symbol to the next.
-PREAMBLE = bytes.fromhex("e1de04c54296da20")
-HEAD_BYTES, CRC_BYTES = len(PREAMBLE) + 4, 4
+# One for each node, so that a receiver spends nothing on its own node's frames. They were chosen for
+# low sidelobes, both as they are and as the turns from one symbol to the next.
+PREAMBLES = bytes.fromhex("e1de04c54296da20"), bytes.fromhex("6c4085ae8469627f")
+PREAMBLE_SYMBOLS = len(PREAMBLES[0]) * SYMBOLS_A_BYTE
+HEAD_BYTES, CRC_BYTES = len(PREAMBLES[0]) + 4, 4
 # Bits, polynomial, first value, last XOR, and whether input and result are reflected.
 CRC_32 = 32, 0x04C11DB7, 0xFFFFFFFF, 0xFFFFFFFF, True, True
 BODY_STEP = 8  # bodies are padded to a multiple of this
@@ -40,8 +42,9 @@ def symbols_of(data: bytes | np.ndarray) -> np.ndarray:
     return POINTS[pairs.ravel()]
 
 
-# A row for each length of body, from BODY_STEP up.
-HEADS = np.array([symbols_of(PREAMBLE + code.tobytes()) for code in _LENGTH_CODES])
+def heads(node: int) -> np.ndarray:
+    """The symbols that a node's frames start with: a row for each length of body, from BODY_STEP up."""
+    return np.array([symbols_of(PREAMBLES[node] + code.tobytes()) for code in _LENGTH_CODES])
 
 
 def whiten(body: bytes) -> bytes:
@@ -49,11 +52,11 @@ def whiten(body: bytes) -> bytes:
     return (np.frombuffer(body, np.uint8) ^ _WHITE[: len(body)]).tobytes()
 
 
-def with_head(body: bytes) -> bytes:
+def with_head(body: bytes, node: int) -> bytes:
     """All of a frame but its CRC."""
     steps = -(-len(body) // BODY_STEP)
     padded = body.ljust(steps * BODY_STEP, b"\0")
-    return PREAMBLE + _LENGTH_CODES[steps - 1].tobytes() + whiten(padded)
+    return PREAMBLES[node] + _LENGTH_CODES[steps - 1].tobytes() + whiten(padded)
 
 
 def frame_bytes(body_bytes: int) -> int:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from semsense.errors import SemsenseError
@@ -32,11 +33,11 @@ class Windows:
         if node not in (None, 0, 1):
             raise SemsenseError(f"a link has the nodes 0 and 1, and no node {node}")
         self._plan, self.clock = plan, IntervalClock(plan.sample_rate, plan.slot_s)
-        self._rate = Fraction(str(plan.sample_rate))
-        quiet, whole = math.ceil(Fraction(str(plan.sense_s)) * self._rate), self.clock.samples
+        rate = Fraction(str(plan.sample_rate))
+        quiet, whole = math.ceil(Fraction(str(plan.sense_s)) * rate), self.clock.samples
         turn = quiet + round(plan.first_share * (whole - quiet))
         begin, end = {None: (quiet, whole), 0: (quiet, turn), 1: (turn, whole)}[node]
-        self.guard = math.ceil(Fraction(str(plan.guard_s)) * self._rate)
+        self.guard = math.ceil(Fraction(str(plan.guard_s)) * rate)
         self._begin, self.samples = begin + self.guard, max(end - begin - 2 * self.guard, 0)
         self.refused = 0  # grants that were stale, or on a channel that is not permitted
 
@@ -64,12 +65,18 @@ class Windows:
                 "the plan; give every block the same plan"
             )
         begin = self.clock.start(slot) + self._begin
-        start = max(begin, math.ceil(self._sample(grant["start_s"])) + self.guard)
-        end = min(begin + self.samples, math.floor(self._sample(grant["expiry_s"])) - self.guard)
+        start = max(begin, _around(grant["start_s"], plan.sample_rate)[1] + self.guard)
+        end = min(
+            begin + self.samples, _around(grant["expiry_s"], plan.sample_rate)[0] - self.guard
+        )
         fresh = grant["sensed_s"] > (slot - plan.latency_slots) * plan.slot_s - _ROUNDING_S
         if fresh and start < end and channel not in plan.excluded:
             return Window(int(grant["user"]), channel, start, end)
         return None
 
-    def _sample(self, time_s: float) -> Fraction:
-        return Fraction(repr(float(time_s))) * self._rate
+
+@lru_cache(maxsize=16)  # a slot's grants share their times
+def _around(time_s: float, sample_rate: float) -> tuple[int, int]:
+    """The samples just before and just after a time, which is taken as it would be written."""
+    sample = Fraction(repr(float(time_s))) * Fraction(str(sample_rate))
+    return math.floor(sample), math.ceil(sample)
