@@ -35,7 +35,7 @@ parameters:
   - id: most_per_s
     label: Most a Second
     dtype: real
-    default: '200'
+    default: '100'
     hide: part
 inputs:
   - domain: stream

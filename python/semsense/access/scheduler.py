@@ -108,18 +108,12 @@ class Scheduler:
 
         queues = self.queues
         times = (
-            state.slot * self.slot_s + self._sense_s,
-            target * self.slot_s + self._quiet_s,
-            (target + 1) * self.slot_s,
+            round(state.slot * self.slot_s + self._sense_s, 6),
+            round(target * self.slot_s + self._quiet_s, 6),
+            round((target + 1) * self.slot_s, 6),
         )
         grants = [
-            Grant(
-                user,
-                channel,
-                self._freqs_hz[channel],
-                packet[0].lower(),
-                *(round(t, 6) for t in times),
-            )
+            Grant(user, channel, self._freqs_hz[channel], packet[0].lower(), *times)
             for user, (channel, packet) in enumerate(
                 zip(controller.step(busy, queues, state.entropy), queues, strict=True)
             )

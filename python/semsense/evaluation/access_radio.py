@@ -90,7 +90,7 @@ def run_case(
 def _close_loop(case: Case, network: RadioNetwork, policy: str) -> None:
     simulation, sense_s = network.simulation, case.quiet * SLOT_S
     detector = OccupancyDetector(PLAN, RATE, SLOT_S, sense_s=sense_s)
-    classifier = ChannelClassifier(PLAN, RATE) if case.amc else None
+    classifier = ChannelClassifier(PLAN, RATE, most_per_s=0) if case.amc else None
     scheduler = Scheduler(
         Controller(CHANNELS, USERS, policy, latency=case.latency), PLAN.offsets_hz, SLOT_S, sense_s
     )

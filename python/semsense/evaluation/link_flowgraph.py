@@ -18,7 +18,7 @@ class Node:
     ) -> None:
         self.detector = sensed = semsense.occupancy.from_plan(plan)
         if amc:
-            flowgraph.connect(self.detector, sensed := semsense.amc.from_plan(plan))
+            flowgraph.connect(self.detector, sensed := semsense.amc.from_plan(plan, most_per_s=0))
         self.access = semsense.spectrum_access.from_plan(plan, policy)
         options = {"patience_s": _PATIENCE_S} | options
         self.transmitter = semsense.packet_transmitter(plan, node, **options)

@@ -14,7 +14,7 @@ from semsense.sensing.classifier import Classifier, Modulation, decide, no_idea
 from semsense.sensing.isolate import Isolated, isolate, samples_wanted, transform
 from semsense.sensing.occupancy import BUSY, ChannelState
 
-MOST_PER_S = 200.0
+MOST_PER_S = 100.0
 # In cells, which are about symbols. With fewer than enough, too many names are wrong.
 _ENOUGH, _AMPLE = 100, 400
 _MARGIN = 1.15  # on the samples that should give enough, since a signal's width is only measured

@@ -4,9 +4,12 @@ import json
 import logging
 import threading
 import time
+from functools import lru_cache
+from typing import Any
 
 import pmt
 from gnuradio.semsense._block import Block, built
+from gnuradio.semsense._messages import to_pmt
 from gnuradio.semsense._pdus import make_pdu
 from gnuradio.semsense._reading import from_pmt
 
@@ -14,6 +17,29 @@ from semsense.access.scheduler import Decision, Scheduler
 
 log = logging.getLogger("semsense.blocks")
 at_work: set["Granting"] = set()  # those that have granted, and not ended
+_GRANTS = pmt.intern("grants")
+_TIMES = {name: pmt.intern(name) for name in ("sensed_s", "start_s", "expiry_s")}
+
+
+@lru_cache(maxsize=4096)
+def _timeless(user: int, channel: int, freq_hz: float, service: str) -> Any:
+    return to_pmt({"user": user, "channel": channel, "freq_hz": freq_hz, "service": service})
+
+
+def _message(decision: Decision) -> Any:
+    """As `to_pmt` would make it, from parts that are made once: a slot's grants share their times."""
+    grants = pmt.make_vector(len(decision.grants), pmt.PMT_NIL)
+    times = [
+        (key, pmt.from_double(getattr(g, name)))
+        for g in decision.grants[:1]
+        for name, key in _TIMES.items()
+    ]
+    for index, grant in enumerate(decision.grants):
+        made = _timeless(grant.user, grant.channel, grant.freq_hz, grant.service)
+        for key, time_s in times:
+            made = pmt.dict_add(made, key, time_s)
+        pmt.vector_set(grants, index, made)
+    return pmt.dict_add(to_pmt({"slot": decision.slot}), _GRANTS, grants)
 
 
 class Granting:
@@ -30,20 +56,22 @@ class Granting:
         self._tuned: dict[int, float] = {}
         self._retunes: list[tuple[int, str, float]] = []  # not yet due: slot, port and frequency
         self._timers: list[threading.Timer] = []
+        self._wired: set[str] | None = None  # the outputs that are connected, once it runs
         self._warned = False
 
     def announce(self, sensed_slot: int, decision: Decision) -> None:
         at_work.add(self)
-        self._block.post(
-            "grants", [{"slot": decision.slot, "grants": [vars(g) for g in decision.grants]}]
-        )
-        if decision.grants and self._block.heard("rules"):
+        if self._wired is None:
+            self._wired = set(filter(self._block.heard, ("grants", "rules", *self._ports)))
+        if "grants" in self._wired:
+            self._block.message_port_pub(_GRANTS, _message(decision))
+        if decision.grants and "rules" in self._wired:
             text = json.dumps([grant.flow_rule() for grant in decision.grants]).encode()
             self._block.message_port_pub(pmt.intern("rules"), make_pdu(text))
         # A user may still be using its last grant, so a retune waits for the new slot.
         for grant in decision.grants:
             port = self._ports[grant.user]
-            if self._tuned.get(grant.user) != grant.freq_hz and self._block.heard(port):
+            if self._tuned.get(grant.user) != grant.freq_hz and port in self._wired:
                 self._tuned[grant.user] = grant.freq_hz
                 self._schedule(decision.slot, port, grant.freq_hz)
         while self._retunes and self._retunes[0][0] <= sensed_slot:
@@ -56,8 +84,9 @@ class Granting:
 
     def close(self) -> None:
         at_work.discard(self)
+        self._wired = None
         # GNU Radio's own notice of the end does not say whose it is.
-        fed = self._block.message_subscribers(pmt.intern("grants"))
+        fed = self._block.message_subscribers(_GRANTS)
         aliases = {str(pmt.car(pmt.nth(i, fed))) for i in range(pmt.length(fed))}
         for block in built():
             if block.alias() in aliases and hasattr(block, "grants_ended"):
