@@ -12,6 +12,7 @@ from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.inputs import lat_lons, open_model, open_source
 from semsense.inputs.clocks import cuts_clips
+from semsense.receiver.clipper import Clipper
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.reporter import Reporter
 from semsense.recordings.recording import seconds
@@ -70,18 +71,14 @@ class Receiver:
                 dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE))
             )
         self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
-        # These two take time and memory to import.
-        self._channels = self._clipper = None
-        if site.access:
+        self._clipper = Clipper(site, name) if cuts_clips(site, name) else None
+        self._channels = None
+        if site.access:  # which takes time and memory to import
             from semsense.receiver.channel_reporter import ChannelReporter
 
             self._channels = ChannelReporter(site, name)
             if site.live:
                 ChannelReporter(site, name).rehearse()
-        if cuts_clips(site, name):
-            from semsense.receiver.clipper import Clipper
-
-            self._clipper = Clipper(site, name)
         self._status, self._number = status_of(site, name), site.number(name)
         self._introduced, self._sent = False, 0
         self._intervals: list[int] = []  # heard, and not yet reported, as are the next

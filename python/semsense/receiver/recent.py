@@ -7,9 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from semsense.dsp.jit import kernel
 from semsense.report.clip import Grid
 
 KEPT_S = 3.0
@@ -49,8 +47,6 @@ class Recent:
         rising = np.sin(np.pi / 2 * (np.arange(fade) + 0.5) / fade) ** 2
         self._window = np.r_[rising, np.ones(grid.hop - fade), rising[::-1]].astype(np.float32)
 
-        if live:  # loading the kernel at the first key-up would make reports late
-            _decimate(np.zeros(2, np.float32), np.zeros((2, 2), np.float32), 1)
 
     def set_time(self, time_s: Fraction) -> None:
         place = round(time_s * self._rate)
@@ -78,29 +74,13 @@ class Recent:
             return None
         cycles = Fraction(offset_hz) / self._rate
         bandpass = self._lowpass * np.exp(-2j * np.pi * float(cycles) * np.arange(taps))
-        iq = _decimate(
-            np.concatenate([iq for _, iq in parts]).view(np.float32),
-            (bandpass.conj() * [[1], [1j]]).astype(np.complex64).view(np.float32),
-            step,
-        )
+        # Each output is the sum of several rows of the filter, on as many rows of samples.
+        rows = np.concatenate([iq for _, iq in parts]).reshape(-1, step)
+        sums = bandpass.astype(np.complex64).reshape(-1, step) @ rows.T
+        iq = np.sum([row[k : k + size] for k, row in enumerate(sums)], 0)
         # The phase counts from 1970, so that clips in a row join.
         phase = float(cycles * start % 1) + float(cycles * step % 1) * np.arange(size)
         iq *= np.exp(-2j * np.pi * phase) * self._window
         if not math.isfinite(power := np.vdot(iq, iq).real) or not power:
             return None
-        return Cut(parts[0][0], start + taps // 2, scipy.fft.fft(iq, norm="forward"))
-
-
-@kernel(fastmath=True)
-def _decimate(values: np.ndarray, taps: np.ndarray, step: int) -> np.ndarray:
-    """Values and taps are I and Q in turn, so that each output is two plain sums of products."""
-    for_i, for_q = taps[0], taps[1]
-    out = np.empty((len(values) - len(for_i)) // (2 * step) + 1, np.complex64)
-    for n in range(len(out)):
-        i = q = np.float32(0)
-        own = values[2 * step * n : 2 * step * n + len(for_i)]
-        for k in range(len(own)):
-            i += own[k] * for_i[k]
-            q += own[k] * for_q[k]
-        out[n] = complex(i, q)
-    return out
+        return Cut(parts[0][0], start + taps // 2, np.fft.fft(iq, norm="forward"))

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from semsense.report import spectral_code
 from semsense.report.frame import HEADER_BYTES, LONGEST_BYTES, BadFrame, Frame
@@ -19,7 +18,7 @@ _GNSS = 0x80  # beside the purpose
 _LAST = 0x80  # beside a part's number
 _PART_BYTES = LONGEST_BYTES - HEADER_BYTES - 2  # after the clip's number and the part's
 _LONGEST_BLOCK_S = 0.06
-_OVERLAP = 0.06  # of a block
+_FADES = 16  # in the length of a block
 _LEAST_RATE = 120e3  # of a clip's samples, unless the radio's is lower
 WIDEST = 0.5  # of that rate
 
@@ -43,7 +42,7 @@ class Grid(NamedTuple):
         rate = float(f"{sample_rate:.3g}")  # radios of one make differ a little
         block_s, decimation = block_s_of(interval_s), max(int(rate // _LEAST_RATE), 1)
         hop = int(block_s * rate / decimation)
-        return cls(block_s, decimation, hop, scipy.fft.next_fast_len(int(hop * (1 + _OVERLAP))))
+        return cls(block_s, decimation, hop, hop + max(hop // _FADES, 1))
 
 
 def block_s_of(interval_s: float) -> Fraction:

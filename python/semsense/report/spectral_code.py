@@ -12,7 +12,7 @@ import numpy as np
 
 from semsense.report.frame import BadFrame
 
-_HEAD = struct.Struct(">fB")  # the largest scale, and the level in steps below it
+_HEAD = struct.Struct(">fB")  # the top of the scales, and the level in steps below it
 _BANDS = 40
 _SCALE_BITS, _MOST_BITS = 6, 10
 _STEPS_A_BIT = 4  # of the scales, which are 1.5 dB apart
@@ -24,19 +24,20 @@ def pack(bins: np.ndarray, receiver: int, most_bytes: int) -> bytes:
     values = (bins * _turns(receiver, len(bins))).astype(np.complex64).view(np.float32)
     starts, counts = _bands(len(bins))
     peaks = np.maximum.reduceat(np.abs(values), starts) + np.float32(1e-30)
-    steps = np.minimum(_STEPS_A_BIT * np.log2(peaks.max() / peaks), 2**_SCALE_BITS - 1).astype(int)
+    top = np.float32(peaks.max() * 2 ** (1.01 / _STEPS_A_BIT))  # leaves every band a step to gain
+    steps = np.minimum(_STEPS_A_BIT * np.log2(top / peaks), 2**_SCALE_BITS - 1).astype(int)
     # The bits that are left over at the level found go to the first bands that are next in line.
     room = 8 * (most_bytes - LEAST_BYTES)
     level = int(np.searchsorted(_bits(steps, _LEVELS[:, None]) @ counts, room, "right")) - 1
     more = (_bits(steps, level + 1) - _bits(steps, level)) * counts
     lucky = (more > 0) & (more.cumsum() <= room - _bits(steps, level) @ counts)
-    steps -= lucky & (steps > 0)
-    widths, scales = _each_value(peaks.max(), steps, level, counts)
+    steps -= lucky
+    widths, scales = _each_value(top, steps, level, counts)
     codes = np.minimum((values / scales + 1) / 2 * 2**widths, 2**widths - 1).astype(int)
     fields = np.r_[steps, codes], np.r_[np.full(len(steps), _SCALE_BITS), widths]
     places = np.arange(_MOST_BITS)
     flags = (fields[0][:, None] >> places & 1)[places < fields[1][:, None]]
-    return _HEAD.pack(peaks.max(), level) + np.packbits(flags).tobytes()
+    return _HEAD.pack(top, level) + np.packbits(flags).tobytes()
 
 
 def unpack(data: bytes, receiver: int, count: int) -> np.ndarray:
