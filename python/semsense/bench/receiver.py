@@ -24,7 +24,7 @@ from semsense.site import Site
 
 Job = Callable[[], object]
 _STOCK_SIZES = {"field": 1024, "compact": 256}  # of its FFTs
-_SAMPLES = 36e6  # in a round
+_SAMPLES, _LONGEST_S = 36e6, 40  # in a round
 _AIR_SAMPLES = 2.4e6  # that repeat
 
 
@@ -32,8 +32,9 @@ def measure(scale: float) -> list[Measure]:
     rows, samples = [], scale * _SAMPLES
     with listener() as address:
         for rate in (250e3, 2.4e6, 60e6):
-            air = town_air(rate, min(max(round(_AIR_SAMPLES / rate / INTERVAL_S), 1), 20))
-            race = _Race(one_receiver("field", rate, INTERVAL_S), air, samples, address)
+            air = town_air(rate, min(max(round(_AIR_SAMPLES / rate / INTERVAL_S), 1), 16))
+            site = one_receiver("field", rate, INTERVAL_S)
+            race = _Race(site, air, min(samples, scale * _LONGEST_S * rate), address)
             jobs = {f"`receiver` block, `field`, {rate / 1e6:g} MS/s": race.bundled}
             if rate == 2.4e6:
                 jobs["the same, as three separate blocks"] = race.separate

@@ -20,7 +20,7 @@ from semsense.simulate import demo_town
 from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
-_RECEIVERS, _SCENE_S, _LONG_S = 4, 2, 30  # the long recordings repeat the short ones
+_RECEIVERS, _SCENE_S, _LONG_S = 4, 2, 24  # the long recordings repeat the short ones
 _STOCK_PROGRAM = """
 import sys
 from gnuradio import blocks, fft, gr
