@@ -60,6 +60,7 @@ def calibrate(
     import numpy as np
 
     from semsense.evaluation.findings import Table
+    from semsense.evaluation.tables import metres
     from semsense.files import check_apart, check_format, check_target, replace_text
     from semsense.survey import calibrating
     from semsense.survey.coverage import draw_coverage
@@ -99,10 +100,12 @@ def calibrate(
             print(f"Receiver '{name}' {flag}.")
     if len(errors_m := result.errors_m):
         print(
-            f"Cross-validated error, in {calibrating.BLOCK_M:.0f} m blocks left out: "
-            f"median {np.median(errors_m):.0f} m, "
-            f"mean {errors_m.mean():.0f} m, nine in ten within {np.quantile(errors_m, 0.9):.0f} m."
+            f"Cross-validated error, in {metres(result.block_m)} m blocks left out: "
+            f"median {metres(np.median(errors_m))} m, mean {metres(errors_m.mean())} m, "
+            f"nine in ten within {metres(np.quantile(errors_m, 0.9))} m."
         )
+        if result.counted:
+            print("One, two and three transmitters are counted right {:.0%}, {:.0%} and {:.0%} of the time.".format(*result.counted))
     else:
         print(
             "The survey covers too little ground to cross-validate, so gains are rough and radii wide."

@@ -1,12 +1,19 @@
 """The score of `locate`, by how many transmitters there really were."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import numpy as np
 
 from semsense.evaluation.findings import percent
 from semsense.evaluation.scoring import Bounds, pool, score_scenes
 from semsense.values import Line
+
+
+def metres(value: SupportsFloat) -> float:
+    """Whole, but for a hall's."""
+    value = float(value)
+    return round(value) if value >= 30 else round(value, 1 if value >= 3 else 2)
 
 
 def score_table(
@@ -33,8 +40,8 @@ def score_table(
                 "transmitters": count,
                 "samples": score.scenes,
                 "count right %": percent(score.count_right),
-                "median m": round(np.median(errors_m)) if errors_m else None,
-                "mean m": round(np.mean(errors_m)) if errors_m else None,
+                "median m": metres(np.median(errors_m)) if errors_m else None,
+                "mean m": metres(np.mean(errors_m)) if errors_m else None,
                 "within radius %": percent(score.covered),
             }
         )

@@ -10,9 +10,9 @@ import numpy as np
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.inputs import lay_out, open_model
-from semsense.locating.calibration import MOVED_M, Calibration, FittedReceiver, Setup
+from semsense.locating.calibration import Calibration, FittedReceiver, Setup
 from semsense.locating.learning import Habits
-from semsense.locating.prior import Prior
+from semsense.locating.prior import Prior, moved_m
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
@@ -164,16 +164,16 @@ class Knowledge:
             log.warning("the position that receiver '%s' announces is not used: %s", name, error)
             self._doubted[r] = lat_lon
             return
-        moved_m = np.linalg.norm(self.layout.positions_m[r] - old)
-        if self._announcing[r] and not moved_m < _WANDER_M:
+        away_m = np.linalg.norm(self.layout.positions_m[r] - old)
+        if self._announcing[r] and not away_m < _WANDER_M:
             self._prior = None
             vars(self).pop("receivers_m", None)
             return
         self.layout.positions_m[r] = old
-        if moved_m > MOVED_M:
+        if away_m > moved_m(math.inf):
             log.warning(
                 "receiver '%s' says that it is %.0f m from where this site file has it",
                 name,
-                moved_m,
+                away_m,
             )
             self._doubted[r] = lat_lon

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,13 +13,15 @@ from pydantic import Field, model_validator
 from semsense.errors import SemsenseError
 from semsense.files import Table, read_settings
 from semsense.geo import Origin
-from semsense.locating.path_loss import RISE_M
-from semsense.locating.prior import ANY_RECEIVER, NO_LAYER, NO_MAP, Prior, ShadowMap
+from semsense.locating.prior import ANY_RECEIVER, NO_LAYER, NO_MAP, TAIL_DEGREES, Prior, ShadowMap, moved_m
 
-MOVED_M = 30.0
+USUAL_SWELL_DB = 1.9
+USUAL_PRICES = 0.8, 1.5
 _LARGEST_BYTES = 256 << 20
-_USUAL_DB, _POWERS_DB = 3.0, (-50.0, 50.0)  # around the power of the survey's transmitter
+_USUAL_DB, _POWERS_DB = 2.3, (-50.0, 50.0)  # around the power of the survey's transmitter
+_SURVEY_TAIL_DEGREES = 10  # a table has fewer wild readings than a band does
 _UNKNOWN_GAIN_DB = 12.0
+_SAME_BAND = 0.1  # of the frequency. Antennas and shadows change little within it
 _ELSEWHERE = 1.3  # the shadowing of a receiver that has no map of its own, over its fitted one
 
 
@@ -34,7 +36,7 @@ class Setup(Table):
     def change_to(self, now: "Setup") -> str | None:
         for what, old, new, allowed in (
             ("a gain of {:g} dB", self.gain_setting_db, now.gain_setting_db, 0.3),
-            ("a centre of {:.10g} Hz", self.center_hz, now.center_hz, (self.sample_rate or 0) / 10),
+            ("a centre of {:.10g} Hz", self.center_hz, now.center_hz, (self.center_hz or 0) * _SAME_BAND),
             (
                 "a sample rate of {:.10g}",
                 self.sample_rate,
@@ -52,8 +54,10 @@ class FittedReceiver(Table):
     place_m: tuple[float, float] | None  # None if it moves
     floor_db: float | None  # in the units of the survey's table; None if that was of SNRs
     floor_seen: bool = True  # if not, `floor_db` is only a level below every reading
+    swell_db: float = Field(default=USUAL_SWELL_DB, gt=0)  # how far over it noise alone goes
     gain_db: float  # the survey transmitter's in-band SNR, at 1 km
     exponent: float = Field(ge=1, le=8)
+    rise_m: float = Field(default=25.0, ge=0)  # format 1 had this for all
     shadowing_db: float = Field(gt=0, le=100)
     layer: int = Field(default=NO_LAYER, ge=NO_LAYER)
     tuning_ppm: float | None = None  # how fast its oscillator runs
@@ -88,15 +92,29 @@ class StoredMap(Table):
 
 
 class Calibration(Table):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     job: Literal["calibration"] = "calibration"
     origin: Origin | None = None
     x_m: tuple[float, float]  # the area of the survey and the receivers
     y_m: tuple[float, float]
     radius_scale: float = Field(default=1.0, gt=0)
-    another_odds: float = 4.0  # the log odds above which a table's sample has one more transmitter
+    shadowing_scale: float = Field(default=1.0, gt=0)  # of what the map leaves, as it turned out
+    # What a second transmitter on a channel costs in log odds, and each one after it.
+    prices: tuple[float, float] = USUAL_PRICES
     receivers: list[FittedReceiver] = Field(min_length=1)
     shadows: StoredMap | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_old_odds(cls, fields: Any) -> Any:
+        """Format 1 has a threshold for counting, which holds for no present odds."""
+        if isinstance(fields, dict) and fields.get("format") == 1:
+            return {key: value for key, value in fields.items() if key != "another_odds"}
+        return fields
+
+    @property
+    def side_m(self) -> float:
+        return max(self.x_m[1] - self.x_m[0], self.y_m[1] - self.y_m[0])
 
     @model_validator(mode="after")
     def _whole(self) -> "Calibration":
@@ -145,9 +163,9 @@ class Calibration(Table):
         if fitted is None:
             return "is not in the calibration"
         if fitted.place_m and len(places_m):
-            moved_m = np.quantile(np.linalg.norm(places_m - fitted.place_m, axis=1), 0.95)
-            if moved_m > MOVED_M:
-                return f"is {moved_m:,.0f} m from where it was calibrated"
+            away_m = np.quantile(np.linalg.norm(places_m - fitted.place_m, axis=1), 0.95)
+            if away_m > moved_m(self.side_m):
+                return f"is {away_m:,.{int(away_m < 10)}f} m from where it was calibrated"
         return (setup and fitted.setup.change_to(setup)) or fitted
 
     def prior(self, fits: Sequence[FittedReceiver | None], like_survey: bool = False) -> Prior:
@@ -157,33 +175,44 @@ class Calibration(Table):
         """
         shadows = self.shadows.unpacked if self.shadows else NO_MAP
         shared = shadows.values.shape[2] + ANY_RECEIVER if self.shadows else NO_LAYER
-        gain_db, exponent, shadowing_db = np.median(
-            [(r.gain_db, r.exponent, r.shadowing_db) for r in self.receivers], axis=0
-        )
-        paths = np.array(
-            [
-                (gain_db, exponent, np.hypot(shadowing_db, _UNKNOWN_GAIN_DB), NO_LAYER)
-                if fit is None
-                else (fit.gain_db, fit.exponent, fit.shadowing_db, fit.layer)
-                if fit.layer >= 0
-                else (fit.gain_db, fit.exponent, fit.shadowing_db * _ELSEWHERE, shared)
-                for fit in fits
-            ]
-        )
-        gain_db, exponent, shadowing_db, layer = paths.T
+        typical = self._typical()
+        own = [fit or typical for fit in fits]
+        known, mapped = np.array([(bool(fit), r.layer >= 0) for fit, r in zip(fits, own, strict=True)]).T
         return Prior(
             self.x_m,
             self.y_m,
-            exponent,
-            shadowing_db,
-            _POWERS_DB,
-            gain_db,
-            layer,
-            shadows,
-            _USUAL_DB * like_survey,
-            RISE_M,
-            self.radius_scale,
+            exponent=np.array([r.exponent for r in own]),
+            shadowing_db=np.where(known & ~mapped, _ELSEWHERE, 1) * self.shadowing_scale * [r.shadowing_db for r in own],
+            snr_at_1km_db=_POWERS_DB,
+            gain_db=np.array([r.gain_db for r in own]),
+            layer=np.where(known & ~mapped, shared, [r.layer for r in own]),
+            shadows=shadows,
+            usual_db=_USUAL_DB * like_survey,
+            rise_m=np.array([r.rise_m for r in own]),
+            radius_scale=self.radius_scale,
             in_band=True,
+            tail_degrees=_SURVEY_TAIL_DEGREES if like_survey else TAIL_DEGREES,
+            gain_doubt_db=_UNKNOWN_GAIN_DB * ~known,
+        )
+
+    def _typical(self) -> FittedReceiver:
+        """Gains are compared across the site, since at 1 km a hall's would be mostly its exponents."""
+        loss_db = 10 * np.log10(self.side_m / 4e3)
+        gain_db, exponent, rise_m, shadowing_db = np.median(
+            [
+                (r.gain_db - r.exponent * loss_db, r.exponent, r.rise_m, r.shadowing_db)
+                for r in self.receivers
+            ],
+            axis=0,
+        )
+        return FittedReceiver(
+            name="",
+            place_m=None,
+            floor_db=None,
+            gain_db=gain_db + exponent * loss_db,
+            exponent=exponent,
+            rise_m=rise_m,
+            shadowing_db=shadowing_db,
         )
 
     @cached_property

@@ -12,18 +12,17 @@ import numpy as np
 
 from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
 
-TAIL_DEGREES = 4  # errors in dB follow Student's t, so that one bad reading cannot pull far
-GAUSSIAN_SCALE = 0.77  # the scale at which it holds nine errors in ten, as a unit Gaussian does
+GAUSSIAN_SCALE = 0.77  # at which Student's t holds nine errors in ten, as a unit Gaussian does
 LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
 LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
 CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
 LANES = 32
 
 f32 = np.float32
-_ONE, _HALF, _TAIL = f32(1), f32(0.5), f32(TAIL_DEGREES)
+_ONE, _HALF = f32(1), f32(0.5)
 # The chance that a shadow hides a signal below a limit is close to half a bell that is this much
 # wider than the shadowing, in variance, and begins this many of its scales below the limit.
-_LIMIT_WIDER, _LIMIT_SHIFT = f32(0.69), f32(1.5)
+_LIMIT_WIDER, _LIMIT_SHIFT = f32(0.6), f32(1.1)
 _CLOSE = 1.5  # grains from a receiver, within which a map misses up to twice as much
 _KM2_PER_M2 = f32(1e-6)
 _REWEIGHTINGS = 2
@@ -48,8 +47,13 @@ class Readings(NamedTuple):
     below_db: np.ndarray  # the scale of its error, for a truth below it
     above_db: np.ndarray
 
-    def rows(self, rows: np.ndarray | slice | list[int] | int) -> "Readings":
+    def rows(self, rows: np.ndarray | slice | list[int] | int | None) -> "Readings":
         return Readings(self.snr_db[rows], self.below_db[rows], self.above_db[rows])
+
+    @property
+    def limit(self) -> np.ndarray:
+        """From 0 for a level, to 1 for a reading that is only an upper limit."""
+        return ((self.below_db - self.above_db) / LIMIT_DB).clip(0, 1)
 
     @property
     def plain(self) -> np.ndarray:
@@ -69,6 +73,7 @@ class Scene(NamedTuple):
     strongest_db: float
     usual_db: float
     far_odds: float
+    tail_degrees: float
     rings: int
     shadows: ShadowMap
 
@@ -78,6 +83,7 @@ def scene_of(prior: Prior) -> Scene:
     numbers = (
         *((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, prior.nearest_m),
         *(*prior.snr_at_1km_db, prior.usual_db, prior.far_share / (1 - prior.far_share)),
+        prior.tail_degrees,
     )
     return Scene._make((*map(float, numbers), prior.rings, prior.shadows))
 
@@ -88,7 +94,7 @@ def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.nd
     table[..., :SNR] = receivers_m - (sum(prior.x_m) / 2, sum(prior.y_m) / 2)
     table[..., SNR], table[..., LAYER] = readings.snr_db - prior.gain_db, prior.layer
     table[..., BELOW], table[..., ABOVE] = readings.below_db**2, readings.above_db**2
-    table[..., LIMIT] = ((readings.below_db - readings.above_db) / LIMIT_DB).clip(0, 1)
+    table[..., LIMIT] = readings.limit
     table[..., SLOPE], table[..., RISE] = prior.exponent * (10 / math.log(10)), prior.rise_m**2
     table[..., SHADOW] = GAUSSIAN_SCALE**2 * (prior.shadowing_db**2 + prior.gain_doubt_db**2)
     return table
@@ -209,9 +215,9 @@ def error_of(paths: np.ndarray, m: int, c: int, power_db: np.float32) -> tuple[f
 
 
 @inlined
-def weight_of(error: np.float32, variance: np.float32) -> np.float32:
+def weight_of(error: np.float32, variance: np.float32, degrees: np.float32) -> np.float32:
     """One over the variance that Student's t gives a reading with this error."""
-    return (_TAIL + _ONE) / (_TAIL * variance + error * error)
+    return (degrees + _ONE) / (degrees * variance + error * error)
 
 
 @kernel
@@ -224,7 +230,7 @@ def likeliest_power(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
                 error, variance = error_of(paths, m, c, lanes[POWER, c])
                 if not again:
                     error, variance = f32(0), paths[_IF_LOWER, m, c] + paths[_IF_HIGHER, m, c]
-                weight = weight_of(error, variance)
+                weight = weight_of(error, variance, f32(scene.tail_degrees))
                 lanes[_TOTAL, c] += weight
                 lanes[_WEIGHTED, c] += weight * paths[IMPLIED, m, c]
         for c in range(LANES):
@@ -235,12 +241,33 @@ def likeliest_power(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
 
 
 @kernel
-def fit(lanes: np.ndarray, paths: np.ndarray) -> None:
+def fit(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
     """FIT: the readings' log likelihood at POWER, less a constant."""
-    lanes[FIT] = 0
+    lanes[FIT], degrees = 0, f32(scene.tail_degrees)
     for m in range(paths.shape[1]):
         for c in range(LANES):
             error, variance = error_of(paths, m, c, lanes[POWER, c])
-            tail = log32(_ONE + error * error / (_TAIL * variance))
+            tail = log32(_ONE + error * error / (degrees * variance))
             width = log32(paths[_IF_LOWER, m, c] + paths[_IF_HIGHER, m, c])
-            lanes[FIT, c] -= _HALF * ((_TAIL + _ONE) * tail + width)
+            lanes[FIT, c] -= _HALF * ((degrees + _ONE) * tail + width)
+
+
+def expected(prior: Prior, receivers_m: np.ndarray, places_m: np.ndarray) -> np.ndarray:
+    """The SNR from emitters of power 0 at these places, and its shadowing: [2, places, receivers]."""
+    blank = Readings(*np.zeros((3, len(places_m), receivers_m.shape[-2])))
+    scene = scene_of(prior)
+    level_db, spread = _expected(tabulate(prior, receivers_m, blank), scene, places_m - scene[:2])
+    placed = np.where(np.isnan(receivers_m[..., 0]), np.nan, 1)
+    return np.stack([level_db + prior.gain_db, np.sqrt(spread) / GAUSSIAN_SCALE]) * placed
+
+
+@kernel
+def _expected(tables: np.ndarray, scene: Scene, places_m: np.ndarray) -> np.ndarray:
+    out = np.empty((2, tables.shape[0], tables.shape[1]))
+    for e, table in enumerate(tables):
+        lanes, paths, layers = workspace(table, scene)
+        lanes[X], lanes[Y] = places_m[e, X], places_m[e, Y]
+        expect(table, scene, lanes, paths, layers)
+        for m in range(len(table)):
+            out[0, e, m], out[1, e, m] = paths[LEVEL, m, 0], paths[SPREAD, m, 0]
+    return out

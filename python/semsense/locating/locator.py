@@ -15,8 +15,8 @@ from semsense.locating import likelihood as model
 from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
 from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, inlined, kernel
 
-from semsense.locating.likelihood import GAUSSIAN_SCALE, TAIL_DEGREES  # noqa: F401  # isort: skip
-from semsense.locating.prior import Prior
+from semsense.locating.likelihood import GAUSSIAN_SCALE  # noqa: F401  # isort: skip
+from semsense.locating.prior import TAIL_DEGREES, Prior  # noqa: F401
 
 RADIUS_SHARE = 0.9
 USUAL_SHARE = 0.8
@@ -78,6 +78,25 @@ def posterior(
     mass, share = _held(cells, beyond(cells, scene))
     cells, mass = cells.T[mass > 0], mass[mass > 0]
     return Posterior(cells[:, :WIDTH] + scene[:2], cells[:, WIDTH:MASS], mass / mass.sum(), share)
+
+
+def misfits(
+    prior: Prior, receivers_m: np.ndarray, readings: Readings, places_m: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For emitters at these places: each one's power, and each reading's excess in shadowings.
+
+    A limit has an excess only where it is broken.
+    """
+    level_db, shadowing_db = model.expected(prior, receivers_m, places_m)
+    scale_db = np.hypot(shadowing_db, readings.above_db)
+    over_db = np.nan_to_num(readings.snr_db - level_db)
+    known, power_db = ~np.isnan(readings.snr_db + level_db), np.zeros((len(places_m), 1))
+    counts = known & readings.plain
+    for _ in range(3):
+        weights = np.where(counts, 1 / scale_db**2, 1e-9 * known + 1e-30)
+        power_db = (weights * over_db).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
+        counts = known & (readings.plain | (over_db < power_db))
+    return power_db[:, 0], np.where(counts, (over_db - power_db) / scale_db, np.nan)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -147,7 +166,7 @@ def weigh(
     if len(table):
         model.imply(table, paths)
         model.likeliest_power(scene, lanes, paths)
-    model.fit(lanes, paths)
+    model.fit(scene, lanes, paths)
     for c in range(LANES):
         room_db = (
             _room(lanes[model.POWER, c], lanes[model.PRECISION, c], scene) if len(table) else 1

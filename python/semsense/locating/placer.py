@@ -28,7 +28,8 @@ def places(
 ) -> list[Place]:
     found = locate(prior, receivers_m, readings, arrivals)
     by = "time" if len(arrivals) else "power"
-    rows = np.array([found.x_m, found.y_m, found.radius_m, found.bearing_deg]).T.round(1).tolist()
+    rows = np.array([found.x_m, found.y_m, found.radius_m, found.bearing_deg]).T
+    rows = rows.round(prior.decimals).tolist()
     placed = []
     for (x_m, y_m, radius_m, bearing_deg), chance in zip(rows, found.outside.tolist(), strict=True):
         outside = None if INSIDE < chance < OUTSIDE else chance >= OUTSIDE
@@ -37,7 +38,7 @@ def places(
             y_m,
             radius_m,
             outside,
-            None if math.isnan(bearing_deg) else bearing_deg,
+            None if math.isnan(bearing_deg) else round(bearing_deg, 1),
             located_by=by,
         )
         placed.append(mapped(place, origin))

@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Errors in dB follow Student's t, so that one bad reading cannot pull far.
+TAIL_DEGREES = 4
 FAR_SHARE, _HORIZON_M = 0.2, 30e3
 _NEAREST_SHARE, _NEAREST_M = 0.005, 10.0  # of the area's side, and at most
+_MOVED_SHARE, _MOVED_M = 0.04, 30.0  # likewise; a GPS fix wanders by less
 NO_LAYER = -1
 # The last layers of a shadow map, after one for each fixed receiver.
 ANY_RECEIVER, VARIANCE, LOG_PRIOR = -3, -2, -1
+
+
+def moved_m(side_m: float) -> float:
+    """How far a receiver of a site this large may be from its place, and still count as there."""
+    return min(_MOVED_SHARE * side_m, _MOVED_M)
 
 
 class ShadowMap(NamedTuple):
@@ -52,10 +60,16 @@ class Prior:
     # Whether powers are over the noise in the emitter's own band, as when calibrated.
     in_band: bool = False
     gain_doubt_db: float | np.ndarray = 0.0  # how far a gain may be off
+    tail_degrees: float = TAIL_DEGREES
 
     @property
     def side_m(self) -> float:
         return max(self.x_m[1] - self.x_m[0], self.y_m[1] - self.y_m[0])
+
+    @property
+    def decimals(self) -> int:
+        """Of a place in metres."""
+        return 1 + (self.side_m < 500)
 
     @property
     def nearest_m(self) -> float:
@@ -66,12 +80,3 @@ class Prior:
         """A band holds distant stations too, which a table of one transmitter's powers does not."""
         rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / self.side_m)), 2, 6))
         return replace(self, far_share=far_share, rings=rings)
-
-    def paths(self, receivers: int) -> np.ndarray:
-        """[receivers, 4] of gain, exponent, shadowing and layer."""
-        paths = np.empty((receivers, 4))
-        for column, values in enumerate(
-            (self.gain_db, self.exponent, self.shadowing_db, self.layer)
-        ):
-            paths[:, column] = values
-        return paths

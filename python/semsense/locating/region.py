@@ -38,7 +38,7 @@ def likely_region(
     middle, level, polygons = mass @ places, _level(density.ravel(), grid.ravel(), share), []
     for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
         scaled = middle + (np.asarray(points) - middle) * prior.radius_scale
-        polygons.append([_thinned(ring) for ring in np.split(scaled, np.asarray(offsets)[1:-1])])
+        polygons.append([_thinned(ring, prior.decimals - 1) for ring in np.split(scaled, np.asarray(offsets)[1:-1])])
     return polygons
 
 
@@ -56,6 +56,6 @@ def _level(density: np.ndarray, mass: np.ndarray, share: float) -> float:
     return float(density[order[min(np.searchsorted(mass[order].cumsum(), share), len(order) - 1)]])
 
 
-def _thinned(ring: np.ndarray) -> list[tuple[float, float]]:
-    kept = ring[: -1 : max(len(ring) // _CORNERS, 1)].round().tolist()
+def _thinned(ring: np.ndarray, decimals: int) -> list[tuple[float, float]]:
+    kept = ring[: -1 : max(len(ring) // _CORNERS, 1)].round(decimals).tolist()
     return [(x_m, y_m) for x_m, y_m in (*kept, kept[0])]

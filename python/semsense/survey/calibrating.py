@@ -2,33 +2,44 @@
 
 from dataclasses import dataclass
 
+from itertools import product
+
 import numpy as np
 import scipy
 
-from semsense.locating.calibration import Calibration, FittedReceiver
-from semsense.locating.likelihood import LIMITED_DB, Readings
-from semsense.locating.locator import RADIUS_SHARE, locate
-from semsense.locating.path_loss import fit_path_loss, spreading_db
-from semsense.survey.cochannel import Splitter
+from semsense.locating.calibration import USUAL_PRICES, Calibration, FittedReceiver
+from semsense.locating.likelihood import Readings
+from semsense.locating.locator import RADIUS_SHARE, locate, misfits
+from semsense.locating.path_loss import Usual, fit_path_loss
+from semsense.locating.prior import Prior
+from semsense.locating.several import Counter, priced
+from semsense.survey import levels
 from semsense.survey.fitting import Survey, fit
 
-BLOCK_M, FOLDS = 200.0, 5
+FOLDS = 5
+_BLOCK, _MISPLACED = 0.095, 0.14  # in sides of the survey, and of the site
 _MOST_TRIED, _FEWEST_TRIED = 1200, 30
-_FALSE_SECONDS = 0.065  # the share of single transmitters that may be counted as two
-_LEAST_ODDS = 0.5
-_MISPLACED_M = 300.0
+# For one, two and three transmitters: how many samples are counted, and what getting them right is worth.
+_COUNTED, _WORTH = (400, 150, 100), (1.0, 0.5, 0.2)
+_FALSE_SECONDS = 0.08  # the most of single transmitters that may be counted as more
+_PRICES = np.arange(-2, 7, 0.1)
+_PRICE_SPREAD = 8.0  # few samples leave many prices as good as each other, and the usual one wins
 _UNTRIED_RADIUS = 1.5
 
 
 @dataclass(frozen=True)
 class Calibrated:
     calibration: Calibration
+    block_m: float
     tried_m: np.ndarray  # [samples, 2]: those that were left out and then located
     errors_m: np.ndarray  # empty if the survey is too small to leave any out
+    counted: tuple[float, ...] = ()  # the share of ones, twos and threes that were counted right
 
 
 def calibrate(survey: Survey) -> Calibrated:
-    blocks = np.unique(np.floor(survey.places_m / BLOCK_M) @ (1, 1j), return_inverse=True)[1]
+    block_m = _BLOCK * survey.walked_m
+    squares = np.floor((survey.places_m - survey.places_m.min(0)) / block_m) @ (1, 1j)
+    blocks = np.unique(squares, return_inverse=True)[1]
     enough = blocks.max() + 1 >= FOLDS and len(blocks) >= _FEWEST_TRIED
     folds = np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % FOLDS
     whole, *partial = fit(survey, [folds >= 0, *(folds != k for k in range(FOLDS * enough))])
@@ -37,32 +48,74 @@ def calibrate(survey: Survey) -> Calibrated:
     if not enough:
         # Each gain holds the shadow of the few places that it came from, beside an emitter's own.
         whole = whole.model_copy(update={"radius_scale": _UNTRIED_RADIUS})
-        return Calibrated(whole, np.empty((0, 2)), np.empty(0))
+        return Calibrated(whole, block_m, np.empty((0, 2)), np.empty(0))
 
-    tried, errors_m, radii_m, odds = [], [], [], []
-    for k, calibration in enumerate(partial):
-        prior = calibration.prior(
-            [calibration.named(name) for name in survey.receivers], like_survey=True
-        )
-        rows = np.flatnonzero(folds == k)[:: len(folds) // _MOST_TRIED + 1]
-        found = locate(prior, survey.receivers_m[rows], survey.readings.rows(rows))
-        tried.append(survey.places_m[rows])
-        errors_m.append(np.hypot(*(np.array(found[:2]) - tried[-1].T)))
-        radii_m.append(found.radius_m)
-        splitter = Splitter(prior, np.inf)
-        for row in rows:
-            odds += splitter.split(survey.receivers_m[row], survey.readings.rows(row)).odds
-    tuned = {
-        "radius_scale": round(
-            float(np.quantile(np.concatenate(errors_m) / np.concatenate(radii_m), RADIUS_SHARE)), 3
-        ),
-        "another_odds": round(
-            max(float(np.quantile([*odds, 0], 1 - _FALSE_SECONDS)), _LEAST_ODDS), 2
-        ),
-    }
-    return Calibrated(
-        whole.model_copy(update=tuned), np.concatenate(tried), np.concatenate(errors_m)
+    def priors(**changes: float) -> list[Prior]:
+        changed = (own.model_copy(update=changes) for own in partial)
+        return [own.prior(list(map(own.named, survey.receivers)), True) for own in changed]
+
+    left_out = [np.flatnonzero(folds == k)[:: len(folds) // _MOST_TRIED + 1] for k in range(FOLDS)]
+    scale = _shadowing_scale(survey, priors(), left_out)
+    tried = list(zip(priors(shadowing_scale=scale), left_out, strict=True))
+    x_m, y_m, radii_m = np.hstack(
+        [locate(own, survey.receivers_m[rows], survey.readings.rows(rows))[:3] for own, rows in tried]
     )
+    tried_m = survey.places_m[np.concatenate(left_out)]
+    errors_m = np.hypot(x_m - tried_m[:, 0], y_m - tried_m[:, 1])
+    prices, counted = _prices(survey, tried)
+    radius_scale = round(float(np.quantile(errors_m / radii_m, RADIUS_SHARE)), 3)
+    tuned = {"shadowing_scale": scale, "radius_scale": radius_scale, "prices": prices}
+    return Calibrated(whole.model_copy(update=tuned), block_m, tried_m, errors_m, counted)
+
+
+def _shadowing_scale(survey: Survey, priors: list[Prior], left_out: list[np.ndarray]) -> float:
+    """How far readings that were left out are from the maps, over what the maps expect."""
+    squares = freedom = 1.0
+    for prior, rows in zip(priors, left_out, strict=True):
+        readings = survey.readings.rows(rows)
+        excess = misfits(prior, survey.receivers_m[rows], readings, survey.places_m[rows])[1]
+        squares += np.nansum(np.minimum(excess**2, 9))
+        freedom += (np.isfinite(excess).sum(1) - 1).clip(0).sum()
+    return round(max(float(squares / freedom) ** 0.5, 0.2), 3)
+
+
+def _prices(
+    survey: Survey, tried: list[tuple[Prior, np.ndarray]]
+) -> tuple[tuple[float, float], tuple[float, ...]]:
+    """Those that best count samples which were left out, and sums of two and of three of them."""
+    rng, evidence = np.random.default_rng(0), [list[np.ndarray]() for _ in _COUNTED]
+    for prior, rows in tried:
+        counter = Counter(prior, USUAL_PRICES)
+        for more, most in enumerate(_COUNTED):
+            for row in rng.permutation(rows)[: most // FOLDS] if len(rows) > more else ():
+                own = np.r_[row, rng.choice(rows[rows != row], more, replace=False)]
+                readings = _together(survey, own)
+                if not levels.is_silent(readings):
+                    evidence[more].append(counter.log_evidence(survey.receivers_m[row], readings))
+    if not all(evidence):
+        return USUAL_PRICES, ()
+    tries = [(second, more) for second, more in product(_PRICES.round(1), _PRICES[::3].round(1))]
+    stacked = list(map(np.array, evidence))
+    right = np.array(
+        [
+            [np.mean(priced(own, prices).argmax(1) == more) for more, own in enumerate(stacked)]
+            for prices in tries
+        ]
+    )
+    unusual = (((np.array(tries) - USUAL_PRICES) / _PRICE_SPREAD) ** 2).sum(1) / 2
+    best = np.argmax(right @ _WORTH - unusual - 10 * (1 - _FALSE_SECONDS - right[:, 0]).clip(0))
+    return (float(tries[best][0]), float(tries[best][1])), tuple(right[best].tolist())
+
+
+def _together(survey: Survey, rows: np.ndarray) -> Readings:
+    """As if these samples' transmitters had been on at once, at the receivers that stood still."""
+    snr_db, below_db, above_db = readings = survey.readings.rows(rows)
+    powers = 10 ** (snr_db / 10)
+    signals, every = powers * (1 - readings.limit), np.arange(snr_db.shape[1])
+    loudest = np.nan_to_num(signals).argmax(0), every
+    total_db = 10 * np.log10(signals.sum(0) - signals[loudest] + powers[loudest])
+    moved = np.ptp(survey.receivers_m[rows], axis=0).max(1) > survey.side_m / 100
+    return Readings(np.where(moved, np.nan, total_db), below_db[loudest], above_db[loudest])
 
 
 def _flag(survey: Survey, receiver: FittedReceiver) -> str | None:
@@ -74,36 +127,35 @@ def _flag(survey: Survey, receiver: FittedReceiver) -> str | None:
         Readings(*(values[rows, r] for values in survey.readings)),
         survey.places_m[rows],
     )
-    clear = (readings.below_db < readings.above_db + LIMITED_DB) & (readings.snr_db > 6)
+    clear = readings.limit < 0.01
     # One that was on for a small part of the survey may just have been far away.
     took_part = np.isfinite(survey.readings.snr_db[:, r]).mean() > 0.3
-    stuck = np.ptp(places_m, axis=0).max() > BLOCK_M and np.ptp(readings.snr_db) < 3
+    block_m, misplaced_m = _BLOCK * survey.side_m, _MISPLACED * survey.side_m
+    stuck = np.ptp(places_m, axis=0).max() > block_m and np.ptp(readings.snr_db) < 3
     if took_part and (clear.mean() < 0.02 or stuck):
         return "looks deaf: it hardly ever hears the transmitter"
     if (
         receiver.place_m is None
         or clear.sum() < _FEWEST_TRIED
-        or np.ptp(places_m, axis=0).min() < BLOCK_M
+        or np.ptp(places_m, axis=0).min() < block_m
     ):
         return None
 
     def misfit(place_m: np.ndarray) -> float:
-        spread_db = spreading_db(places_m - place_m)
-        return fit_path_loss(
-            spread_db, readings, np.ones(len(rows)), receiver.exponent
-        ).shadowing_db
+        usual = Usual(survey.side_m, receiver.exponent, receiver.rise_m, receiver.shadowing_db)
+        return fit_path_loss(places_m - place_m, readings, np.ones(len(rows)), usual).shadowing_db
 
     # Where its readings peak is where it would have to be.
     loudest_m = np.median(places_m[np.argsort(-readings.snr_db)[: max(len(rows) // 30, 3)]], axis=0)
-    if np.linalg.norm(loudest_m - receiver.place_m) > _MISPLACED_M:
+    if np.linalg.norm(loudest_m - receiver.place_m) > misplaced_m:
         start = {
-            "initial_simplex": loudest_m + np.array([(0, 0), (100, 0), (0, 100)]),
+            "initial_simplex": loudest_m + np.array([(0, 0), (1, 0), (0, 1)]) * block_m / 2,
             "maxfev": 25,
         }
         better = scipy.optimize.minimize(misfit, loudest_m, method="Nelder-Mead", options=start)
         if (
             better.fun < 0.8 * misfit(np.array(receiver.place_m))
-            and np.linalg.norm(better.x - receiver.place_m) > _MISPLACED_M
+            and np.linalg.norm(better.x - receiver.place_m) > misplaced_m
         ):
             return "looks misplaced: its readings fit x = {:.0f} m, y = {:.0f} m".format(*better.x)
     return None

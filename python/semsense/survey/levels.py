@@ -1,44 +1,71 @@
 """From a power that includes a receiver's noise to what it says of the signal."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from semsense.locating.calibration import USUAL_SWELL_DB
 from semsense.locating.likelihood import LIMIT_DB, Readings
 
-_FLOOR_PERCENTILE = 8
-_WANDER_DB = 1.5  # of a reading of noise alone
-_SPIKE_DB = 6.0  # the SNR that noise seems to have at its worst
+_FLOOR_PERCENTILE, _QUIET_PERCENTILES = 8, (5, 40, 90)
+_WANDER_DB = 1.5  # the most that a reading of noise alone usually does
+_SWELLS_DB = 0.1, 6.0  # the least and the most
+# A swell is the larger of these shares of how far quiet readings go below the floor, and above it.
+# The first is for steady noise. The second is for noise that drifts, and allows for some signal.
+_OF_DIP, _OF_PEAK = 1.85, 0.8
+_STEEPNESS = 4  # of the fall, past the swell, in the chance that a reading is only noise
+_SILENT, _SILENT_EACH = 4.0, 0.3  # the surprise that noise stays under, and more for each receiver
 _PLAIN_DB = 10.0
-_FEWEST = 20
+_FEWEST, _FEWEST_QUIET = 20, 12
 _CLEAR_DB = 30.0
 
 
-def noise_floors(power_db: np.ndarray, silent: np.ndarray | None = None) -> np.ndarray:
-    """Each receiver's floor, from the `silent` samples or from a pile of lowest readings.
+class Noise(NamedTuple):
+    """Each has a value for each receiver."""
 
-    It is NaN where the readings show none.
-    """
-    floors = np.full(power_db.shape[1], np.nan)
+    floor_db: np.ndarray  # NaN where the readings show none
+    swell_db: np.ndarray  # how far above that a reading is as likely to be signal as noise
+
+
+def noise_of(power_db: np.ndarray, silent: np.ndarray | None = None) -> Noise:
+    """From the `silent` samples, or from a pile of lowest readings."""
+    floors, swells = np.full((2, power_db.shape[1]), np.nan)
     for r, column in enumerate(power_db.T):
         heard = np.isfinite(column)
         quiet = column[heard & silent] if silent is not None else column[:0]
         if len(quiet) >= 3:
             floors[r] = np.median(quiet)
-        elif heard.sum() >= _FEWEST:
+        if heard.sum() >= _FEWEST:
             lowest, floor, above = np.percentile(column[heard], [1, _FLOOR_PERCENTILE, 15])
-            floors[r] = floor if above - lowest < 2.5 * _WANDER_DB else np.nan
-    return floors
+            if above - lowest < 2.5 * _WANDER_DB:
+                floors[r], swells[r] = floors[r] if len(quiet) >= 3 else floor, above - lowest
+    # The pile's lower side is all that it shows, and few readings show it roughly.
+    usual_db = 2 * np.nanmedian(swells) if np.isfinite(swells).any() else USUAL_SWELL_DB
+    return Noise(floors, np.full(len(floors), np.clip(usual_db, _SWELLS_DB[0], USUAL_SWELL_DB)))
 
 
-def references(power_db: np.ndarray, floors_db: np.ndarray) -> np.ndarray:
-    """The floors; where one is unknown, a level so far down that every reading is signal."""
-    return np.where(np.isnan(floors_db), np.fmin.reduce(power_db) - _CLEAR_DB, floors_db)
+def noise_where_quiet(power_db: np.ndarray, quiet: np.ndarray, before: Noise) -> Noise:
+    """From the readings in which no signal is expected, for the receivers that have enough."""
+    floors, swells = before.floor_db.copy(), np.full(len(before.swell_db), np.nan)
+    for r in np.flatnonzero(np.isfinite(floors) & (quiet.sum(0) >= _FEWEST_QUIET)):
+        low, floors[r], high = np.percentile(power_db[quiet[:, r], r], _QUIET_PERCENTILES)
+        swells[r] = max(_OF_DIP * (floors[r] - low), _OF_PEAK * (high - floors[r]))
+    if np.isnan(swells).all():
+        return before
+    usual_db = np.nanmedian(swells)
+    return Noise(floors, np.fmax(swells, usual_db * np.where(np.isnan(swells), 1, 0.7)).clip(*_SWELLS_DB))
+
+
+def references(power_db: np.ndarray, noise: Noise) -> Noise:
+    """Where a floor is unknown, a level so far down that every reading is signal."""
+    lowest_db = np.fmin.reduce(power_db) - _CLEAR_DB
+    return noise._replace(floor_db=np.where(np.isnan(noise.floor_db), lowest_db, noise.floor_db))
 
 
 def is_silent(readings: Readings) -> np.ndarray:
     """For each sample: whether its readings are all no more than noise gives now and then."""
-    snr_db = np.where(readings.below_db < LIMIT_DB, readings.snr_db, -np.inf)
-    heard = np.isfinite(readings.snr_db).sum(-1)
-    return ~(snr_db > _SPIKE_DB).any(-1) & ((snr_db > 0).sum(-1) <= heard // 6 + 1)
+    surprise = -np.log(np.maximum(readings.limit, 1e-9))
+    return np.nansum(surprise, -1) < _SILENT + _SILENT_EACH * np.isfinite(readings.snr_db).sum(-1)
 
 
 def plainly_heard(power_db: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -59,15 +86,16 @@ def is_steady(power_db: np.ndarray) -> bool:
     return bool(spreads_db) and np.median(spreads_db) <= 2 * _WANDER_DB
 
 
-def over_floor(power_db: np.ndarray, floors_db: np.ndarray) -> Readings:
-    """SNRs. A reading near the floor is only an upper limit."""
-    over_db = power_db - floors_db
-    low, high = (
-        10 * np.log10(np.maximum(10 ** ((over_db + side) / 10) - 1, least))
-        for side, least in ((-_WANDER_DB, 1e-3), (_WANDER_DB, 0.25))
-    )
-    limit = low < -10
-    scale = np.where(limit, 1.0, (high - low) / 4)
-    return Readings(
-        np.where(limit, high - 1, (low + high) / 2), np.where(limit, LIMIT_DB, scale), scale
-    )
+def signal_db(over_db: np.ndarray) -> np.ndarray:
+    """The SNR that lifts a reading this far over its floor."""
+    return 10 * np.log10(10 ** (over_db / 10) - 1)
+
+
+def over_floor(power_db: np.ndarray, noise: Noise) -> Readings:
+    """SNRs. The likelier it is that a reading is only noise, the more it is only an upper limit."""
+    over_db, wander_db = np.maximum(power_db - noise.floor_db, 0), np.minimum(noise.swell_db / 2, 1)
+    only_noise = 1 / (1 + (over_db / noise.swell_db) ** _STEEPNESS)
+    over_db = np.hypot(over_db, wander_db)
+    snr_db = signal_db(over_db)
+    scale_db = (signal_db(over_db + wander_db) - snr_db) / 2
+    return Readings(snr_db, scale_db + LIMIT_DB * only_noise, scale_db)

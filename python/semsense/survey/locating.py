@@ -7,29 +7,31 @@ from itertools import product
 
 import numpy as np
 
-from semsense.geo import around
-from semsense.locating.calibration import Calibration
+from semsense.locating.calibration import USUAL_PRICES, Calibration
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import locate
-from semsense.locating.path_loss import RISE_M
-from semsense.locating.placer import places
+from semsense.locating.path_loss import USUAL_RISE
+from semsense.locating.placer import mapped, places
 from semsense.locating.prior import Prior
+from semsense.locating.several import SETTLED, Counter, Crowd
 from semsense.survey import levels
-from semsense.survey.cochannel import Splitter
 from semsense.survey.tables import PowerTable
-from semsense.values import Line
+from semsense.values import Line, Place
 
 log = logging.getLogger(__name__)
 _BATCH, _TRIED, _PROBED = 64, 150, 50
-_BLIND_EXPONENT, _BLIND_ODDS = 3.0, 5.0
+_BLIND_EXPONENT, _BLIND_PRICES = 3.0, (4.0, 4.0)
+_BLIND_MARGIN, _LONE_SIDE_M = 0.13, 2000.0  # of the receivers' spread; which for one is this
+_BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
+_OTHER_POWER_DB = 6.5
 _BLIND_RADIUS = 1.1  # shadows of nearby receivers go together, which only a survey can show
 
 
 class TableLocator:
     def __init__(self, table: PowerTable, calibration: Calibration | None = None) -> None:
         self._table, self.uncalibrated = table, dict[str, str]()
-        floors_db = levels.noise_floors(table.power_db)
+        noise = levels.noise_of(table.power_db)
         self.origin = table.origin or (calibration.origin if calibration else None)
         fits = []
         for r, name in enumerate(table.receivers if calibration else ()):
@@ -42,93 +44,101 @@ class TableLocator:
         known = [calibration.named(name) for name in self.uncalibrated] if calibration else []
         self.calibrated = any(fit and (fit.place_m or not any(known)) for fit in fits)
         if calibration and self.calibrated:
-            self._use(calibration, fits, floors_db)
+            self._use(calibration, fits, noise)
         else:
-            self._go_blind(floors_db)
+            self._go_blind(noise)
 
     def lines(self) -> Iterator[list[Line]]:
         """Batches of a line for each sample."""
         table = self._table
         for first in range(0, len(table.samples), _BATCH):
-            rows = range(first, min(first + _BATCH, len(table.samples)))
+            rows = np.arange(first, min(first + _BATCH, len(table.samples)))
+            readings = levels.over_floor(table.power_db[rows], self._noise)
+            heard = np.isfinite(readings.snr_db)
+            loud = ~levels.is_silent(readings) if self._counter else heard.any(1)
+            alone = iter(
+                places(self.prior, table.receivers_m[rows[loud]], readings.rows(loud), self.origin)
+            )
             lines: list[Line] = []
-            owners, parts = [], []
-            for row in rows:
-                readings = levels.over_floor(table.power_db[row], self._floors_db)
-                heard = np.flatnonzero(np.isfinite(readings.snr_db))
-                line = {
+            for k, row in enumerate(rows):
+                line: Line = {
                     "format": 1,
                     "sample": table.samples[row],
-                    "receivers": [table.receivers[r] for r in heard],
+                    "receivers": [table.receivers[r] for r in np.flatnonzero(heard[k])],
+                    "calibrated": self.calibrated,
+                    "emitters": [] if heard[k].any() else None,
                 }
-                lines.append(
-                    line | {"calibrated": self.calibrated, "emitters": [] if len(heard) else None}
-                )
                 if self.calibrated and self.uncalibrated:
-                    lines[-1]["uncalibrated"] = list(self.uncalibrated)
-                if len(heard):
-                    parts.append(self._split(row, readings))
-                    owners += [row] * len(parts[-1].snr_db)
-            if owners:
-                readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
-                found = places(self.prior, table.receivers_m[owners], readings, self.origin)
-                for row, place in zip(owners, found, strict=True):
+                    line["uncalibrated"] = list(self.uncalibrated)
+                if loud[k]:
+                    found = [next(alone)]
+                    if self._counter:
+                        crowd = self._counter.count(table.receivers_m[row], readings.rows(k))
+                        found = self._places(crowd, found[0])
+                        line["count_chances"] = crowd.chances.round(3).tolist()
                     unknown = {"freq_hz": None, "bandwidth_hz": None}
-                    lines[row - first]["emitters"].append(place.to_dict() | unknown)
+                    line["emitters"] = [place.to_dict() | unknown for place in found]
+                lines.append(line)
             yield lines
 
-    def _split(self, row: int, readings: Readings) -> Readings:
-        if self._splitter is None:
-            return Readings(*(values[None] for values in readings))
-        return self._splitter.split(self._table.receivers_m[row], readings).readings
+    def _places(self, crowd: Crowd, alone: Place) -> list[Place]:
+        """The search places one transmitter more exactly than samples do."""
+        rows = np.column_stack([crowd.places_m, crowd.radii_m]).round(self.prior.decimals).tolist()
+        if len(rows) == 1:
+            wider = crowd.chances[0] < SETTLED and rows[0][2] > (alone.radius_m or 0)
+            return [replace(alone, radius_m=rows[0][2]) if wider else alone]
+        (x0, x1), (y0, y1) = self.prior.x_m, self.prior.y_m
+        return [
+            mapped(
+                Place(x, y, radius_m, not (x0 <= x <= x1 and y0 <= y <= y1), located_by="power"),
+                self.origin,
+            )
+            for x, y, radius_m in rows
+        ]
 
-    def _use(self, calibration: Calibration, fits: list, floors_db: np.ndarray) -> None:
+    def _use(self, calibration: Calibration, fits: list, noise: levels.Noise) -> None:
         prior = calibration.prior(fits, like_survey=True)
         typical_db = np.median([fit.floor_db or 0.0 for fit in calibration.receivers])
-        shadowing_db = np.array(prior.shadowing_db)
+        doubt_db = np.array(prior.gain_doubt_db)
         for r, (name, fit) in enumerate(zip(self._table.receivers, fits, strict=True)):
             known = fit or calibration.named(name)
             if known:
-                floors_db[r] = known.floor_db or 0.0
-            elif np.isnan(floors_db[r]):
-                floors_db[r], shadowing_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
-        self.prior, self._floors_db = replace(prior, shadowing_db=shadowing_db), floors_db
-        self._splitter: Splitter | None = Splitter(self.prior, calibration.another_odds)
-        self.prior = self._with_likelier_power()
+                noise.floor_db[r], noise.swell_db[r] = known.floor_db or 0.0, known.swell_db
+            elif np.isnan(noise.floor_db[r]):
+                noise.floor_db[r], doubt_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
+        self._noise = noise
+        self.prior = self._with_likelier_power(replace(prior, gain_doubt_db=doubt_db))
+        self._counter: Counter | None = Counter(self.prior, calibration.prices)
 
-    def _with_likelier_power(self) -> Prior:
+    def _with_likelier_power(self, prior: Prior) -> Prior:
         """Expects the survey's transmit power, unless some of the table's samples fit another better."""
         table = self._table
         rows = np.flatnonzero(np.isfinite(table.power_db).any(1))
         rows = rows[:: len(rows) // _PROBED + 1]
-        parts = [
-            self._split(r, levels.over_floor(table.power_db[r], self._floors_db)) for r in rows
-        ]
-        owners = np.repeat(rows, [len(part.snr_db) for part in parts])
-        if not len(owners):
-            return self.prior
-        readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
-        evidence = [
-            locate(
-                self.prior,
-                table.receivers_m[owners],
-                readings._replace(snr_db=readings.snr_db + db),
-            ).evidence.sum()
-            for db in (0, -8, 8, -18, 18)
-        ]
-        return replace(self.prior, usual_db=0) if np.argmax(evidence) else self.prior
+        readings = levels.over_floor(table.power_db[rows], self._noise)
+        # Several transmitters pass for one that is louder, so each sample is counted.
+        counter, powers_db = Counter(replace(prior, usual_db=0), USUAL_PRICES), []
+        for k in np.flatnonzero(~levels.is_silent(readings)):
+            powers_db += counter.count(table.receivers_m[rows[k]], readings.rows(k)).powers_db.tolist()
+        unusual = len(powers_db) and abs(np.median(powers_db)) > _OTHER_POWER_DB
+        return replace(prior, usual_db=0) if unusual else prior
 
-    def _go_blind(self, floors_db: np.ndarray) -> None:
+    def _go_blind(self, noise: levels.Noise) -> None:
         """Takes the gains as equal, or as the weakest readings suggest: whichever fits better."""
         table = self._table
         power_db, count = table.power_db, len(table.receivers)
-        bounds_m = around(np.nanmedian(table.receivers_m, axis=0), 0.1)
+        homes_m, floors_db = np.nanmedian(table.receivers_m, axis=0), noise.floor_db
+        side_m = np.ptp(homes_m, axis=0).max() or _LONE_SIDE_M
+        bounds_m = np.stack([homes_m.min(0), homes_m.max(0)], 1) + _BLIND_MARGIN * side_m * np.r_[-1, 1]
+        (x0, x1), (y0, y1) = bounds_m.tolist()
+        loss_db = 10 * _BLIND_EXPONENT * np.log10(side_m / 2e3)
         prior = Prior(
-            *bounds_m,
+            (x0, x1),
+            (y0, y1),
             _BLIND_EXPONENT,
             _BLIND_SHADOWING_DB,
-            (-200, 200),
-            rise_m=RISE_M,
+            (loss_db - 200, loss_db + 200),
+            rise_m=USUAL_RISE * side_m,
             radius_scale=_BLIND_RADIUS,
         )
         gains_db, seen = np.zeros(count), np.isfinite(floors_db)
@@ -149,12 +159,12 @@ class TableLocator:
             gains_db = np.broadcast_to(prior.gain_db, count)
         # Counting needs to know what silence looks like.
         counts = seen.mean() > 0.3
-        self._floors_db = (
-            np.where(seen, floors_db, np.nanpercentile(power_db, 2, axis=0))
-            if counts
-            else levels.references(power_db, np.full(count, np.nan))
+        if counts:
+            floors_db = np.where(seen, floors_db, np.nanpercentile(power_db, 2, axis=0))
+        self._noise = levels.references(
+            power_db, noise._replace(floor_db=floors_db if counts else np.full(count, np.nan))
         )
-        self.prior, self._splitter = replace(prior, gain_db=gains_db - self._floors_db), None
+        self.prior, self._counter = replace(prior, gain_db=gains_db - self._noise.floor_db), None
         if counts:
             # Levels near the floor hide part of the shadowing from the choice above.
             centred = np.asarray(self.prior.gain_db) - np.median(self.prior.gain_db)
@@ -162,9 +172,9 @@ class TableLocator:
                 self.prior,
                 gain_db=centred,
                 shadowing_db=1.3 * prior.shadowing_db,
-                snr_at_1km_db=(-40, 60),
+                snr_at_1km_db=tuple(_BLIND_POWERS_DB + loss_db),
             )
-            self._splitter = Splitter(self.prior, _BLIND_ODDS)
+            self._counter = Counter(self.prior, _BLIND_PRICES)
         else:
             log.warning(
                 "no noise floor can be seen, so each sample is taken to have one transmitter"
