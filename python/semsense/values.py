@@ -95,8 +95,8 @@ class Place:
 
 
 _PLACE_OF = attrgetter(*(own.name for own in fields(Place)))
-_OPTIONAL = {"bearing_deg", "lat", "lon", "located_by", "hops_hz", "hopping"}
-_LISTS = {"snr_db", "hops_hz"}
+_OPTIONAL = {"bearing_deg", "lat", "lon", "located_by", "hops_hz", "hopping", "count_chances"}
+_LISTS = {"snr_db", "hops_hz", "count_chances"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +112,8 @@ class Emitter(Place):
         float | None, ...
     ] = ()  # at each of the result's receivers; None if not heard there
     hops_hz: tuple[float, ...] | None = None  # all its frequencies, if it had several
+    # That its channel holds one emitter, two, and so on; None where one is nearly sure.
+    count_chances: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

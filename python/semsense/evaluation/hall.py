@@ -16,8 +16,15 @@ from semsense.values import Line
 SIDE_M, _RECEIVERS, _GRID = 32.0, 18, 10
 _EXPONENT, _HEIGHT_M = 3.0, 1.0
 _SNR_AT_10_M_DB = -8.0  # four readings in five are then within 1 dB of the floor
-_GAIN_DB, _POWER_DB = 3.0, 2.0  # the spread of receivers' gains; how far a transmitter's power is off
-_SHADOW_DB, _SHADOW_M, _WAVES = 4.0, 6.0, 32  # smooth shadows, and the distance over which they last
+_GAIN_DB, _POWER_DB = (
+    3.0,
+    2.0,
+)  # the spread of receivers' gains; how far a transmitter's power is off
+_SHADOW_DB, _SHADOW_M, _WAVES = (
+    4.0,
+    6.0,
+    32,
+)  # smooth shadows, and the distance over which they last
 _FADING_DB, _WANDER_DB = 2.0, 0.15  # in each reading: of the signal, and of the floor
 _SAMPLES = 60  # of each count, in each hall
 
@@ -42,7 +49,9 @@ class Hall:
     def table(self, transmitters: list[np.ndarray], power_db: float = _POWER_DB) -> PowerTable:
         rng, rows = self._rng, []
         for places_m in transmitters:
-            apart_m = np.hypot(np.linalg.norm(places_m[:, None] - self.receivers_m, axis=2), _HEIGHT_M)
+            apart_m = np.hypot(
+                np.linalg.norm(places_m[:, None] - self.receivers_m, axis=2), _HEIGHT_M
+            )
             waves = np.cos(np.einsum("td,rwd->trw", places_m, self._waves) + self._phases)
             snr_db = (
                 _SNR_AT_10_M_DB
@@ -55,7 +64,9 @@ class Hall:
             rows.append(10 * np.log10(1 + (10 ** (snr_db / 10)).sum(0)))
         power = np.array(rows) + rng.normal(self._floors_db, _WANDER_DB, np.shape(rows))
         places = np.broadcast_to(self.receivers_m, (*power.shape, 2))
-        return PowerTable(list(range(len(rows))), [f"rx{r}" for r in range(_RECEIVERS)], power, places)
+        return PowerTable(
+            list(range(len(rows))), [f"rx{r}" for r in range(_RECEIVERS)], power, places
+        )
 
 
 def play(seed: int, samples: int = _SAMPLES) -> tuple[list[list[Line] | None], list[np.ndarray]]:

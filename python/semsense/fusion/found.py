@@ -1,5 +1,6 @@
 """What a decoder makes of one interval, before anything is located."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Found(NamedTuple):
     places_m: np.ndarray | None = None  # from a model that gives these, and no band or power
     crowded: tuple[int, ...] = ()  # the receivers whose reports left signals out
     common_hz: float = 0.0  # how much too high every frequency is
+    # By row, where its channel may hold several: each count's chance, and a radius that allows for them.
+    doubts: Mapping[int, tuple[tuple[float, ...], float]] = {}
 
 
 NOTHING = Found(np.empty(0, FOUND))

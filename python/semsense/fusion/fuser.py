@@ -72,6 +72,7 @@ class Fuser(Interpreter):
 
     def _named(self, batch: Sequence[Closed]) -> list[Result]:
         results = []
+        self.survey.stations_m = self.namer.references()
         for (_, reports), result in zip(batch, super().results(batch), strict=True):
             risen = {
                 self._site.names[r]: report.rise_db

@@ -9,26 +9,28 @@ from fractions import Fraction
 import numpy as np
 
 from semsense.fusion.association import HOPPER, NO_ROW
+from semsense.fusion.cochannel import CoChannel
 from semsense.fusion.detection_decoder import DetectionDecoder
 from semsense.fusion.found import NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.memory import Memory
+from semsense.fusion.self_survey import SelfSurvey
 from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.inputs import open_model
-from semsense.locating.learning import Learner
-from semsense.locating.likelihood import LIMITED_DB, Readings
+from semsense.locating.likelihood import Readings
 from semsense.locating.placer import Placer, mapped
-from semsense.locating.prior import Prior
 from semsense.recordings.recording import EPOCH
 from semsense.site import Site
-from semsense.values import Emitter, Line, Place, Result, Track
+from semsense.values import ALWAYS, Emitter, Line, Place, Records, Result, Track
 
 LISTED = 300  # intervals for which a silent track stays in the output
-NARROWEST_HZ = (
-    8e3  # an SNR counts the noise in at least this, so that a pause in speech does not move it
-)
-_TEACHES_AT = 6  # intervals; a track that rests on this many says something of its site
+# An SNR counts the noise in at least this, so that a pause in speech does not move it.
+NARROWEST_HZ = 8e3
+_TEACHES_AT, _TEACHES_EVERY = (
+    6,
+    20,
+)  # of a track's intervals, those in which the site learns from it
 _VOUCHED_ODDS = 12.0  # by which a track multiplies those of a doubtful emitter
 
 
@@ -44,9 +46,10 @@ class Interpreter:
         self.known = Knowledge(site)
         self.decoder = (DetectionDecoder if model.manifest.detects else LatentDecoder)(model, count)
         self._tracker = Tracker(count, site.interval_s)
-        self._emitters, self._tracks = Placer(REMEMBERED, count), Placer(REMEMBERED, count)
-        self._stated = site.propagation.shadowing_db is not None
-        self._learner = Learner(self.known.habits.shadowing_db, self._stated)
+        self._placer = Placer(
+            2 * REMEMBERED, count
+        )  # each row's emitter, and then each one's track
+        self._cochannel, self.survey = CoChannel(count), SelfSurvey(site, self.known)
         self._listed: dict[int, tuple[int, Track]] = {}  # by number, with its last interval
         self._step_us = Fraction(str(site.interval_s)) * 10**6
 
@@ -67,16 +70,16 @@ class Interpreter:
             }
         )
         tracks = self._tracker.memories(names, tuning.common_hz if tuning else 0.0, since)
-        shadowing_db = None if self._stated else self.known.habits.shadowing_db
-        return Memory(tracks, self._tracker.last_number, shifts_hz, shadowing_db)
+        shadowing_db = float(np.median(self.known.prior.shadowing_db))
+        return Memory(
+            tracks, self._tracker.last_number, shifts_hz, shadowing_db, self.survey.memory()
+        )
 
     def recall(self, memory: Memory) -> None:
         """Goes on from an earlier run. Call it before the first interval."""
         self._tracker.recall(memory, self._site.names)
         self.known.recalled_tuning_hz = memory.tuning_hz
-        if memory.shadowing_db and not self._stated:
-            self._learner = Learner(memory.shadowing_db)
-            self.known.learn(self._learner.habits)
+        self.survey.recall(memory)
 
     def _result(self, interval: int, reports: dict, found: Found) -> Result:
         step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
@@ -92,18 +95,19 @@ class Interpreter:
             ]
         else:
             emitters = self._follow(interval, time, heard, found) if len(found.table) else []
-        calibrated = known.prior.in_band
+        self.survey.work(interval * self._site.interval_s)
         notes: Line = {
             "clipped": [names[r] for r in heard if reports[r].clipped],
             "crowded": [names[r] for r in found.crowded],
             "uncalibrated": list(known.uncalibrated),
+            **self.survey.notes(),
         }
         return Result(
             interval,
             time,
             tuple(names[r] for r in heard),
             tuple(reports[r].size for r in heard),
-            calibrated,
+            known.prior.in_band,
             tuple(emitters) if reports else None,
             self._list(interval, bool(reports)),
             {key: value for key, value in notes.items() if value},
@@ -111,6 +115,11 @@ class Interpreter:
         )
 
     def _follow(self, interval: int, time: str, heard: list[int], found: Found) -> list[Emitter]:
+        assert found.readings
+        known, width_hz = self.known, found.table["width_hz"]
+        found = self._cochannel.split(
+            found, self._for_prior(found.readings, width_hz), known.prior, known.layout.positions_m
+        )
         assert found.readings
         rows, table = self._tracker.follow(interval, time, found.table, found.readings), found.table
         # A hopper may have been on several frequencies. It is listed once, on the one that it had longest.
@@ -122,62 +131,63 @@ class Interpreter:
             return []
         ons = table["on"].tolist()
         kept = sorted(max(es, key=lambda e: ons[e].bit_count()) for es in own.values())
-        freqs_hz, table, rows = (
-            (table["freq_hz"] - found.common_hz).round().tolist(),
-            table[kept],
-            rows[kept],
+        freqs_hz = (table["freq_hz"] - found.common_hz).round().tolist()
+        table, rows, readings = table[kept], rows[kept], found.readings.rows(kept)
+        heads = self._tracker.heads[rows]
+        tracked = heads["number"] > 0
+        pooled = self._for_prior(self._tracker.pooled(rows), heads["widest_hz"])
+        both = np.hstack([self._for_prior(readings, table["width_hz"]), pooled.rows(tracked)])
+        places = self._placer.place(
+            known.prior,
+            known.layout.positions_m,
+            known.origin,
+            np.concatenate([rows, REMEMBERED + rows[tracked]]),
+            Readings(*both),
         )
-        readings, heads = found.readings.rows(kept), self._tracker.heads[rows]
-        self._track(interval, time, rows[heads["number"] > 0], found.common_hz)
+        self._track(interval, time, rows[tracked], places[len(rows) :], found.common_hz)
+        for k in np.flatnonzero(tracked & (heads["hits"] % _TEACHES_EVERY == _TEACHES_AT)).tolist():
+            if kept[k] not in found.doubts:
+                whole = readings.rows(k) if ons[kept[k]] == ALWAYS else None
+                self.survey.hear(int(heads["number"][k]), pooled.rows(k), whole)
 
-        snr_db = (
-            in_band(readings, table["width_hz"], self.known.span.width_hz)
-            .snr_db.round(1)
-            .astype(object)
-        )
-        snr_db[~(readings.below_db <= readings.above_db + LIMITED_DB)] = None
+        snr_db = in_band(readings, table["width_hz"], known.span.width_hz).snr_db.round(1)
         odds = table["confidence"] * np.where(table["confidence"] > 0.5, 1, _VOUCHED_ODDS)
         columns = (
-            self._place(self._emitters, rows, readings, table["width_hz"]),
-            table["width_hz"].round().tolist(),
-            (odds / (odds + 1 - table["confidence"])).round(3).tolist(),
-            heads["number"].tolist(),
-            snr_db[:, heard].tolist(),
+            rows,
+            table["width_hz"].round(),
+            (odds / (odds + 1 - table["confidence"])).round(3),
+            heads["number"],
+            np.where(readings.plain, snr_db.astype(object), None)[:, heard],  # type: ignore[call-overload]
         )
-        return [
-            Emitter(
-                **vars(place),
-                freq_hz=freqs_hz[e],
-                bandwidth_hz=width_hz,
-                confidence=confidence,
-                track=number or None,
-                snr_db=tuple(levels),
-                hops_hz=tuple(freqs_hz[hop] for hop in own[row]) if len(own[row]) > 1 else None,
+        emitters = []
+        for e, place, row, width_hz, confidence, number, levels in zip(
+            kept, places, *(column.tolist() for column in columns), strict=False
+        ):
+            chances, least_m = found.doubts.get(e, (None, 0.0))
+            emitters.append(
+                Emitter(
+                    **vars(place) | {"radius_m": max(place.radius_m or 0.0, least_m)},
+                    freq_hz=freqs_hz[e],
+                    bandwidth_hz=width_hz,
+                    confidence=confidence,
+                    track=number or None,
+                    snr_db=tuple(levels),
+                    hops_hz=tuple(freqs_hz[hop] for hop in own[row]) if len(own[row]) > 1 else None,
+                    count_chances=chances,
+                )
             )
-            for e, row, place, width_hz, confidence, number, levels in zip(
-                kept, rows.tolist(), *columns, strict=True
-            )
-        ]
+        return emitters
 
-    def _track(self, interval: int, time: str, rows: np.ndarray, common_hz: float) -> None:
-        if not len(rows):
-            return
-        heads, pooled, known = self._tracker.heads[rows], self._tracker.pooled(rows), self.known
-        if not known.prior.in_band and (ripe := heads["hits"] == _TEACHES_AT).any():
-            readings = self._for_prior(known.prior, pooled.rows(ripe), heads["widest_hz"][ripe])
-            self._learner.learn(known.prior, known.layout.positions_m, readings)
-            known.learn(self._learner.habits)
-        hopping = heads["hops"] >= HOPPER
-        freqs_hz = (
-            np.where(hopping, (heads["low_hz"] + heads["high_hz"]) / 2, heads["freq_hz"])
-            - common_hz
-        )
-        widths_hz = heads["widest_hz"] + hopping * (heads["high_hz"] - heads["low_hz"])
+    def _track(
+        self, interval: int, time: str, rows: np.ndarray, places: list[Place], common_hz: float
+    ) -> None:
+        heads: Records = self._tracker.heads[rows]
+        hopping, reach_hz = heads["hops"] >= HOPPER, heads["high_hz"] - heads["low_hz"]
+        freqs_hz = np.where(hopping, heads["low_hz"] + reach_hz / 2, heads["freq_hz"]) - common_hz
+        widths_hz = heads["widest_hz"] + hopping * reach_hz
         columns = rows, heads["number"], heads["hits"], freqs_hz.round(), widths_hz.round(), hopping
         for place, row, number, hits, freq_hz, width_hz, hops in zip(
-            self._place(self._tracks, rows, pooled, heads["widest_hz"]),
-            *(c.tolist() for c in columns),
-            strict=True,
+            places, *(column.tolist() for column in columns), strict=True
         ):
             track = Track(
                 **vars(place),
@@ -191,21 +201,9 @@ class Interpreter:
             )
             self._listed[number] = interval, track
 
-    def _place(
-        self, placer: Placer, rows: np.ndarray, readings: Readings, width_hz: np.ndarray
-    ) -> list[Place]:
-        known = self.known
-        return placer.place(
-            known.prior,
-            known.layout.positions_m,
-            known.origin,
-            rows,
-            self._for_prior(known.prior, readings, width_hz),
-        )
-
-    def _for_prior(self, prior: Prior, readings: Readings, width_hz: np.ndarray) -> Readings:
-        rate = self.known.span.width_hz
-        return in_band(readings, width_hz if prior.in_band else np.full(len(width_hz), rate), rate)
+    def _for_prior(self, readings: Readings, width_hz: np.ndarray) -> Readings:
+        rate, own_band = self.known.span.width_hz, self.known.prior.in_band
+        return in_band(readings, width_hz if own_band else np.full(len(width_hz), rate), rate)
 
     def _list(self, interval: int, known: bool) -> tuple[Track, ...]:
         """`active` is None in an interval of which nothing is `known`."""

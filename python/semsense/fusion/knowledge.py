@@ -11,7 +11,7 @@ from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.inputs import lay_out, open_model
 from semsense.locating.calibration import Calibration, FittedReceiver, Setup
-from semsense.locating.learning import Habits
+from semsense.locating.learning import USUAL_SHADOWING_DB, Habits
 from semsense.locating.prior import Prior, moved_m
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
@@ -20,6 +20,7 @@ from semsense.values import Span
 
 log = logging.getLogger(__name__)
 _WANDER_M = 3.0
+_USUAL_SIDE_M = 2000.0  # of a site that the default range of powers is for
 
 
 class Knowledge:
@@ -44,12 +45,12 @@ class Knowledge:
                 "state where those metres start, as origin = { lat = ..., lon = ... }"
             )
         self.uncalibrated: dict[str, str] = {}  # and why
-        stated_db = site.propagation.shadowing_db
-        self.habits = Habits() if stated_db is None else Habits(stated_db)
+        self.habits = Habits.none(len(site.names))
         self._detects = open_model(site).manifest.detects
         self.recalled_tuning_hz: dict[str, float] = {}
         self.proven_hz: list[float] = []  # true frequencies whose clips correlate between receivers
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
+        self._stated: Prior | None = None
         self._prior: Prior | None = None
 
     def hear(self, report: Frame) -> None:
@@ -58,13 +59,13 @@ class Knowledge:
         if report.kind == Kind.HEALTH:
             gain_db = round(Health.unpack(report.payload).gain_db, 1)
             if not math.isnan(gain_db) and gain_db != self.gains_db[r]:
-                self.gains_db[r], self._prior = gain_db, None
+                self.gains_db[r], self._stated = gain_db, None
             return
         status = Status.unpack(report.payload)
         if not self.sample_rate or (self.center_hz is None and status.center_hz is not None):
             self.sample_rate = self.sample_rate or status.sample_rate
             self.center_hz = status.center_hz if self.center_hz is None else self.center_hz
-            self._prior = None
+            self._stated = None
         if status.lat_lon and status.lat_lon != self._doubted.get(r):
             self._place(r, status.lat_lon)
 
@@ -73,7 +74,7 @@ class Knowledge:
         self.sample_rate, self.center_hz = logged.band.sample_rate, logged.band.center_hz
         for name in set(logged.names) & set(self._site.names):
             self._ppms[self._site.number(name)] = logged.radio_of(name).ppm or 0
-        self._prior = None
+        self._stated = None
 
     def setup(self, r: int) -> Setup:
         return Setup(
@@ -122,21 +123,35 @@ class Knowledge:
         return tuning_hz
 
     def learn(self, habits: Habits) -> None:
-        if habits != self.habits:
+        if habits.differs(self.habits):
             self.habits, self._prior = habits, None
 
     @property
-    def prior(self) -> Prior:
-        if self._prior is None:
+    def stated(self) -> Prior:
+        """By the site file and the calibration alone."""
+        if self._stated is None:
             prior = self._calibrated(self.calibration) if self.calibration else self._plain()
-            self._prior = prior.on_real_air(self.habits.far_share) if self._detects else prior
+            self._stated, self._prior = prior.on_real_air() if self._detects else prior, None
+        return self._stated
+
+    @property
+    def prior(self) -> Prior:
+        """With what has been learned. It is the same object until something changes."""
+        stated = self.stated
+        if self._prior is None:
+            self._prior = self.habits.applied(stated)
         return self._prior
 
     def _plain(self) -> Prior:
         stated = self._site.propagation
-        return Prior(
-            *self.layout.bounds_m, stated.exponent, self.habits.shadowing_db, stated.snr_at_1km_db
-        )
+        shadowing_db = USUAL_SHADOWING_DB if stated.shadowing_db is None else stated.shadowing_db
+        prior = Prior(*self.layout.bounds_m, stated.exponent, shadowing_db, stated.snr_at_1km_db)
+        if "snr_at_1km_db" in stated.model_fields_set:
+            return prior
+        # A hall's emitters would be far weaker at 1 km than a campus's, and a county's stronger.
+        more_db = 10 * stated.exponent * math.log10(prior.side_m / _USUAL_SIDE_M)
+        low_db, high_db = stated.snr_at_1km_db
+        return replace(prior, snr_at_1km_db=(low_db + min(more_db, 0), high_db + max(more_db, 0)))
 
     def _calibrated(self, calibration: Calibration) -> Prior:
         calibration = self.calibration = calibration.seen_from(self.layout.origin)
@@ -166,7 +181,7 @@ class Knowledge:
             return
         away_m = np.linalg.norm(self.layout.positions_m[r] - old)
         if self._announcing[r] and not away_m < _WANDER_M:
-            self._prior = None
+            self._stated = None
             vars(self).pop("receivers_m", None)
             return
         self.layout.positions_m[r] = old

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from semsense.values import Line
+
 
 @dataclass(frozen=True)
 class TrackMemory:
@@ -18,3 +20,6 @@ class Memory:
     last_number: int = 0  # the highest that a track has ever had
     tuning_hz: dict[str, float] = field(default_factory=dict)  # how much higher each receiver hears
     shadowing_db: float | None = None
+    habits: Line = field(
+        default_factory=dict
+    )  # the self-survey's: sensitivities, and changes in them

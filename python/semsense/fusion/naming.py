@@ -144,6 +144,10 @@ class Namer:
         listed = (self._named[t.id][1] if t.id in self._named else t for t in result.tracks)
         return replace(result, emitters=emitters, tracks=tuple(listed))
 
+    def references(self) -> dict[int, tuple[float, float]]:
+        """The places of the known stations that have one, by the track that holds each name."""
+        return {own.holder.track: own.place_m for own in self._known if own.holder and own.place_m}
+
     def _name_of(self, number: int) -> str | None:
         return self._given.get(number, self._verdicts.get(number, (None,))[0]) or None
 

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from semsense.fusion.cochannel import FEWEST_RECEIVERS
 from semsense.fusion.found import FOUND
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.tracker import Tracker
 from semsense.inputs import open_model
+from semsense.locating.learning import Learner
 from semsense.locating.likelihood import Readings
-from semsense.locating.placer import places
+from semsense.locating.placer import Placer
+from semsense.locating.several import Counter
 from semsense.report import detections as payload
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
@@ -36,4 +39,11 @@ def rehearse(site: Site) -> None:
     # Whatever the model made of that, the later stages get an emitter.
     readings = Readings(*np.ones((3, 1, 1)))
     Tracker(1, 1.0).follow(0, "", np.ones(1, FOUND), readings)
-    places(interpreter.known.prior, np.zeros((1, 2)), readings)
+    prior, receivers_m = interpreter.known.prior, interpreter.known.layout.positions_m
+    readings = Readings(*np.ones((3, 1, len(receivers))))
+    Placer(1, len(receivers)).place(prior, receivers_m, None, np.zeros(1, int), readings)
+    learner = Learner(interpreter.known.habits)
+    learner.hear(1, readings.rows(0), None)
+    learner.work(prior, receivers_m)
+    if len(receivers) >= FEWEST_RECEIVERS:
+        Counter(prior, (0, 0)).count(receivers_m, readings.rows(0))

@@ -64,7 +64,13 @@ def recall(db: sqlite3.Connection, site: Site, locked_number: int) -> Earlier:
     )
     return Earlier(
         run,
-        Memory(_tracks(db, site.interval_s), last_number, tuning_hz, learned.get("shadowing_db")),
+        Memory(
+            _tracks(db, site.interval_s),
+            last_number,
+            tuning_hz,
+            learned.get("shadowing_db"),
+            learned.get("habits", {}),
+        ),
         _claims(db, "station", "WHERE station NOT NULL ORDER BY intervals DESC"),
         dict(last_heard),
         db.execute("SELECT coalesce(max(id), 0) FROM alerts").fetchone()[0],

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from semsense.fusion.self_survey import FAILED_DB
 from semsense.history.schema import STRETCH_US, US
 from semsense.values import Line, Result
 
@@ -33,6 +34,7 @@ class _Receiver:
     told: Line = field(default_factory=dict)  # its last word on its health
     start: int | None = None  # of its stretch
     rise_db: float | None = None
+    change_db: float = 0.0  # in its sensitivity
 
 
 class Vitals:
@@ -75,6 +77,7 @@ class Vitals:
         for r, ((name, own), shares) in enumerate(
             zip(self._receivers.items(), self._shares(), strict=True)
         ):
+            own.change_db = second[-1][1].notes.get("sensitivity_change_db", {}).get(name, 0.0)
             problem = self._problem(own, until, shares)
             if own.start is None or problem != own.problem or start - own.start >= STRETCH_US:
                 own.start, own.rise_db, self._sums[r] = start, None, 0
@@ -133,4 +136,8 @@ class Vitals:
         for text, share in zip(_PROBLEMS, shares, strict=True):
             if share >= (0.5 if text == own.problem else 1):
                 return text
+        if own.change_db <= FAILED_DB:
+            return "its antenna or cable seems to have failed"
+        if own.change_db:
+            return f"it hears {abs(own.change_db):.0f} dB {'more' if own.change_db > 0 else 'less'} than it did"
         return None

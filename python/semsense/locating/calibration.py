@@ -13,7 +13,15 @@ from pydantic import Field, model_validator
 from semsense.errors import SemsenseError
 from semsense.files import Table, read_settings
 from semsense.geo import Origin
-from semsense.locating.prior import ANY_RECEIVER, NO_LAYER, NO_MAP, TAIL_DEGREES, Prior, ShadowMap, moved_m
+from semsense.locating.prior import (
+    ANY_RECEIVER,
+    NO_LAYER,
+    NO_MAP,
+    TAIL_DEGREES,
+    Prior,
+    ShadowMap,
+    moved_m,
+)
 
 USUAL_SWELL_DB = 1.9
 USUAL_PRICES = 0.8, 1.5
@@ -21,7 +29,7 @@ _LARGEST_BYTES = 256 << 20
 _USUAL_DB, _POWERS_DB = 2.3, (-50.0, 50.0)  # around the power of the survey's transmitter
 _SURVEY_TAIL_DEGREES = 10  # a table has fewer wild readings than a band does
 _UNKNOWN_GAIN_DB = 12.0
-_SAME_BAND = 0.1  # of the frequency. Antennas and shadows change little within it
+SAME_BAND = 0.1  # of the frequency. Antennas and shadows change little within it
 _ELSEWHERE = 1.3  # the shadowing of a receiver that has no map of its own, over its fitted one
 
 
@@ -36,7 +44,12 @@ class Setup(Table):
     def change_to(self, now: "Setup") -> str | None:
         for what, old, new, allowed in (
             ("a gain of {:g} dB", self.gain_setting_db, now.gain_setting_db, 0.3),
-            ("a centre of {:.10g} Hz", self.center_hz, now.center_hz, (self.center_hz or 0) * _SAME_BAND),
+            (
+                "a centre of {:.10g} Hz",
+                self.center_hz,
+                now.center_hz,
+                (self.center_hz or 0) * SAME_BAND,
+            ),
             (
                 "a sample rate of {:.10g}",
                 self.sample_rate,
@@ -177,12 +190,16 @@ class Calibration(Table):
         shared = shadows.values.shape[2] + ANY_RECEIVER if self.shadows else NO_LAYER
         typical = self._typical()
         own = [fit or typical for fit in fits]
-        known, mapped = np.array([(bool(fit), r.layer >= 0) for fit, r in zip(fits, own, strict=True)]).T
+        known, mapped = np.array(
+            [(bool(fit), r.layer >= 0) for fit, r in zip(fits, own, strict=True)]
+        ).T
         return Prior(
             self.x_m,
             self.y_m,
             exponent=np.array([r.exponent for r in own]),
-            shadowing_db=np.where(known & ~mapped, _ELSEWHERE, 1) * self.shadowing_scale * [r.shadowing_db for r in own],
+            shadowing_db=np.where(known & ~mapped, _ELSEWHERE, 1)
+            * self.shadowing_scale
+            * [r.shadowing_db for r in own],
             snr_at_1km_db=_POWERS_DB,
             gain_db=np.array([r.gain_db for r in own]),
             layer=np.where(known & ~mapped, shared, [r.layer for r in own]),

@@ -17,6 +17,7 @@ LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
 LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
 CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
 LANES = 32
+SLOPE_OF_EXPONENT = 10 / math.log(10)  # in dB for each factor e of distance
 
 f32 = np.float32
 _ONE, _HALF = f32(1), f32(0.5)
@@ -95,7 +96,7 @@ def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.nd
     table[..., SNR], table[..., LAYER] = readings.snr_db - prior.gain_db, prior.layer
     table[..., BELOW], table[..., ABOVE] = readings.below_db**2, readings.above_db**2
     table[..., LIMIT] = readings.limit
-    table[..., SLOPE], table[..., RISE] = prior.exponent * (10 / math.log(10)), prior.rise_m**2
+    table[..., SLOPE], table[..., RISE] = prior.exponent * SLOPE_OF_EXPONENT, prior.rise_m**2
     table[..., SHADOW] = GAUSSIAN_SCALE**2 * (prior.shadowing_db**2 + prior.gain_doubt_db**2)
     return table
 

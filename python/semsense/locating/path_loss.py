@@ -12,7 +12,9 @@ USUAL_EXPONENT, USUAL_SHADOWING_DB = 3.2, 7.0
 USUAL_RISE = 0.0125
 _RISES = np.array([0.005, 0.0125, 0.022, 0.035, 0.055, 0.09])
 _EXPONENT_SPREAD, _RISE_SPREAD = 0.6, 0.6  # the second of its logarithm
-_PLACES_A_SHADOW = 10  # neighbouring places share their shadows, and count for less than their number
+_PLACES_A_SHADOW = (
+    10  # neighbouring places share their shadows, and count for less than their number
+)
 _PRIOR_PLACES = 3.0  # how many places the usual shadowing counts for
 _WEAKEST_DB = -40.0  # a receiver that hears nothing has no fitted gain, only a low one
 _STEPS = 25
@@ -63,13 +65,17 @@ def fit_path_loss(
     for _ in range(_STEPS if limit.any() else 3):
         pull = _PLACES_A_SHADOW * shadowing / _EXPONENT_SPREAD**2
         level, moment = weights @ mean / total, spreads_db @ (weights * mean)
-        slopes = (moment - first * level + pull * usual.exponent) / (second - first**2 / total + pull)
+        slopes = (moment - first * level + pull * usual.exponent) / (
+            second - first**2 / total + pull
+        )
         slopes = slopes.clip(1, 7)
         gains_db = np.maximum(level - slopes * first / total, _WEAKEST_DB)
         expected = gains_db[:, None] + slopes[:, None] * spreads_db
         squares = (mean - expected) ** 2 @ weights + weights @ variance
         best = np.argmin(squares / shadowing + unusual)
-        shadowing = (squares[best] + _PRIOR_PLACES * usual.shadowing_db**2) / (total + _PRIOR_PLACES)
+        shadowing = (squares[best] + _PRIOR_PLACES * usual.shadowing_db**2) / (
+            total + _PRIOR_PLACES
+        )
         mean, variance = _signal(readings, expected[best], shadowing)
     # Undoes the pull towards what was expected, which the map applies by itself.
     kept = 1 - (variance / shadowing).clip(0, 0.999)

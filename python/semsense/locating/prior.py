@@ -61,6 +61,9 @@ class Prior:
     in_band: bool = False
     gain_doubt_db: float | np.ndarray = 0.0  # how far a gain may be off
     tail_degrees: float = TAIL_DEGREES
+    on_air: bool = (
+        False  # whether it is of a whole band, where the share of far emitters is learned
+    )
 
     @property
     def side_m(self) -> float:
@@ -76,7 +79,7 @@ class Prior:
         """An emitter is no louder for being nearer to a receiver than this."""
         return min(self.side_m * _NEAREST_SHARE, _NEAREST_M)
 
-    def on_real_air(self, far_share: float = FAR_SHARE) -> "Prior":
+    def on_real_air(self) -> "Prior":
         """A band holds distant stations too, which a table of one transmitter's powers does not."""
         rings = int(np.clip(np.ceil(np.log2(2 * _HORIZON_M / self.side_m)), 2, 6))
-        return replace(self, far_share=far_share, rings=rings)
+        return replace(self, far_share=FAR_SHARE, rings=rings, on_air=True)

@@ -38,7 +38,12 @@ def likely_region(
     middle, level, polygons = mass @ places, _level(density.ravel(), grid.ravel(), share), []
     for points, offsets in zip(*contours.filled(level, np.inf), strict=True):
         scaled = middle + (np.asarray(points) - middle) * prior.radius_scale
-        polygons.append([_thinned(ring, prior.decimals - 1) for ring in np.split(scaled, np.asarray(offsets)[1:-1])])
+        polygons.append(
+            [
+                _thinned(ring, prior.decimals - 1)
+                for ring in np.split(scaled, np.asarray(offsets)[1:-1])
+            ]
+        )
     return polygons
 
 

@@ -130,7 +130,9 @@ def _move(
     own = np.empty_like(heard[k])
     for m in range(len(table)):
         for c in range(LANES):
-            own[LEVEL, m, c] = paths[LEVEL, m, c] + tried[POWER, c] + _OFF_DB * (_ONE - tried[ON, c])
+            own[LEVEL, m, c] = (
+                paths[LEVEL, m, c] + tried[POWER, c] + _OFF_DB * (_ONE - tried[ON, c])
+            )
             own[SPREAD, m, c] = paths[SPREAD, m, c]
             paths[LEVEL, m, c] = _OFF_DB + _OFF_DB
     for other in range(MOST_EMITTERS):
@@ -138,7 +140,10 @@ def _move(
     model.imply(table, paths)
     model.fit(scene, lanes, paths)
     for c in range(LANES):
-        tried[_LOG_PLACE, c], odds = lanes[model.LOG_PLACE, c], trust * (lanes[model.FIT, c] - fits[c])
+        tried[_LOG_PLACE, c], odds = (
+            lanes[model.LOG_PLACE, c],
+            trust * (lanes[model.FIT, c] - fits[c]),
+        )
         if not fresh[c]:
             if not slot[ON, c]:
                 continue

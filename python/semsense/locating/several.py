@@ -128,5 +128,7 @@ def _pool(prior: Prior) -> np.ndarray:
     if shadows.values.size:
         at = places_m + np.mean([prior.x_m, prior.y_m], axis=1) - (shadows.x_m, shadows.y_m)
         layer = shadows.values[..., LOG_PRIOR]
-        weights *= np.exp(scipy.ndimage.map_coordinates(layer, at.T[::-1] / shadows.step_m, order=1))
+        weights *= np.exp(
+            scipy.ndimage.map_coordinates(layer, at.T[::-1] / shadows.step_m, order=1)
+        )
     return places_m[rng.choice(len(weights), _POOL, p=weights / weights.sum())]

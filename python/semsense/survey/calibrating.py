@@ -1,7 +1,6 @@
 """A calibration that knows its own error, from locating in blocks of the survey that it leaves out."""
 
 from dataclasses import dataclass
-
 from itertools import product
 
 import numpy as np
@@ -58,7 +57,10 @@ def calibrate(survey: Survey) -> Calibrated:
     scale = _shadowing_scale(survey, priors(), left_out)
     tried = list(zip(priors(shadowing_scale=scale), left_out, strict=True))
     x_m, y_m, radii_m = np.hstack(
-        [locate(own, survey.receivers_m[rows], survey.readings.rows(rows))[:3] for own, rows in tried]
+        [
+            locate(own, survey.receivers_m[rows], survey.readings.rows(rows))[:3]
+            for own, rows in tried
+        ]
     )
     tried_m = survey.places_m[np.concatenate(left_out)]
     errors_m = np.hypot(x_m - tried_m[:, 0], y_m - tried_m[:, 1])

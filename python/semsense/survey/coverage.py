@@ -22,7 +22,9 @@ def draw_coverage(path: Path, result: Calibrated, places_m: np.ndarray) -> None:
     points, hearing = np.stack(np.meshgrid(x, y), -1), np.zeros((len(y), len(x)))
     for r in fixed:
         shadow_db = shadows.values[..., r.layer] if shadows and r.layer >= 0 else 0
-        hearing += r.gain_db + r.exponent * spreading_db(points - r.place_m, r.rise_m) + shadow_db > signal_db(np.array(2.5 * r.swell_db))
+        hearing += r.gain_db + r.exponent * spreading_db(
+            points - r.place_m, r.rise_m
+        ) + shadow_db > signal_db(np.array(2.5 * r.swell_db))
 
     figure = Figure(figsize=(14, 6.2), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)

@@ -47,7 +47,9 @@ class Survey:
             if len(t) == 1 and np.isfinite(t).all() and heard[i]
         ]
         # A few samples that nobody heard are a transmitter that was off, not holes in the coverage.
-        off = levels.is_silent(levels.over_floor(table.power_db[rows], levels.references(table.power_db, noise)))
+        off = levels.is_silent(
+            levels.over_floor(table.power_db[rows], levels.references(table.power_db, noise))
+        )
         if off.sum() < len(rows) / 20:
             rows = np.array(rows)[~off].tolist()
         if not rows:
@@ -92,7 +94,11 @@ class Survey:
     @cached_property
     def side_m(self) -> float:
         """Of the square that holds the survey and the receivers' usual places. Lengths go by it."""
-        homes_m = [np.median(self.receivers_m[own, r], 0) for r, own in enumerate(self.heard.T) if own.any()]
+        homes_m = [
+            np.median(self.receivers_m[own, r], 0)
+            for r, own in enumerate(self.heard.T)
+            if own.any()
+        ]
         return float(np.ptp(np.vstack([self.places_m, *homes_m]), axis=0).max()) or _LONE_SIDE_M
 
     @cached_property
@@ -140,12 +146,17 @@ def fit(survey: Survey, parts: Sequence[np.ndarray] | None = None) -> list[Calib
     usual = Usual(survey.side_m, *np.median([path[1:4] for path in first.values()], axis=0))
     paths = [survey.paths(part, usual) for part in parts]
     homes = {r: _home(survey.receivers_m[heard[:, r], r], survey.side_m) for r in first}
-    visited_m, margin_m = np.vstack([survey.places_m, survey.receivers_m[heard]]), _MARGIN * survey.side_m
+    visited_m, margin_m = (
+        np.vstack([survey.places_m, survey.receivers_m[heard]]),
+        _MARGIN * survey.side_m,
+    )
     bounds_m = np.stack([visited_m.min(0) - margin_m, visited_m.max(0) + margin_m], 1).round(3)
 
     maps: Sequence[StoredMap | None] = [None] * len(parts)
     fixed = [
-        r for r in homes if homes[r] and all(r in own for own in paths) and len(spots.counts) >= _FEWEST_SPOTS
+        r
+        for r in homes
+        if homes[r] and all(r in own for own in paths) and len(spots.counts) >= _FEWEST_SPOTS
     ]
     if fixed:
         versions = [

@@ -53,7 +53,9 @@ def noise_where_quiet(power_db: np.ndarray, quiet: np.ndarray, before: Noise) ->
     if np.isnan(swells).all():
         return before
     usual_db = np.nanmedian(swells)
-    return Noise(floors, np.fmax(swells, usual_db * np.where(np.isnan(swells), 1, 0.7)).clip(*_SWELLS_DB))
+    return Noise(
+        floors, np.fmax(swells, usual_db * np.where(np.isnan(swells), 1, 0.7)).clip(*_SWELLS_DB)
+    )
 
 
 def references(power_db: np.ndarray, noise: Noise) -> Noise:

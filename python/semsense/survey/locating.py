@@ -119,7 +119,9 @@ class TableLocator:
         # Several transmitters pass for one that is louder, so each sample is counted.
         counter, powers_db = Counter(replace(prior, usual_db=0), USUAL_PRICES), []
         for k in np.flatnonzero(~levels.is_silent(readings)):
-            powers_db += counter.count(table.receivers_m[rows[k]], readings.rows(k)).powers_db.tolist()
+            powers_db += counter.count(
+                table.receivers_m[rows[k]], readings.rows(k)
+            ).powers_db.tolist()
         unusual = len(powers_db) and abs(np.median(powers_db)) > _OTHER_POWER_DB
         return replace(prior, usual_db=0) if unusual else prior
 
@@ -129,7 +131,9 @@ class TableLocator:
         power_db, count = table.power_db, len(table.receivers)
         homes_m, floors_db = np.nanmedian(table.receivers_m, axis=0), noise.floor_db
         side_m = np.ptp(homes_m, axis=0).max() or _LONE_SIDE_M
-        bounds_m = np.stack([homes_m.min(0), homes_m.max(0)], 1) + _BLIND_MARGIN * side_m * np.r_[-1, 1]
+        bounds_m = (
+            np.stack([homes_m.min(0), homes_m.max(0)], 1) + _BLIND_MARGIN * side_m * np.r_[-1, 1]
+        )
         (x0, x1), (y0, y1) = bounds_m.tolist()
         loss_db = 10 * _BLIND_EXPONENT * np.log10(side_m / 2e3)
         prior = Prior(

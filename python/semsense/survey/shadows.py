@@ -93,7 +93,9 @@ def draw_maps(
         edges = [np.append(axis, axis[-1] + step) - step / 2 for axis in (y, x)]
         density = np.histogramdd(spots.places[walked, ::-1], edges)[0]
         density = scipy.ndimage.gaussian_filter(density, _WALKED / step)
-        layers[:, LOG_PRIOR] = _LIKELIER * np.log1p(density * 2 * np.pi * (_WALKED / step) ** 2).ravel()
+        layers[:, LOG_PRIOR] = (
+            _LIKELIER * np.log1p(density * 2 * np.pi * (_WALKED / step) ** 2).ravel()
+        )
         layers *= (edge / _FADE).clip(0, 1)[:, None]
         layers[:, VARIANCE] = 1 + _TRUSTED * layers[:, VARIANCE]
         x_m, y_m, step_m, grain_m = (spots.side_m * v for v in (x[0], y[0], step, _GRAIN))

@@ -56,7 +56,9 @@ class Observed(NamedTuple):
         return self.noise + texture.unmapped * (0.15 + 0.85 / self.counts)
 
 
-def learn_texture(places: np.ndarray, receivers: np.ndarray, observed: Sequence[Observed]) -> Texture:
+def learn_texture(
+    places: np.ndarray, receivers: np.ndarray, observed: Sequence[Observed]
+) -> Texture:
     """The likeliest, for the few receivers that heard most."""
     lessons = []
     for r in np.argsort([(1 / (1 + own.noise)).sum() for own in observed])[-_TEACHERS:]:
