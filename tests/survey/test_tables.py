@@ -188,7 +188,7 @@ def test_deaf_and_misplaced_receivers_are_flagged(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"format": 1', '"format": 2', "format"),
+        ('"format": 2', '"format": 3', "format"),
         ('"values": "', '"values": "AAAA', "damaged"),
         ("{", "", "not JSON"),
     ],

@@ -105,11 +105,8 @@ def calibrate(
             f"nine in ten within {metres(np.quantile(errors_m, 0.9))} m."
         )
         if result.counted:
-            print(
-                "One, two and three transmitters are counted right {:.0%}, {:.0%} and {:.0%} of the time.".format(
-                    *result.counted
-                )
-            )
+            shares = "{:.0%}, {:.0%} and {:.0%}".format(*result.counted)
+            print(f"One, two and three transmitters are counted right {shares} of the time.")
     else:
         print(
             "The survey covers too little ground to cross-validate, so gains are rough and radii wide."

@@ -6,6 +6,7 @@ Emitters are drawn from what the fusion node assumes of the site, and located as
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,9 @@ def _grid(cells: int) -> np.ndarray:
 def _with_one_more(prior: Prior, count: int) -> Prior:
     """The last receiver is a typical one, with no map."""
     own = {name: np.broadcast_to(getattr(prior, name), count) for name in (*_PER_RECEIVER, "layer")}
-    more = {name: np.append(own[name], np.median(own[name])) for name in _PER_RECEIVER}
+    more: dict[str, Any] = {
+        name: np.append(own[name], np.median(own[name])) for name in _PER_RECEIVER
+    }
     return replace(prior, layer=np.append(own["layer"], NO_LAYER), **more)
 
 

@@ -80,7 +80,8 @@ def play(seed: int, samples: int = _SAMPLES) -> tuple[list[list[Line] | None], l
 
 
 def study(seed: int, halls: int) -> Iterator[Findings]:
-    found, truth = [], []
+    found: list[list[Line] | None] = []
+    truth: list[np.ndarray] = []
     for number in progress(range(halls), "halls"):
         own, true = play(1000 * seed + number)
         found, truth = found + own, truth + true

@@ -30,7 +30,7 @@ from semsense.survey.tables import PowerTable, read_powers, read_transmitters
 from semsense.values import Line, Span
 
 _RATE, _CHANNEL_HZ, _WIDTH_HZ = 250e3, 40e3, 11e3
-_DRAWS = 3
+_DRAWS, _FACTORS = 3, (0.02, 10)
 
 
 def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findings]:
@@ -48,9 +48,6 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     )
     bounds_m, rng = (calibration.x_m, calibration.y_m), np.random.default_rng(seed)
 
-    def located(table: PowerTable, fitted: Calibration | None) -> list[list[Line] | None]:
-        return [line["emitters"] for lines in TableLocator(table, fitted).lines() for line in lines]
-
     def single(found: list[list[Line] | None], repeats: int = 1) -> Line:
         (row,) = (
             r for r in score_table(found, truth * repeats, bounds_m) if r["transmitters"] == "1"
@@ -63,6 +60,14 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         for row in score_table(located(check, fitted), truth, bounds_m)
     ]
     yield Findings([Table("survey", f"The check set of {folder.name}", headline)])
+
+    resized = []
+    for factor in progress(_FACTORS, "other sizes"):
+        own = calibrate(Survey.from_tables(*scaled(walked, places, factor))).calibration
+        table, true = scaled(check, truth, factor)
+        scores = score_table(located(table, own), true, (own.x_m, own.y_m))
+        resized += [{"coordinates times": factor, **row} for row in scores]
+    yield Findings([Table("survey-resized", "The same site at other sizes", resized)])
 
     erased = []
     for share in progress((0, 0.3, 0.5), "erasures"):
@@ -111,6 +116,17 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         {"from": "IQ, through field", **single(play(still, calibration, rng))},
     ]
     yield Findings([Table("survey-iq", "The fixed receivers only", played)])
+
+
+def located(table: PowerTable, fitted: Calibration | None) -> list[list[Line] | None]:
+    return [line["emitters"] for lines in TableLocator(table, fitted).lines() for line in lines]
+
+
+def scaled(
+    table: PowerTable, places: list[np.ndarray], factor: float
+) -> tuple[PowerTable, list[np.ndarray]]:
+    """The same readings, at a site of another size."""
+    return replace(table, receivers_m=table.receivers_m * factor), [own * factor for own in places]
 
 
 def _curve(x: str, table: Table) -> Findings:

@@ -12,12 +12,12 @@ from semsense.fusion.found import Found
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import locate, misfits
 from semsense.locating.placer import take_changed
-from semsense.locating.prior import Prior
+from semsense.locating.prior import Prices, Prior
 from semsense.locating.several import SETTLED, Counter, Crowd
 from semsense.values import ALWAYS
 
 FEWEST_RECEIVERS = 7  # two emitters have six unknowns
-_PRICES = 3.0, 3.0  # on real air a channel seldom has two at once, and a ghost is costly
+_PRICES = Prices(3.0, 3.0)  # on real air a channel seldom has two at once, and a ghost is costly
 _MISFIT = 1.4  # the mean square, in shadowings, above which one emitter may not be enough
 _CHANNELS, _CHANNEL_HZ = 4096, 5e3  # readings are remembered by frequency, wrapped around
 _PATIENCE = 3.0  # times the change in the readings that makes a place be worked out again

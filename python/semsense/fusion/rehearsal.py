@@ -11,6 +11,7 @@ from semsense.inputs import open_model
 from semsense.locating.learning import Learner
 from semsense.locating.likelihood import Readings
 from semsense.locating.placer import Placer
+from semsense.locating.prior import Prices
 from semsense.locating.several import Counter
 from semsense.report import detections as payload
 from semsense.report.frame import Frame, Kind
@@ -46,4 +47,4 @@ def rehearse(site: Site) -> None:
     learner.hear(1, readings.rows(0), None)
     learner.work(prior, receivers_m)
     if len(receivers) >= FEWEST_RECEIVERS:
-        Counter(prior, (0, 0)).count(receivers_m, readings.rows(0))
+        Counter(prior, Prices()).count(receivers_m, readings.rows(0))

@@ -28,6 +28,8 @@ class SelfSurvey:
         self._learns = "exponent" not in stated.model_fields_set, stated.shadowing_db is None
         self.stations_m: Mapping[int, tuple[float, float]] = {}  # known stations, by track
         self._drift, self._heard, self._basis = Drift(), False, known.stated
+        self._learner: Learner
+        self._seen: Habits  # the last that the knowledge was given
         self._start(known.habits)
         # By receiver: when its sensitivity last changed, and by how much that is still told.
         self._changed_s: dict[str, float] = {}
@@ -95,7 +97,7 @@ class SelfSurvey:
             gains = (kept["gains_db"].get(name, (0, np.inf)) for name in self._names)
             gain_db, doubt_db = np.array(list(gains), float).T
             habits = Habits(
-                gain_db, doubt_db.clip(_RECALLED_DB), *map(kept.get, Habits._fields[2:])
+                gain_db, doubt_db.clip(_RECALLED_DB), *(kept[key] for key in Habits._fields[2:])
             )
         elif memory.shadowing_db and not self._basis.in_band:
             habits = habits._replace(shadowing=memory.shadowing_db / USUAL_SHADOWING_DB)
@@ -129,8 +131,9 @@ class SelfSurvey:
             self._learner.forget(r, 0.0, np.inf)
 
     def _fingerprint(self) -> int | None:
-        calibration = self._known.calibration
-        return calibration and zlib.crc32(str([r.gain_db for r in calibration.receivers]).encode())
+        if not (calibration := self._known.calibration):
+            return None
+        return zlib.crc32(str([own.gain_db for own in calibration.receivers]).encode())
 
     def _why_stale(self) -> str | None:
         habits, why = self._learner.habits, None

@@ -69,7 +69,7 @@ def recall(db: sqlite3.Connection, site: Site, locked_number: int) -> Earlier:
             last_number,
             tuning_hz,
             learned.get("shadowing_db"),
-            learned.get("habits", {}),
+            learned.get("habits") or {},
         ),
         _claims(db, "station", "WHERE station NOT NULL ORDER BY intervals DESC"),
         dict(last_heard),

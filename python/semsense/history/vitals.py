@@ -139,5 +139,5 @@ class Vitals:
         if own.change_db <= FAILED_DB:
             return "its antenna or cable seems to have failed"
         if own.change_db:
-            return f"it hears {abs(own.change_db):.0f} dB {'more' if own.change_db > 0 else 'less'} than it did"
+            return f"its sensitivity has changed by {own.change_db:+.0f} dB"
         return None

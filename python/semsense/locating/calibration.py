@@ -18,15 +18,15 @@ from semsense.locating.prior import (
     NO_LAYER,
     NO_MAP,
     TAIL_DEGREES,
+    Prices,
     Prior,
     ShadowMap,
     moved_m,
 )
 
 USUAL_SWELL_DB = 1.9
-USUAL_PRICES = 0.8, 1.5
 _LARGEST_BYTES = 256 << 20
-_USUAL_DB, _POWERS_DB = 2.3, (-50.0, 50.0)  # around the power of the survey's transmitter
+_USUAL_DB, _POWERS_DB = 2.6, (-50.0, 50.0)  # around the power of the survey's transmitter
 _SURVEY_TAIL_DEGREES = 10  # a table has fewer wild readings than a band does
 _UNKNOWN_GAIN_DB = 12.0
 SAME_BAND = 0.1  # of the frequency. Antennas and shadows change little within it
@@ -112,8 +112,7 @@ class Calibration(Table):
     y_m: tuple[float, float]
     radius_scale: float = Field(default=1.0, gt=0)
     shadowing_scale: float = Field(default=1.0, gt=0)  # of what the map leaves, as it turned out
-    # What a second transmitter on a channel costs in log odds, and each one after it.
-    prices: tuple[float, float] = USUAL_PRICES
+    prices: Prices = Prices()
     receivers: list[FittedReceiver] = Field(min_length=1)
     shadows: StoredMap | None = None
 

@@ -20,6 +20,14 @@ def moved_m(side_m: float) -> float:
     return min(_MOVED_SHARE * side_m, _MOVED_M)
 
 
+class Prices(NamedTuple):
+    """What more emitters on one channel cost, in log odds; and how far the odds are then trusted."""
+
+    second: float = 0.8
+    further: float = 1.0  # each
+    trust: float = 1.0
+
+
 class ShadowMap(NamedTuple):
     """How far each receiver's power is from its path loss, in dB, by the emitter's place.
 

@@ -156,7 +156,7 @@ def _move(
 
 
 @kernel
-def _log_power(over_db: float, usual_db: float) -> float:
+def _log_power(over_db: float, usual_db: float) -> float | np.float32:
     """The prior of a power this far over the expected one."""
     if not -_WEAKER_DB <= over_db <= _STRONGER_DB:
         return -1e9

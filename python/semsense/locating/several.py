@@ -1,6 +1,7 @@
 """From the total powers on one channel to how many emitters there are, and where each is."""
 
-from itertools import permutations
+from collections.abc import Iterator
+from itertools import islice, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,16 @@ from semsense.locating import likelihood as model
 from semsense.locating import sampler
 from semsense.locating.likelihood import LIMIT_DB, Readings
 from semsense.locating.locator import RADIUS_SHARE, locate, misfits
-from semsense.locating.prior import LOG_PRIOR, Prior
+from semsense.locating.prior import LOG_PRIOR, Prices, Prior
 from semsense.locating.sampler import MOST_EMITTERS, ON, POWER, SHOWN
 
 SETTLED = 0.9  # a count with this chance needs no mention of the others
 _POOL, _CANDIDATES = 8192, 32768  # places drawn from the prior, and even ones to draw them from
 _MOST_RECEIVERS = 48  # more cost time and add little
 _SHARED_DB = 3.0  # two emitters whose levels are this close share a reading
+_CLOSE = 0.6  # in log odds; about twice what one run of the sampler is off by
+_UNSEEN = 3e-4  # the evidence for a count that no sample has
+_PLACED = 2048  # samples, at most, that give the places
 _COUNTS = np.arange(1, MOST_EMITTERS + 1)
 _BEFORE = scipy.stats.binom.pmf(_COUNTS - 1, MOST_EMITTERS - 1, sampler.SLOT_ON)
 
@@ -30,27 +34,33 @@ class Crowd(NamedTuple):
     radii_m: np.ndarray  # they allow for the other counts
 
 
-def priced(log_evidence: np.ndarray, prices: tuple[float, float]) -> np.ndarray:
-    """Each count's chance. `prices` are in log odds: of a second emitter, and of each after it."""
-    cost = np.where(_COUNTS > 1, prices[0] + prices[1] * (_COUNTS - 2), 0)
-    return scipy.special.softmax(log_evidence - cost, axis=-1)
+def priced(log_evidence: np.ndarray, prices: Prices) -> np.ndarray:
+    """The log of each count's chance."""
+    cost = np.where(_COUNTS > 1, prices.second + prices.further * (_COUNTS - 2), 0)
+    return scipy.special.log_softmax(prices.trust * (log_evidence - cost), axis=-1)
 
 
 class Counter:
-    def __init__(self, prior: Prior, prices: tuple[float, float]) -> None:
+    def __init__(self, prior: Prior, prices: Prices, most_runs: int = 1) -> None:
+        """A close call is sampled again, up to `most_runs` times, so that chance does not decide it."""
         self.prior, self._prices, self._scene = prior, prices, model.scene_of(prior)
-        self._pool = _pool(prior)
+        self._pool, self._most_runs = _pool(prior), most_runs
 
     def log_evidence(self, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
         """Of each count, less a constant. Each of `readings` is [receivers], here and below."""
-        return _log_evidence(self._sample(receivers_m, readings))
+        return _log_evidence(next(self._runs(receivers_m, readings)))
 
     def count(self, receivers_m: np.ndarray, readings: Readings) -> Crowd:
-        samples = self._sample(receivers_m, readings)
+        runs = []
+        for run in islice(self._runs(receivers_m, readings), self._most_runs):
+            runs.append(run)
+            odds = priced(_log_evidence(samples := np.concatenate(runs)), self._prices)
+            if np.ptp(np.sort(odds)[-2:]) * len(runs) ** 0.5 > _CLOSE * self._prices.trust:
+                break
+        chances, samples = np.exp(odds), samples[:: len(samples) // _PLACED]
         shown = samples[..., ON] == SHOWN
         counts = shown.sum(1)
         # The smoothing leaves some chance to a count that no sample has, and it cannot be placed.
-        chances = priced(_log_evidence(samples), self._prices)
         tally = np.bincount(counts - 1, minlength=MOST_EMITTERS)
         count = int(np.argmax(chances * (tally > 0))) + 1
         own = samples[counts == count][shown[counts == count]].reshape(-1, count, ON + 1)
@@ -78,7 +88,7 @@ class Counter:
             readings.above_db + _SHARED_DB * shared,
         )
 
-    def _sample(self, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
+    def _runs(self, receivers_m: np.ndarray, readings: Readings) -> Iterator[np.ndarray]:
         table, power_db = model.tabulate(self.prior, receivers_m, readings), 0.0
         table = table[model.usable(table)]
         if len(table) > _MOST_RECEIVERS:
@@ -90,14 +100,16 @@ class Counter:
             place_m = np.transpose(locate(self.prior, receivers_m, one)[:2])
             power_db = float(misfits(self.prior, receivers_m, one, place_m)[0][0])
         # Seeded by nothing, readings give the same answer wherever they come from.
-        samples = sampler.sample(table, self._scene, self._pool, power_db, np.random.default_rng(0))
-        samples[(samples[..., ON] < SHOWN).all(1), 0, ON] = SHOWN
-        return samples
+        rng = np.random.default_rng(0)
+        while True:
+            samples = sampler.sample(table, self._scene, self._pool, power_db, rng)
+            samples[(samples[..., ON] < SHOWN).all(1), 0, ON] = SHOWN
+            yield samples
 
 
 def _log_evidence(samples: np.ndarray) -> np.ndarray:
     tally = np.bincount((samples[..., ON] == SHOWN).sum(1) - 1, minlength=MOST_EMITTERS)
-    return np.log(tally / _BEFORE + 0.01)
+    return np.log(tally / len(samples) / _BEFORE + _UNSEEN)
 
 
 def _sorted_out(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

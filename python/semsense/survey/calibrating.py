@@ -1,16 +1,15 @@
 """A calibration that knows its own error, from locating in blocks of the survey that it leaves out."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import scipy
 
-from semsense.locating.calibration import USUAL_PRICES, Calibration, FittedReceiver
+from semsense.locating.calibration import Calibration, FittedReceiver
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import RADIUS_SHARE, locate, misfits
 from semsense.locating.path_loss import Usual, fit_path_loss
-from semsense.locating.prior import Prior
+from semsense.locating.prior import Prices, Prior
 from semsense.locating.several import Counter, priced
 from semsense.survey import levels
 from semsense.survey.fitting import Survey, fit
@@ -18,11 +17,13 @@ from semsense.survey.fitting import Survey, fit
 FOLDS = 5
 _BLOCK, _MISPLACED = 0.095, 0.14  # in sides of the survey, and of the site
 _MOST_TRIED, _FEWEST_TRIED = 1200, 30
-# For one, two and three transmitters: how many samples are counted, and what getting them right is worth.
-_COUNTED, _WORTH = (400, 150, 100), (1.0, 0.5, 0.2)
-_FALSE_SECONDS = 0.08  # the most of single transmitters that may be counted as more
-_PRICES = np.arange(-2, 7, 0.1)
-_PRICE_SPREAD = 8.0  # few samples leave many prices as good as each other, and the usual one wins
+# For one, two and three transmitters: how many samples are counted, and how common each is taken to be.
+_COUNTED, _COMMON = (400, 250, 100), (1.0, 0.6, 0.35)
+_PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
+_SINGLES_RIGHT = np.linspace(
+    0.905, 0.965, 13
+)  # at least about this share of them; a mean is steadier
+_USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS = 1.5
 
 
@@ -37,10 +38,9 @@ class Calibrated:
 
 def calibrate(survey: Survey) -> Calibrated:
     block_m = _BLOCK * survey.walked_m
-    squares = np.floor((survey.places_m - survey.places_m.min(0)) / block_m) @ (1, 1j)
-    blocks = np.unique(squares, return_inverse=True)[1]
-    enough = blocks.max() + 1 >= FOLDS and len(blocks) >= _FEWEST_TRIED
-    folds = np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % FOLDS
+    blocks = np.floor((survey.places_m - survey.places_m.min(0)) / block_m).astype(int)
+    folds = blocks @ (1, 2) % FOLDS  # a block that is left out keeps all of its neighbours
+    enough = len(np.unique(folds)) == FOLDS and len(folds) >= _FEWEST_TRIED
     whole, *partial = fit(survey, [folds >= 0, *(folds != k for k in range(FOLDS * enough))])
     flagged = [r.model_copy(update={"flag": _flag(survey, r)}) for r in whole.receivers]
     whole = whole.model_copy(update={"receivers": flagged})
@@ -53,7 +53,8 @@ def calibrate(survey: Survey) -> Calibrated:
         changed = (own.model_copy(update=changes) for own in partial)
         return [own.prior(list(map(own.named, survey.receivers)), True) for own in changed]
 
-    left_out = [np.flatnonzero(folds == k)[:: len(folds) // _MOST_TRIED + 1] for k in range(FOLDS)]
+    order = np.random.default_rng(0).permutation(len(folds))
+    left_out = [order[folds[order] == k][: _MOST_TRIED // FOLDS] for k in range(FOLDS)]
     scale = _shadowing_scale(survey, priors(), left_out)
     tried = list(zip(priors(shadowing_scale=scale), left_out, strict=True))
     x_m, y_m, radii_m = np.hstack(
@@ -83,30 +84,34 @@ def _shadowing_scale(survey: Survey, priors: list[Prior], left_out: list[np.ndar
 
 def _prices(
     survey: Survey, tried: list[tuple[Prior, np.ndarray]]
-) -> tuple[tuple[float, float], tuple[float, ...]]:
-    """Those that best count samples which were left out, and sums of two and of three of them."""
-    rng, evidence = np.random.default_rng(0), [list[np.ndarray]() for _ in _COUNTED]
+) -> tuple[Prices, tuple[float, ...]]:
+    """Those that give the truest odds for samples which were left out, and sums of two and of three.
+
+    Also the share of each that they count right.
+    """
+    evidence = [list[np.ndarray]() for _ in _COUNTED]
     for prior, rows in tried:
-        counter = Counter(prior, USUAL_PRICES)
+        counter = Counter(prior, Prices())
         for more, most in enumerate(_COUNTED):
-            for row in rng.permutation(rows)[: most // FOLDS] if len(rows) > more else ():
-                own = np.r_[row, rng.choice(rows[rows != row], more, replace=False)]
-                readings = _together(survey, own)
+            for first in range(min(most // FOLDS, len(rows) - more)):
+                readings = _together(survey, rows[first : first + more + 1])
                 if not levels.is_silent(readings):
-                    evidence[more].append(counter.log_evidence(survey.receivers_m[row], readings))
+                    receivers_m = survey.receivers_m[rows[first]]
+                    evidence[more].append(counter.log_evidence(receivers_m, readings))
     if not all(evidence):
-        return USUAL_PRICES, ()
-    tries = [(second, more) for second, more in product(_PRICES.round(1), _PRICES[::3].round(1))]
-    stacked = list(map(np.array, evidence))
-    right = np.array(
-        [
-            [np.mean(priced(own, prices).argmax(1) == more) for more, own in enumerate(stacked)]
-            for prices in tries
-        ]
-    )
-    unusual = (((np.array(tries) - USUAL_PRICES) / _PRICE_SPREAD) ** 2).sum(1) / 2
-    best = np.argmax(right @ _WORTH - unusual - 10 * (1 - _FALSE_SECONDS - right[:, 0]).clip(0))
-    return (float(tries[best][0]), float(tries[best][1])), tuple(right[best].tolist())
+        return Prices(), ()
+    stacked = list(enumerate(map(np.array, evidence)))
+
+    def surprise(values: np.ndarray) -> float:
+        fits = [priced(own, Prices(*values))[:, more].mean() for more, own in stacked]
+        return _USUAL_PRICES_WEIGHT * ((values - Prices()) ** 2).sum() - np.dot(fits, _COMMON)
+
+    found = scipy.optimize.minimize(surprise, Prices(), bounds=_PRICE_BOUNDS)
+    prices = Prices(*found.x.round(3).tolist())
+    singles = priced(stacked[0][1], Prices(0, prices.further))
+    least = np.quantile(singles[:, 1:].max(1) - singles[:, 0], _SINGLES_RIGHT).mean()
+    prices = prices._replace(second=max(prices.second, round(float(least), 3)))
+    return prices, tuple(np.mean(priced(own, prices).argmax(1) == more) for more, own in stacked)
 
 
 def _together(survey: Survey, rows: np.ndarray) -> Readings:

@@ -58,23 +58,22 @@ class Survey:
         unread = Readings(*np.empty((3, 0)))
         survey = cls(table.receivers, places_m, table.receivers_m[rows], unread, table.origin)
         # The readings that should hold no signal show the noise, on every day of the survey.
-        power_db = table.power_db[rows]
         for _ in range(2):
-            quiet = survey._over(power_db, noise)._quiet(noise.swell_db)
+            quiet = survey._over(table.power_db, rows, noise)._quiet(noise.swell_db)
             noise = levels.noise_where_quiet(
-                np.vstack([power_db, table.power_db[silent]]),
+                np.vstack([table.power_db[rows], table.power_db[silent]]),
                 np.vstack([quiet, np.isfinite(table.power_db[silent])]),
                 noise,
             )
-        return survey._over(power_db, noise)
+        return survey._over(table.power_db, rows, noise)
 
-    def _over(self, power_db: np.ndarray, noise: levels.Noise) -> "Survey":
+    def _over(self, power_db: np.ndarray, rows: list[int], noise: levels.Noise) -> "Survey":
         seen, noise = np.isfinite(noise.floor_db), levels.references(power_db, noise)
         known = [
             {"floor_db": round(floor_db, 3), "swell_db": round(swell_db, 3), "floor_seen": own}
             for floor_db, swell_db, own in zip(*(v.tolist() for v in (*noise, seen)), strict=True)
         ]
-        return replace(self, readings=levels.over_floor(power_db, noise), known=known)
+        return replace(self, readings=levels.over_floor(power_db[rows], noise), known=known)
 
     def _quiet(self, swell_db: np.ndarray) -> np.ndarray:
         """Which readings are from so far away that noise should hide the signal."""

@@ -11,8 +11,9 @@ _FLOOR_PERCENTILE, _QUIET_PERCENTILES = 8, (5, 40, 90)
 _WANDER_DB = 1.5  # the most that a reading of noise alone usually does
 _SWELLS_DB = 0.1, 6.0  # the least and the most
 # A swell is the larger of these shares of how far quiet readings go below the floor, and above it.
-# The first is for steady noise. The second is for noise that drifts, and allows for some signal.
-_OF_DIP, _OF_PEAK = 1.85, 0.8
+# The first is for steady noise, which has a small one. The second is for noise that
+# drifts, and allows for some signal.
+_OF_DIP, _OF_PEAK, _STEADY_DB = 1.85, 0.8, 1.0
 _STEEPNESS = 4  # of the fall, past the swell, in the chance that a reading is only noise
 _SILENT, _SILENT_EACH = 4.0, 0.3  # the surprise that noise stays under, and more for each receiver
 _PLAIN_DB = 10.0
@@ -49,7 +50,7 @@ def noise_where_quiet(power_db: np.ndarray, quiet: np.ndarray, before: Noise) ->
     floors, swells = before.floor_db.copy(), np.full(len(before.swell_db), np.nan)
     for r in np.flatnonzero(np.isfinite(floors) & (quiet.sum(0) >= _FEWEST_QUIET)):
         low, floors[r], high = np.percentile(power_db[quiet[:, r], r], _QUIET_PERCENTILES)
-        swells[r] = max(_OF_DIP * (floors[r] - low), _OF_PEAK * (high - floors[r]))
+        swells[r] = max(min(_OF_DIP * (floors[r] - low), _STEADY_DB), _OF_PEAK * (high - floors[r]))
     if np.isnan(swells).all():
         return before
     usual_db = np.nanmedian(swells)

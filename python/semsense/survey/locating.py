@@ -7,20 +7,20 @@ from itertools import product
 
 import numpy as np
 
-from semsense.locating.calibration import USUAL_PRICES, Calibration
+from semsense.locating.calibration import Calibration
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import locate
 from semsense.locating.path_loss import USUAL_RISE
 from semsense.locating.placer import mapped, places
-from semsense.locating.prior import Prior
+from semsense.locating.prior import Prices, Prior
 from semsense.locating.several import SETTLED, Counter, Crowd
 from semsense.survey import levels
 from semsense.survey.tables import PowerTable
 from semsense.values import Line, Place
 
 log = logging.getLogger(__name__)
-_BATCH, _TRIED, _PROBED = 64, 150, 50
-_BLIND_EXPONENT, _BLIND_PRICES = 3.0, (4.0, 4.0)
+_BATCH, _TRIED, _PROBED, _MOST_RUNS = 64, 150, 40, 20
+_BLIND_EXPONENT, _BLIND_PRICES = 3.0, Prices(4.0, 4.0)
 _BLIND_MARGIN, _LONE_SIDE_M = 0.13, 2000.0  # of the receivers' spread; which for one is this
 _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
@@ -108,7 +108,7 @@ class TableLocator:
                 noise.floor_db[r], doubt_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
         self._noise = noise
         self.prior = self._with_likelier_power(replace(prior, gain_doubt_db=doubt_db))
-        self._counter: Counter | None = Counter(self.prior, calibration.prices)
+        self._counter: Counter | None = Counter(self.prior, calibration.prices, _MOST_RUNS)
 
     def _with_likelier_power(self, prior: Prior) -> Prior:
         """Expects the survey's transmit power, unless some of the table's samples fit another better."""
@@ -117,7 +117,7 @@ class TableLocator:
         rows = rows[:: len(rows) // _PROBED + 1]
         readings = levels.over_floor(table.power_db[rows], self._noise)
         # Several transmitters pass for one that is louder, so each sample is counted.
-        counter, powers_db = Counter(replace(prior, usual_db=0), USUAL_PRICES), []
+        counter, powers_db = Counter(replace(prior, usual_db=0), Prices()), []
         for k in np.flatnonzero(~levels.is_silent(readings)):
             powers_db += counter.count(
                 table.receivers_m[rows[k]], readings.rows(k)
@@ -178,7 +178,7 @@ class TableLocator:
                 shadowing_db=1.3 * prior.shadowing_db,
                 snr_at_1km_db=tuple(_BLIND_POWERS_DB + loss_db),
             )
-            self._counter = Counter(self.prior, _BLIND_PRICES)
+            self._counter = Counter(self.prior, _BLIND_PRICES, _MOST_RUNS)
         else:
             log.warning(
                 "no noise floor can be seen, so each sample is taken to have one transmitter"
