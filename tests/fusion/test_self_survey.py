@@ -53,8 +53,8 @@ class Node:
         for _ in range(intervals):
             self._interval += 1
             reports = band.reports(np.array(stations), gains_db)
-            (result,) = self.keeper.add(self.fuser.results([(self._interval, reports)]))
-        return result
+            results = self.keeper.add(self.fuser.results([(self._interval, reports)]))
+        return results[-1]
 
     def meet(self, band, gains_db):
         for first in range(6):

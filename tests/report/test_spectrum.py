@@ -13,8 +13,8 @@ from semsense.report.control import Status, name_tag
 from semsense.report.frame import BadFrame, Kind
 from semsense.report.publisher import Publisher, Vitals
 from semsense.report.spectrum import Spectra, Sweeper
-from semsense.report.wishes import wishes_of
 from semsense.report.subscriber import Subscriber
+from semsense.report.wishes import wishes_of
 from semsense.site import Site
 
 # A tone 20 dB below full scale, a quarter of the band above its centre.

@@ -5,7 +5,7 @@ import pytest
 
 import support
 from semsense.evaluation import hall
-from semsense.evaluation.survey import located, scaled
+from semsense.evaluation.survey import scaled
 from semsense.evaluation.tables import score_table
 from semsense.survey import calibrating
 from semsense.survey.fitting import Survey
@@ -18,9 +18,12 @@ def fewer_counts(monkeypatch):
     monkeypatch.setattr(calibrating, "_COUNTED", (60, 30, 20))
 
 
-@pytest.mark.parametrize(("campaign", "every"), [("july", 12), ("april", 4)])
+@pytest.mark.parametrize(("campaign", "every"), [("july", 20), ("april", 5)])
 def test_the_campus_at_a_fiftieth_and_at_ten_times_its_size(campaign, every):
-    """On a part of each table. `semsense evaluate survey` does it on the whole."""
+    """On a part of each table; `semsense evaluate survey` takes the whole.
+
+    One sample is over a point here, so counts are compared by the chance that the true one gets.
+    """
     folder, parts, scores = support.shared(f"survey/powder-{campaign}"), [], []
     for part, step in (("survey", every), ("check", 8)):
         table = read_powers(folder / f"{part}-readings.csv")
@@ -29,10 +32,19 @@ def test_the_campus_at_a_fiftieth_and_at_ten_times_its_size(campaign, every):
     for factor in (1, 1 / 50, 10):
         (walked, places), (check, truth) = (scaled(*part, factor) for part in parts)
         calibration = calibrating.calibrate(Survey.from_tables(walked, places)).calibration
-        row = score_table(located(check, calibration), truth, (calibration.x_m, calibration.y_m))[
-            -1
-        ]
-        scores.append((row["count right %"], row["median m"] / factor, row["mean m"] / factor))
+        lines = [line for own in TableLocator(check, calibration).lines() for line in own]
+        right = np.mean(
+            [
+                line["count_chances"][len(true) - 1]
+                for line, true in zip(lines, truth, strict=True)
+                if len(true) and line["emitters"]
+            ]
+        )
+        rows = score_table(
+            [line["emitters"] for line in lines], truth, (calibration.x_m, calibration.y_m)
+        )
+        (one,) = (row for row in rows if row["transmitters"] == "1")
+        scores.append((100 * right, one["median m"] / factor, one["mean m"] / factor))
     for right, *errors_m in scores[1:]:
         assert right == pytest.approx(scores[0][0], abs=2)
         assert errors_m == pytest.approx(scores[0][1:], rel=0.05)

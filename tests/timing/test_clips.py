@@ -40,7 +40,9 @@ def test_a_clip_fits_its_bytes_and_comes_back(receiver, count, wire_bytes, size)
 def test_two_receivers_round_differently():
     bins = np.random.default_rng(0).normal(size=4000).view(complex)
     first, second = (joined(clip_of(bins).payloads(r, 1, 2400), r).bins - bins for r in (0, 1))
-    first, second = (own - bins * np.vdot(bins, own) / np.vdot(bins, bins) for own in (first, second))
+    first, second = (
+        own - bins * np.vdot(bins, own) / np.vdot(bins, bins) for own in (first, second)
+    )
     assert abs(np.vdot(first, second)) < 0.15 * np.vdot(first, first).real
 
 

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.fusion import patterns
 from semsense.values import SLICES, Records
 
@@ -73,13 +74,13 @@ def associate(
                     pairs.append(
                         (-odds - math.log(heads[t].hits) / 2, e, t)
                     )  # of two that would do, the older
-    pairs.sort()
-    for _, e, t in pairs:
+    for pair in order(np.array([odds for odds, _, _ in pairs]), 1.0):
+        _, e, t = pairs[pair]
         if rows[e] == NO_ROW and heads[t].last != interval:
             rows[e] = t
             _absorb(heads[t], levels[t], found[e], readings[e], interval)
 
-    for e in np.argsort(found.on & -found.on, kind="mergesort"):  # by their first slice
+    for e in order(found.on & -found.on, 1.0):  # by their first slice
         if rows[e] == NO_ROW and found[e].confidence > 0.5:
             t = _hopped_from(heads, levels, found[e], readings[e], interval, interval_s)
             if t == NO_ROW:

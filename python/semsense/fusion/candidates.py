@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.fusion.ledger import Ledger
 from semsense.fusion.suspicion import SIGNS, suspect
 from semsense.values import SLICES, Records, Report
@@ -153,25 +154,25 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
         clarity[i] = (signal.confidence + 0.05) * (min(max(level_db + 4, 1), 20) + level_db / 100)
         clarity[i] /= 1 + 2 * states[signal.receiver].clipped + (signal.stale > 0)
     owners, count = np.full(len(signals), -1), 0
-    order = np.argsort(signals.tuned_hz)
+    rising = order(signals.tuned_hz, 1.0)
     freqs_hz, picked, fits = (
-        signals.tuned_hz[order],
+        signals.tuned_hz[rising],
         np.empty(len(states), np.int64),
         np.zeros(len(states)),
     )
-    for s in np.argsort(-clarity, kind="mergesort"):
+    for s in order(clarity, -1.0):
         if owners[s] >= 0:
             continue
         seed, candidate = signals[s], table[count]
         reach_hz = seed.width_hz + bands.BLUR_HZ
         first, end = np.searchsorted(freqs_hz, np.array([-reach_hz, reach_hz]) + seed.tuned_hz)
-        for i in order[first:end]:
+        for i in rising[first:end]:
             fit = bands.alike(
                 seed.tuned_hz, seed.width_hz, signals[i].tuned_hz, signals[i].width_hz
             ) + (i == s)
             if owners[i] < 0 and fit > max(fits[signals[i].receiver], _JOINS):
                 picked[signals[i].receiver], fits[signals[i].receiver] = i, fit
-        for i in order[first:end]:
+        for i in rising[first:end]:
             signal = signals[i]
             if fits[signal.receiver] and picked[signal.receiver] == i:
                 weight, owners[i], fits[signal.receiver] = abs(clarity[i]) ** 2 + 1e-6, count, 0

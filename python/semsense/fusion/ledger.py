@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.values import DETECTION, Records, Report
 
 SIGNAL = np.dtype(
@@ -88,7 +89,8 @@ def _update(
         signal.run, signal.stale = signal.run + elapsed if signal.run else 1, 0
 
     longest = _ROUNDS * heard / max(len(listed), 1) + 10
-    for row in np.argsort(known.stale[:count], kind="mergesort"):
+    freshest = order(known.stale[:count], 1.0)
+    for row in freshest:
         signal = known[row]
         if signal.stale and signal.run:
             held = left_out > 0 and signal.stale < longest
@@ -97,7 +99,7 @@ def _update(
             signal.absent += ((signal.run == 0) - signal.absent) / min(reports, _LONGEST_MEMORY)
     oldest = _REMEMBERED
     if count > _MOST:
-        oldest = min(oldest, max(np.sort(known.stale[:count])[_MOST], 1))
+        oldest = min(oldest, max(known[freshest[_MOST]].stale, 1))
     kept = 0
     for row in range(count):
         if known[row].stale < oldest:

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.locating.likelihood import CLIPPED_DOUBT_DB, LIMIT_DB
 from semsense.values import ALWAYS, SLICES, Records
 
@@ -133,7 +134,8 @@ def _parts(own: Records, parts: np.ndarray) -> int:
         on_db = signal.power_db - 10 * math.log10(
             (count + (SLICES - count) * 10 ** (signal.rest_db / 10)) / SLICES
         )
-        levels_db[i] = on_db + np.where(bits & signal.on, 0, max(signal.rest_db, -200))
+        for k in range(SLICES):
+            levels_db[i, k] = on_db + (0.0 if signal.on >> k & 1 else max(signal.rest_db, -200.0))
         clear[i] = (
             on_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ) > _CLEAR_SNR_DB
             and not signal.stale
@@ -150,7 +152,8 @@ def _parts(own: Records, parts: np.ndarray) -> int:
     for i in range(len(own)):
         for part, slices in enumerate((inside, ~inside)):
             # The middle level, since a slice at a boundary holds some of each.
-            level_db = np.sort(levels_db[i][slices])[(slices.sum() - 1) // 2]
+            own_db = levels_db[i][slices]
+            level_db = own_db[order(own_db, 1.0)[(len(own_db) - 1) // 2]]
             parts[part, i] = (
                 level_db + 10 * math.log10(slices.mean()) if level_db > -50 else -np.inf
             )

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.fusion.candidates import WHOLE, Candidates, Heard
 from semsense.fusion.tuning import TONE_HZ
 from semsense.values import RISEN, Records
@@ -99,9 +100,9 @@ def _jammed(runs: np.ndarray, receivers: int) -> float:
 @numba.njit(cache=True, nogil=True)
 def _shared_spurs(tones: Records) -> np.ndarray:
     """Radios of one make have a spur at one offset, whereas their tuning errors move a carrier."""
-    order, shared = np.argsort(tones.freq_hz), np.zeros(len(tones))
-    for at, i in enumerate(order):
-        for k in order[at + 1 :]:
+    rising, shared = order(tones.freq_hz, 1.0), np.zeros(len(tones))
+    for at, i in enumerate(rising):
+        for k in rising[at + 1 :]:
             if tones[k].freq_hz - tones[i].freq_hz > _SAME_OFFSET_HZ:
                 break
             if abs(tones[k].tuned_hz - tones[i].tuned_hz) > _MOVED_HZ:

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.fusion.tuning import TONE_HZ
 from semsense.values import Records
 
@@ -49,7 +50,7 @@ def suspect(
     signals: Records, known: Records, center_hz: float, span_hz: float, out: Records
 ) -> None:
     """`known` also has the signals that are off now, since a faint twin is not always found."""
-    parents = signals[np.argsort(-signals.power_db)[:_PARENTS]]
+    parents = signals[order(signals.power_db, -1.0)[:_PARENTS]]
     tones = math.log1p((signals.widest_hz < TONE_HZ).sum()) / 2
     products, ends = _products_of(parents, center_hz, span_hz)
     freqs_hz, reaches_hz = signals.freq_hz.copy(), (signals.width_hz + bands.BLUR_HZ) / 2

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.sorting import order
 from semsense.values import Records, Span
 
 WORST_PPM = 120.0  # between two receivers
@@ -88,7 +89,7 @@ def _weights(
     # Any two spurs could be lined up. A steady tone votes only if nearly every receiver has one
     # there and no other, which spurs would seldom do by chance.
     tones = np.nonzero(steady)[0]
-    tones = tones[np.argsort(signals.freq_hz[tones])]
+    tones = tones[order(signals.freq_hz[tones], 1.0)]
     freqs_hz, owners, each = signals.freq_hz[tones], signals.receiver[tones], len(tones) / receivers
     firsts = np.searchsorted(freqs_hz, freqs_hz - reach_hz)
     ends, enough = np.searchsorted(freqs_hz, freqs_hz + reach_hz), max(0.8 * receivers, 4)
@@ -125,11 +126,11 @@ def _learn(
 ) -> None:
     starts = np.searchsorted(signals.receiver, np.arange(len(votes) + 1))
     says = np.array([weights[starts[r] : starts[r + 1]].sum() for r in range(len(votes))])
-    order = np.argsort(-says, kind="mergesort")[: (says > 0).sum()]
-    for r in order:
-        references = [other for other in order if other != r and settled[other]][:_REFERENCES]
-        if not references and not settled.any() and r != order[0]:
-            references = [order[0]]
+    ranked = order(says, -1.0)[: (says > 0).sum()]
+    for r in ranked:
+        references = [other for other in ranked if other != r and settled[other]][:_REFERENCES]
+        if not references and not settled.any() and r != ranked[0]:
+            references = [ranked[0]]
         if not references:
             continue
         own, pull, held = votes[r], 0.0, 0.0

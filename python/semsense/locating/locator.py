@@ -250,8 +250,13 @@ def search(table: np.ndarray, scene: Scene, arrivals: np.ndarray) -> tuple[np.nd
                 _put(cells, count, x, cells[Y, parent] + (corner // 2 - 0.5) * h, w, h)
                 count += 1
     mass = cells[MASS, :count].sum()
-    cells[MASS] /= mass
-    return cells[:, np.nonzero(cells[MASS, :count] > _NEGLIGIBLE)[0]], unit + math.log(mass)
+    least = _NEGLIGIBLE * mass
+    held, kept = np.empty((len(cells), (cells[MASS, :count] > least).sum())), 0
+    for i in range(count):
+        if cells[MASS, i] > least:
+            _put(held, kept, cells[X, i], cells[Y, i], cells[WIDTH, i], cells[HEIGHT, i])
+            held[MASS, kept], kept = cells[MASS, i] / mass, kept + 1
+    return held, unit + math.log(mass)
 
 
 @inlined

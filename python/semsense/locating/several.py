@@ -46,9 +46,11 @@ class Counter:
         self.prior, self._prices, self._scene = prior, prices, model.scene_of(prior)
         self._pool, self._most_runs = _pool(prior), most_runs
 
-    def log_evidence(self, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
+    def log_evidence(
+        self, receivers_m: np.ndarray, readings: Readings, runs: int = 1
+    ) -> np.ndarray:
         """Of each count, less a constant. Each of `readings` is [receivers], here and below."""
-        return _log_evidence(next(self._runs(receivers_m, readings)))
+        return _log_evidence(np.vstack([*islice(self._runs(receivers_m, readings), runs)]))
 
     def count(self, receivers_m: np.ndarray, readings: Readings) -> Crowd:
         runs = []

@@ -1,6 +1,8 @@
 """A calibration that knows its own error, from locating in blocks of the survey that it leaves out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
@@ -23,6 +25,7 @@ _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
 _SINGLES_RIGHT = np.linspace(
     0.905, 0.965, 13
 )  # at least about this share of them; a mean is steadier
+_DOUBTFUL, _DOUBTFUL_RUNS = 0.16, 8
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS = 1.5
 
@@ -41,7 +44,7 @@ def calibrate(survey: Survey) -> Calibrated:
     blocks = np.floor((survey.places_m - survey.places_m.min(0)) / block_m).astype(int)
     folds = blocks @ (1, 2) % FOLDS  # a block that is left out keeps all of its neighbours
     enough = len(np.unique(folds)) == FOLDS and len(folds) >= _FEWEST_TRIED
-    whole, *partial = fit(survey, [folds >= 0, *(folds != k for k in range(FOLDS * enough))])
+    whole, *parted = fit(survey, [folds >= 0, *(folds != k for k in range(FOLDS * enough))])
     flagged = [r.model_copy(update={"flag": _flag(survey, r)}) for r in whole.receivers]
     whole = whole.model_copy(update={"receivers": flagged})
     if not enough:
@@ -50,7 +53,7 @@ def calibrate(survey: Survey) -> Calibrated:
         return Calibrated(whole, block_m, np.empty((0, 2)), np.empty(0))
 
     def priors(**changes: float) -> list[Prior]:
-        changed = (own.model_copy(update=changes) for own in partial)
+        changed = (own.model_copy(update=changes) for own in parted)
         return [own.prior(list(map(own.named, survey.receivers)), True) for own in changed]
 
     order = np.random.default_rng(0).permutation(len(folds))
@@ -89,7 +92,7 @@ def _prices(
 
     Also the share of each that they count right.
     """
-    evidence = [list[np.ndarray]() for _ in _COUNTED]
+    cases = [list[Callable[..., np.ndarray]]() for _ in _COUNTED]
     for prior, rows in tried:
         counter = Counter(prior, Prices())
         for more, most in enumerate(_COUNTED):
@@ -97,10 +100,14 @@ def _prices(
                 readings = _together(survey, rows[first : first + more + 1])
                 if not levels.is_silent(readings):
                     receivers_m = survey.receivers_m[rows[first]]
-                    evidence[more].append(counter.log_evidence(receivers_m, readings))
-    if not all(evidence):
+                    cases[more].append(partial(counter.log_evidence, receivers_m, readings))
+    if not all(cases):
         return Prices(), ()
-    stacked = list(enumerate(map(np.array, evidence)))
+    stacked = [(more, np.array([case() for case in own])) for more, own in enumerate(cases)]
+    # The few singles that look most like two set a least price, so they are weighed more exactly.
+    singles = stacked[0][1]
+    for k in np.argsort(singles[:, 0] - singles[:, 1])[: round(_DOUBTFUL * len(singles))]:
+        singles[k] = cases[0][k](_DOUBTFUL_RUNS)
 
     def surprise(values: np.ndarray) -> float:
         fits = [priced(own, Prices(*values))[:, more].mean() for more, own in stacked]
@@ -108,8 +115,8 @@ def _prices(
 
     found = scipy.optimize.minimize(surprise, Prices(), bounds=_PRICE_BOUNDS)
     prices = Prices(*found.x.round(3).tolist())
-    singles = priced(stacked[0][1], Prices(0, prices.further))
-    least = np.quantile(singles[:, 1:].max(1) - singles[:, 0], _SINGLES_RIGHT).mean()
+    odds = priced(singles, Prices(0, prices.further))
+    least = np.quantile(odds[:, 1:].max(1) - odds[:, 0], _SINGLES_RIGHT).mean()
     prices = prices._replace(second=max(prices.second, round(float(least), 3)))
     return prices, tuple(np.mean(priced(own, prices).argmax(1) == more) for more, own in stacked)
 
