@@ -141,8 +141,9 @@ class Learner:
         spread_db = np.maximum(self._gains_spread_db or usual_db, prior.gain_doubt_db)
         pull = np.where(alike, np.r_[spread_db * np.ones(len(now) - 2), 0, 0], self._spreads) ** -2
         own = pull + _TRUST * curvature * max(_DAMPING, len(now) / (len(now) + count))
+        scatter = slopes - slopes.mean(0)
         system = scipy.sparse.linalg.LinearOperator(
-            (len(now), len(now)), lambda v: _TRUST * (slopes @ v) @ slopes + own * v, dtype=float
+            (len(now), len(now)), lambda v: _TRUST * (scatter @ v) @ scatter + own * v, dtype=float
         )
         uphill = (_TRUST * slopes.sum(0) - pull * (now - self._expected)) * self._free
         longest = np.repeat(_LONGEST_STEP, (len(now) - 2, 1, 1))

@@ -47,7 +47,6 @@ class Recent:
         rising = np.sin(np.pi / 2 * (np.arange(fade) + 0.5) / fade) ** 2
         self._window = np.r_[rising, np.ones(grid.hop - fade), rising[::-1]].astype(np.float32)
 
-
     def set_time(self, time_s: Fraction) -> None:
         place = round(time_s * self._rate)
         if place < self.end:
