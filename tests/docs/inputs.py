@@ -145,6 +145,7 @@ def recipe():
 NEEDS = {
     "semsense run site.toml": site,
     "semsense fuse site.toml": site,
+    "semsense doctor site.toml --plot": site,
     "semsense view site.toml": site,
     "semsense view site.toml run.jsonl": saved_run,
     "semsense keys site.toml": keyed_site,

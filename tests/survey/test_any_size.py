@@ -75,8 +75,7 @@ def test_a_count_that_is_not_settled_has_odds_and_a_wider_radius():
     assert chances[:3, 0].mean() > 0.5 > 0.1 > chances[-8:, 0].mean()
     assert (chances.max(1) < 0.8).sum() >= 3
 
-    locator = TableLocator(table, calibration)
-    locator._counter = None
+    locator = TableLocator(table, calibration, counting=False)
     alone = [line["emitters"][0] for own in locator.lines() for line in own]
     wider = [
         line["emitters"][0]["radius_m"] / own["radius_m"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from semsense.simulate.site import field_site
 from semsense.simulate.station import Station
 from semsense.site import Site
 from semsense.survey.calibrating import calibrate
-from semsense.survey.fitting import Survey
+from semsense.survey.fitting import Survey, fit
 from semsense.survey.locating import TableLocator
 from semsense.survey.tables import PowerTable, read_powers, read_transmitters
 from semsense.values import Line, Span
@@ -52,7 +53,7 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         (row,) = (
             r for r in score_table(found, truth * repeats, bounds_m) if r["transmitters"] == "1"
         )
-        return {key: row[key] for key in ("count right %", "median m", "mean m", "within radius %")}
+        return {key: row[key] for key in ("median m", "mean m")}
 
     headline = [
         {"calibrated": name, **row}
@@ -69,6 +70,10 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         resized += [{"coordinates times": factor, **row} for row in scores]
     yield Findings([Table("survey-resized", "The same site at other sizes", resized)])
 
+    # The rest is for samples that are known to have one transmitter.
+    alone = np.flatnonzero([len(own) == 1 for own in truth])
+    check, truth = check.rows(alone), [truth[row] for row in alone]
+    placed = partial(located, counting=False)
     erased = []
     for share in progress((0, 0.3, 0.5), "erasures"):
         thinned = replace(
@@ -76,7 +81,7 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
             power_db=np.where(rng.random(check.power_db.shape) < share, np.nan, check.power_db),
         )
         erased.append(
-            {"erased": share, "site": folder.name, **single(located(thinned, calibration))}
+            {"erased": share, "site": folder.name, **single(placed(thinned, calibration))}
         )
     yield _curve("erased", Table("survey-erasure", "Readings erased, one transmitter", erased))
 
@@ -86,15 +91,11 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
             found = []
             for _ in progress(range(_DRAWS), f"surveys of {size} points"):
                 rows = np.sort(rng.choice(len(places), size, False))
-                found += located(
-                    check,
-                    calibrate(
-                        Survey.from_tables(walked.rows(rows), [places[i] for i in rows])
-                    ).calibration,
-                )
+                survey = Survey.from_tables(walked.rows(rows), [places[i] for i in rows])
+                found += placed(check, fit(survey)[0])
             sizes.append({"survey points": size, "site": folder.name, **single(found, _DRAWS)})
     sizes.append(
-        {"survey points": len(places), "site": folder.name, **single(located(check, calibration))}
+        {"survey points": len(places), "site": folder.name, **single(placed(check, calibration))}
     )
     yield _curve(
         "survey points", Table("survey-size", "Size of the survey, one transmitter", sizes)
@@ -103,7 +104,7 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     fixed = [
         r
         for r, name in enumerate(check.receivers)
-        if (fit := calibration.named(name)) and fit.place_m
+        if (fitted := calibration.named(name)) and fitted.place_m
     ]
     still = replace(
         check,
@@ -112,14 +113,17 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         receivers_m=check.receivers_m[:, fixed],
     )
     played = [
-        {"from": "the table", **single(located(still, calibration))},
+        {"from": "the table", **single(placed(still, calibration))},
         {"from": "IQ, through field", **single(play(still, calibration, rng))},
     ]
     yield Findings([Table("survey-iq", "The fixed receivers only", played)])
 
 
-def located(table: PowerTable, fitted: Calibration | None) -> list[list[Line] | None]:
-    return [line["emitters"] for lines in TableLocator(table, fitted).lines() for line in lines]
+def located(
+    table: PowerTable, fitted: Calibration | None, counting: bool = True
+) -> list[list[Line] | None]:
+    batches = TableLocator(table, fitted, counting).lines()
+    return [line["emitters"] for lines in batches for line in lines]
 
 
 def scaled(
@@ -160,7 +164,7 @@ def play(
         replace(f, bits=None, noise_dbfs=-80)
         for f in demo_town.cheap_radios(int(rng.integers(1000)), count, _RATE)
     ]
-    over_db = table.power_db - [fit.floor_db if fit else np.nan for fit in fits]
+    over_db = table.power_db - [own.floor_db if own else np.nan for own in fits]
     snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3))
     found: list[list[Line] | None] = []
     for row in progress(range(len(snr_db)), "playing"):

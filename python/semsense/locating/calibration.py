@@ -27,7 +27,7 @@ from semsense.locating.prior import (
 USUAL_SWELL_DB = 1.9
 _LARGEST_BYTES = 256 << 20
 _USUAL_DB, _POWERS_DB = 2.6, (-50.0, 50.0)  # around the power of the survey's transmitter
-_SURVEY_TAIL_DEGREES = 10  # a table has fewer wild readings than a band does
+TABLE_TAIL_DEGREES = 10  # a table has fewer wild readings than a band does
 _UNKNOWN_GAIN_DB = 12.0
 SAME_BAND = 0.1  # of the frequency. Antennas and shadows change little within it
 _ELSEWHERE = 1.3  # the shadowing of a receiver that has no map of its own, over its fitted one
@@ -207,7 +207,7 @@ class Calibration(Table):
             rise_m=np.array([r.rise_m for r in own]),
             radius_scale=self.radius_scale,
             in_band=True,
-            tail_degrees=_SURVEY_TAIL_DEGREES if like_survey else TAIL_DEGREES,
+            tail_degrees=TABLE_TAIL_DEGREES if like_survey else TAIL_DEGREES,
             gain_doubt_db=_UNKNOWN_GAIN_DB * ~known,
         )
 

@@ -22,9 +22,8 @@ _MOST_TRIED, _FEWEST_TRIED = 1200, 30
 # For one, two and three transmitters: how many samples are counted, and how common each is taken to be.
 _COUNTED, _COMMON = (400, 250, 100), (1.0, 0.6, 0.35)
 _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
-_SINGLES_RIGHT = np.linspace(
-    0.905, 0.965, 13
-)  # at least about this share of them; a mean is steadier
+# Singles are counted right about this often, at least. A mean of quantiles is steadier than one.
+_SINGLES_RIGHT = np.linspace(0.9, 0.96, 13)
 _DOUBTFUL, _DOUBTFUL_RUNS = 0.16, 8
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS = 1.5
@@ -115,6 +114,7 @@ def _prices(
 
     found = scipy.optimize.minimize(surprise, Prices(), bounds=_PRICE_BOUNDS)
     prices = Prices(*found.x.round(3).tolist())
+    # A ghost is worse than a miss, so few singles may be counted as more.
     odds = priced(singles, Prices(0, prices.further))
     least = np.quantile(odds[:, 1:].max(1) - odds[:, 0], _SINGLES_RIGHT).mean()
     prices = prices._replace(second=max(prices.second, round(float(least), 3)))

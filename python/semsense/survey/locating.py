@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from semsense.locating.calibration import Calibration
+from semsense.locating.calibration import TABLE_TAIL_DEGREES, Calibration
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import locate
 from semsense.locating.path_loss import USUAL_RISE
@@ -25,11 +25,15 @@ _BLIND_MARGIN, _LONE_SIDE_M = 0.13, 2000.0  # of the receivers' spread; which fo
 _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
 _OTHER_POWER_DB = 6.5
-_BLIND_RADIUS = 1.1  # shadows of nearby receivers go together, which only a survey can show
+_BLIND_RADIUS = 1.27  # shadows of nearby receivers go together, which only a survey can show
 
 
 class TableLocator:
-    def __init__(self, table: PowerTable, calibration: Calibration | None = None) -> None:
+    def __init__(
+        self, table: PowerTable, calibration: Calibration | None = None, counting: bool = True
+    ) -> None:
+        """Without `counting`, each sample is taken to have one transmitter."""
+        self._counter: Counter | None = None
         self._table, self.uncalibrated = table, dict[str, str]()
         noise = levels.noise_of(table.power_db)
         self.origin = table.origin or (calibration.origin if calibration else None)
@@ -47,6 +51,8 @@ class TableLocator:
             self._use(calibration, fits, noise)
         else:
             self._go_blind(noise)
+        if not counting:
+            self._counter = None
 
     def lines(self) -> Iterator[list[Line]]:
         """Batches of a line for each sample."""
@@ -108,7 +114,7 @@ class TableLocator:
                 noise.floor_db[r], doubt_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
         self._noise = noise
         self.prior = self._with_likelier_power(replace(prior, gain_doubt_db=doubt_db))
-        self._counter: Counter | None = Counter(self.prior, calibration.prices, _MOST_RUNS)
+        self._counter = Counter(self.prior, calibration.prices, _MOST_RUNS)
 
     def _with_likelier_power(self, prior: Prior) -> Prior:
         """Expects the survey's transmit power, unless some of the table's samples fit another better."""
@@ -168,7 +174,9 @@ class TableLocator:
         self._noise = levels.references(
             power_db, noise._replace(floor_db=floors_db if counts else np.full(count, np.nan))
         )
-        self.prior, self._counter = replace(prior, gain_db=gains_db - self._noise.floor_db), None
+        self.prior = replace(
+            prior, gain_db=gains_db - self._noise.floor_db, tail_degrees=TABLE_TAIL_DEGREES
+        )
         if counts:
             # Levels near the floor hide part of the shadowing from the choice above.
             centred = np.asarray(self.prior.gain_db) - np.median(self.prior.gain_db)
