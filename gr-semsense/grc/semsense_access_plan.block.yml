@@ -67,8 +67,8 @@ parameters:
     options: ['True', 'False']
     option_labels: ['Yes', 'No']
     hide: part
-# What Companion itself needs of the plan, whose class it may not be able to import.
-value: ${ __import__('types').SimpleNamespace(sample_rate=sample_rate, center_hz=center_hz, users=users) }
+# For Companion, which may not be able to import the plan's class: text to show, with some of its fields.
+value: ${ type('Plan', (str,), dict(sample_rate=sample_rate, center_hz=center_hz, slot_s=slot_s, sense_s=sense_s, users=users))('%g MHz' % (center_hz / 1e6)) }
 asserts:
   - ${ 0 < sense_s < slot_s }
   - ${ users >= 1 }

@@ -1,6 +1,8 @@
 """Packets through the real modem, and what reaches the air."""
 
+import gc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pmt
@@ -119,6 +121,17 @@ def test_a_transmitter_falls_silent_and_then_loses_nothing(trouble):
     assert not witness.slots.keys() & range(23, 51) and max(witness.slots) > 50
 
 
+def test_live_nodes_keep_to_the_hosts_clock_and_to_the_permitted_channels():
+    # Grants come a second ahead, so that even a busy host has some in time.
+    permitted = [914.95e6, 915.15e6]
+    plan = replace(SMALL, slot_s=0.05, latency_slots=20, live=True, permitted_hz=permitted)
+    flowgraph = LinkFlowgraph(plan, semsense.simulated_air(plan, load=0, slots=4000))
+    flowgraph.nodes[0].transmitter.send(b"now")
+    got = Tap(flowgraph, flowgraph.nodes[1].receiver, "pdus")
+    run_until(flowgraph, lambda: len(got))
+    assert joined(got) == b"now" and got.values[0][0]["channel"] in (1, 3)
+
+
 def sent_blind(plan, packets):
     """The stream of a transmitter that is granted every channel in turn, and hears nothing."""
     flowgraph, sink = gr.top_block(), blocks.vector_sink_c()
@@ -171,6 +184,17 @@ def test_frames_of_other_links_and_bad_samples_give_no_packets(recording):
     spoiled = iq.copy()
     spoiled[np.flatnonzero(iq)[2000]] = np.nan
     assert [data.tobytes() for _, data in heard(plan, spoiled)] == packets[3:]  # one frame's
+
+
+def test_a_flowgraph_that_is_dropped_gives_back_its_shared_memory():
+    def segments():
+        for _ in range(3):  # each frees what the one before let go of
+            gc.collect()
+        return Path("/proc/self/maps").read_text().count("SYSV")
+
+    before = segments()
+    semsense.run(LinkFlowgraph(SMALL, semsense.simulated_air(SMALL, slots=2)))
+    assert segments() <= before
 
 
 def test_packets_are_heard_beside_a_real_stations_voice(recording):

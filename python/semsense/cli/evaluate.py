@@ -150,7 +150,7 @@ _study(
 _study(
     "link",
     "Packets over the granted channels, through IQ, beside fixed, hopping and published policies.",
-    _size("episodes", 30, 2, _EPISODES),
+    _size("episodes", 20, 2, _EPISODES),
     _policies,
     click.option("--unaligned", is_flag=True, help="primaries start at any time within a slot"),
 )

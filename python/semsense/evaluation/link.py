@@ -1,5 +1,6 @@
 """Packets over the granted channels, through IQ and the real blocks, under each policy."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -70,6 +71,7 @@ def study(seed: int, episodes: int, policy: list[str], unaligned: bool) -> Itera
 
 def play(case: Case, seed: list[int], aligned: bool = True) -> dict[str, Any]:
     """One episode. The same `seed` gives the same primaries, noise and packets, whatever the case."""
+    gc.collect()  # the last flowgraph's buffers, which would not wait for Python to need memory
     rng = np.random.default_rng(seed)
     load, slots = rng.choice(LOADS, p=LOAD_SHARES), WARM_UP + EPISODE + _DRAIN_SLOTS
     air = semsense.simulated_air(

@@ -52,9 +52,10 @@ class _Recent:
     def __len__(self) -> int:
         return len(self._ring)
 
-    def add(self, iq: np.ndarray) -> None:
+    def add(self, iq: np.ndarray, most: int) -> None:
+        """Only the last `most` of them are stored."""
         self.count += len(iq)
-        iq, end = iq[-len(self) :], self.count % len(self)
+        iq, end = iq[-min(most, len(self)) :], self.count % len(self)
         wrapped = max(len(iq) - end, 0)
         self._ring[len(self) - wrapped :] = iq[:wrapped]
         self._ring[end - len(iq) + wrapped : end] = iq[wrapped:]
@@ -96,11 +97,16 @@ class ChannelClassifier:
         self._state: ChannelState | None = None
         self._sensed = self._noted = 0  # the samples of the last sensing, and where it ended
         self._whole = False  # whether sensing takes the whole slot
+        self._skipped = False  # whether samples since then were not stored
         self._unknown = decide(no_idea(CLASSES))
         self._cost_s = self._rehearse()
 
     def hear(self, iq: np.ndarray) -> None:
-        self._recent.add(iq)
+        # Copying every sample of a fast stream is dear, and most signals need only the sensed ones.
+        gathering = any(burst.needed > self._sensed for burst in self._bursts.values())
+        most = len(iq) if gathering or self._whole or not self._state else self._sensed
+        self._skipped |= most < len(iq)
+        self._recent.add(iq, most)
 
     def classify(
         self, state: ChannelState, sensed: int, until_s: float = math.inf
@@ -126,7 +132,7 @@ class ChannelClassifier:
             burst = self._bursts[channel] = before.get(channel) or _Burst(
                 now - sensed, min(_ENOUGH / _USUAL_FILL / self._widths[channel], len(self._recent))
             )
-            if step != 1:
+            if step != 1 or self._skipped:
                 burst.since = now - sensed
             burst.power = max(burst.power, powers[channel])
             if burst.age % self._every == 0:
@@ -134,6 +140,7 @@ class ChannelClassifier:
                 if burst.found is None and not self._has_enough(burst):
                     unnamed.append(Classified(state.slot, channel, self._unknown))
             burst.age += 1
+        self._skipped = False
         return unnamed
 
     def work(self, until_s: float = math.inf) -> list[Classified]:

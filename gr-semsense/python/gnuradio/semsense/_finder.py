@@ -40,6 +40,9 @@ class Deframer(Block):
         if cut is None:
             self._advance(b"")
 
+    def forget(self) -> None:
+        self._expected, self._bytes = deque(), bytearray()
+
     def process(self, inputs: Streams, outputs: Streams) -> int:
         self._advance(inputs[0].tobytes())
         self.consume(0, len(inputs[0]))
@@ -106,6 +109,11 @@ class Finder(Block):
 
     def begin(self) -> None:
         ask_seldom(self, self._chunk)
+        if not self.nitems_written(
+            0
+        ):  # a flowgraph that is started again has lost what was in its buffers
+            self._cuts, self._queued = deque(), 0
+            self._deframer.forget()
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         return [0 if self._cuts else 1]

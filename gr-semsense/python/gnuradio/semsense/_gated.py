@@ -98,6 +98,7 @@ class Gated(Block):
 
     def begin(self) -> None:
         ask_seldom(self, self._clock.samples)
+        self.grants_ended = False
         if self.plan.live:
             self._restart(self._now() + self._lead)
 

@@ -30,8 +30,8 @@ def _message(decision: Decision) -> Any:
     """As `to_pmt` would make it, from parts that are made once: a slot's grants share their times."""
     grants = pmt.make_vector(len(decision.grants), pmt.PMT_NIL)
     times = [
-        (key, pmt.from_double(getattr(g, name)))
-        for g in decision.grants[:1]
+        (key, pmt.from_double(getattr(first, name)))
+        for first in decision.grants[:1]
         for name, key in _TIMES.items()
     ]
     for index, grant in enumerate(decision.grants):

@@ -71,6 +71,10 @@ class Sender(Gated):
 
     def begin(self) -> None:
         super().begin()
+        if not self.nitems_read(
+            0
+        ):  # a flowgraph that is started again has lost what was in its buffers
+            self._modulating, self._samples = None, []
         self.drain("pdus")
         self._report(self.next_slot - 1)
 

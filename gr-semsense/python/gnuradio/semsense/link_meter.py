@@ -1,5 +1,6 @@
 """A link's throughput, delay, loss or harm to primaries, in a Qt window."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -48,10 +49,10 @@ class link_meter(QtSink):
         self._shows, self._shown_s, self._average_s = shows, shown_s, average_s
         self._counts: deque[dict[str, float]] = deque(maxlen=_KEPT)
         self._lines = [self.widget.plot(pen=self.graph.mkPen(c, width=1)) for c in _COLOURS]
-        self.widget.setMinimumSize(300, 150)
-        self.widget.setLabels(bottom="seconds")
+        self.widget.setMinimumSize(300, 110)
+        self.widget.getAxis("left").setWidth(48)  # so that meters above one another line up
+        self.widget.getAxis("bottom").tickStrings = lambda ticks, *_: [f"{t:g} s" for t in ticks]
         self.widget.setXRange(-shown_s, 0)
-        self.widget.setLimits(yMin=0)
 
     def draw(self, messages: list[dict]) -> str:
         curves = METERS[self._shows]
@@ -75,7 +76,13 @@ class link_meter(QtSink):
             line.setData(*((ago_s, values) if known.any() else ([], [])), connect="finite")
             text = curve.label.format(values[-1]) if known[-1] else curve.label.split("{")[0] + "?"
             titles.append(f"<span style='color: rgb{colour}'>{text}</span>")
-        self.widget.setYRange(
-            0, max(1e-9, *(line.dataBounds(1)[1] or 0 for line in self._lines)) * 1.1 + 0.1
-        )
+        top = _round_up(max(line.dataBounds(1)[1] or 0 for line in self._lines))
+        self.widget.setYRange(0, top, padding=0.3)
+        self.widget.getAxis("left").setTicks([[(0, "0"), (top, f"{top:g}")]])
         return ", ".join(titles)
+
+
+def _round_up(value: float) -> float:
+    """To one digit, and to 1 at least."""
+    unit = 10 ** math.floor(math.log10(max(value, 1)))
+    return max(math.ceil(value / unit), 1) * unit

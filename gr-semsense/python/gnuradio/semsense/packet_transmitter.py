@@ -2,6 +2,7 @@
 
 import pmt
 from gnuradio import blocks, digital, filter, gr, pdu
+from gnuradio.semsense._assembly import Assembly
 from gnuradio.semsense._gated import PATIENCE_S
 from gnuradio.semsense._pdus import make_pdu
 from gnuradio.semsense._sender import Sender
@@ -12,7 +13,7 @@ from semsense.plan import AccessPlan
 _LENGTH = "packet_len"
 
 
-class packet_transmitter(gr.hier_block2):
+class packet_transmitter(Assembly):
     """One node's half of a link. It sends on as many channels at once as the plan has users.
 
     Takes `pdus`, `grants`, and the `acks` of the same node's receiver. Gives IQ, `queues` and `stats`.
@@ -34,11 +35,7 @@ class packet_transmitter(gr.hier_block2):
             plan, node, service, acknowledged, network, queue_bytes, output, patience_s
         )
         self.counts = sender.outbox.counts
-        super().__init__(
-            "semsense.packet_transmitter",
-            gr.io_signature(0, 0, 0),
-            gr.io_signature(1, 1, gr.sizeof_gr_complex),
-        )
+        super().__init__(0, 1, sender, ("pdus", "grants", "acks"), ("queues", "stats"))
         check = digital.crc_append(*waveform.CRC_32, False, waveform.HEAD_BYTES)
         stream = pdu.pdu_to_tagged_stream(gr.types.byte_t, _LENGTH)
         padded = blocks.tagged_stream_mux(gr.sizeof_gr_complex, _LENGTH)
@@ -57,12 +54,6 @@ class packet_transmitter(gr.hier_block2):
         self.connect(blocks.vector_source_c([0] * waveform.SPAN, True, 1, [tag]), (padded, 1))
         shaping = filter.interp_fir_filter_ccf(sender.waveform.sps, taps.tolist())
         self.connect(padded, shaping, sender, self)
-        for port in ("pdus", "grants", "acks"):
-            self.message_port_register_hier_in(port)
-            self.msg_connect(self, port, sender, port)
-        for port in ("queues", "stats"):
-            self.message_port_register_hier_out(port)
-            self.msg_connect(sender, port, self, port)
 
     @property
     def late(self) -> int:
