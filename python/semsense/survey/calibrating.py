@@ -22,8 +22,7 @@ _MOST_TRIED, _FEWEST_TRIED = 1200, 30
 # For one, two and three transmitters: how many samples are counted, and how common each is taken to be.
 _COUNTED, _COMMON = (400, 250, 100), (1.0, 0.6, 0.35)
 _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
-# Singles are counted right about this often, at least. A mean of quantiles is steadier than one.
-_SINGLES_RIGHT = np.linspace(0.9, 0.96, 13)
+_SINGLES_RIGHT, _TWOS_MISSED = (0.92, 0.965), 0.4  # the first at least, and at most need be
 _DOUBTFUL, _DOUBTFUL_RUNS = 0.16, 8
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS = 1.5
@@ -114,11 +113,18 @@ def _prices(
 
     found = scipy.optimize.minimize(surprise, Prices(), bounds=_PRICE_BOUNDS)
     prices = Prices(*found.x.round(3).tolist())
-    # A ghost is worse than a miss, so few singles may be counted as more.
-    odds = priced(singles, Prices(0, prices.further))
-    least = np.quantile(odds[:, 1:].max(1) - odds[:, 0], _SINGLES_RIGHT).mean()
-    prices = prices._replace(second=max(prices.second, round(float(least), 3)))
+    # A ghost is worse than a miss. Some are put up with, but only to count most twos right.
+    ones, twos = (priced(own, Prices(0, prices.further)) for _, own in stacked[:2])
+    low, high = (_price_at(ones, share) for share in _SINGLES_RIGHT)
+    least = min(max(_price_at(twos, _TWOS_MISSED), low), high)
+    prices = prices._replace(second=max(prices.second, round(least, 3)))
     return prices, tuple(np.mean(priced(own, prices).argmax(1) == more) for more, own in stacked)
+
+
+def _price_at(odds: np.ndarray, share: float) -> float:
+    """The price of a second at which this share counts as one. A mean of quantiles is steadier than one."""
+    shares = share + np.linspace(-0.02, 0.02, 9)
+    return float(np.quantile(odds[:, 1:].max(1) - odds[:, 0], shares).mean())
 
 
 def _together(survey: Survey, rows: np.ndarray) -> Readings:
