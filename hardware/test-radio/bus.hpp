@@ -3,6 +3,7 @@
 // The folder that $STAND_IN_RADIOS names holds, for each dongle:
 //   NAME.rtlsdr or NAME.hackrf   three lines: its serial, its product, and how fast its clock runs in ppm
 //   NAME.cf32                    what it hears, over and over: sample n, at n / rate seconds after 1970
+//   NAME.KHZ.cf32                optional; what it hears instead while tuned to that many kHz
 //   NAME.faults                  optional; a word that is read as it plays: drop (once), stall or vanish
 //   NAME.amp                     written by a HackRF: whether its amplifier is on
 #pragma once
@@ -21,6 +22,9 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -28,6 +32,8 @@
 namespace fs = std::filesystem;
 
 constexpr double kDropSeconds = 0.137;
+// A retune takes this long. The new band comes through at its start, and the old until after its end.
+constexpr double kRetuneSeconds = 0.012, kSettleSeconds = 0.003;
 
 static long double now() {
     return std::chrono::duration<long double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -92,6 +98,8 @@ struct Dongle {
     int ppm = 0, gain = 0;
     std::atomic<bool> stopping{false};
     std::thread thread;
+    std::mutex tuning;
+    std::map<long double, uint64_t> tuned_khz;  // by when that began
 
     // As on USB, a dongle has one owner at a time, in any process.
     static Dongle *open(const Label &label) {
@@ -103,10 +111,35 @@ struct Dongle {
 
     ~Dongle() { close(claim); }
 
+    void tune(uint64_t hz) {
+        {
+            const std::lock_guard<std::mutex> held(tuning);
+            tuned_khz[now()] = (hz + 500) / 1000;
+            if (tuned_khz.size() > 64) tuned_khz.erase(tuned_khz.begin());
+        }
+        wait(kRetuneSeconds);
+    }
+
+    // While a retune lasts, the two tunings take turns, so that no sample of it is safe.
+    uint64_t tuning_at(long double time, bool turn) {
+        const std::lock_guard<std::mutex> held(tuning);
+        auto later = tuned_khz.upper_bound(time);
+        if (later == tuned_khz.begin()) return 0;
+        const bool settling = time < (--later)->first + kRetuneSeconds + kSettleSeconds;
+        if (settling && turn && later != tuned_khz.begin()) --later;
+        return later->second;
+    }
+
     // Hands over each transfer of `bytes` once its last sample has been on the air. When all the
     // `transfers` are full, what follows is lost, and nobody is told.
     void stream(size_t bytes, size_t transfers, float zero, const std::function<void(uint8_t *)> &take) {
-        const Air air(label.beside(".cf32"), zero);
+        const Air usual(label.beside(".cf32"), zero);
+        std::map<uint64_t, std::unique_ptr<Air>> bands;
+        for (const auto &entry : fs::directory_iterator(label.path.parent_path())) {
+            const fs::path stem = entry.path().stem();
+            if (entry.path().extension() == ".cf32" && stem.has_extension() && stem.stem() == label.path.stem())
+                bands[std::stoull(stem.extension().string().substr(1))] = std::make_unique<Air>(entry.path(), zero);
+        }
         std::vector<uint8_t> transfer(bytes);
         const long double length = bytes / 2 / (rate * (1 + label.drift_ppm * 1e-6L));
         size_t full = 0;
@@ -116,9 +149,13 @@ struct Dongle {
             const std::string fault = label.fault();
             dead = dead || fault == "stall" || fault == "vanish";  // until it is opened again
             if (dead) continue;
-            size_t at = 2 * static_cast<size_t>(std::llround(start * rate)) % air.size;
-            for (size_t done = 0, count; done < bytes; done += count, at = 0) {
-                count = std::min(bytes - done, air.size - at);
+            const size_t first = 2 * static_cast<size_t>(std::llround(start * rate));
+            const size_t most = bands.empty() ? bytes : 2 * (rate / 1000);
+            for (size_t done = 0, count; done < bytes; done += count) {
+                const auto band = bands.find(tuning_at(start + length * done / bytes, done / most % 2));
+                const Air &air = band == bands.end() ? usual : *band->second;
+                const size_t at = (first + done) % air.size;
+                count = std::min({bytes - done, air.size - at, most});
                 std::memcpy(&transfer[done], air.bytes + at, count);
             }
             take(transfer.data());

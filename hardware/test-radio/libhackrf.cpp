@@ -92,7 +92,7 @@ int hackrf_init() { return 0; }
 int hackrf_exit() { return 0; }
 int hackrf_set_antenna_enable(Dongle *, uint8_t) { return 0; }
 int hackrf_set_baseband_filter_bandwidth(Dongle *, uint32_t) { return 0; }
-int hackrf_set_freq(Dongle *, uint64_t) { return 0; }
+int hackrf_set_freq(Dongle *dongle, uint64_t hz) { return dongle->tune(hz), 0; }
 int hackrf_set_lna_gain(Dongle *, uint32_t) { return 0; }
 int hackrf_set_vga_gain(Dongle *, uint32_t) { return 0; }
 int hackrf_set_txvga_gain(Dongle *, uint32_t) { return 0; }

@@ -64,7 +64,7 @@ int rtlsdr_get_tuner_gains(Dongle *, int *gains) {
 
 int rtlsdr_set_sample_rate(Dongle *dongle, uint32_t rate) { return dongle->rate = rate, 0; }
 uint32_t rtlsdr_get_sample_rate(Dongle *dongle) { return dongle->rate; }
-int rtlsdr_set_center_freq(Dongle *dongle, uint32_t hz) { return dongle->center_hz = hz, 0; }
+int rtlsdr_set_center_freq(Dongle *dongle, uint32_t hz) { return dongle->tune(dongle->center_hz = hz), 0; }
 uint32_t rtlsdr_get_center_freq(Dongle *dongle) { return dongle->center_hz; }
 int rtlsdr_set_freq_correction(Dongle *dongle, int ppm) { return dongle->ppm = ppm, 0; }
 int rtlsdr_get_freq_correction(Dongle *dongle) { return dongle->ppm; }

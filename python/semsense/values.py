@@ -95,7 +95,17 @@ class Place:
 
 
 _PLACE_OF = attrgetter(*(own.name for own in fields(Place)))
-_OPTIONAL = {"bearing_deg", "lat", "lon", "located_by", "hops_hz", "hopping", "count_chances"}
+DOUBTS = "start_doubt_s", "end_doubt_s"
+_OPTIONAL = {
+    "bearing_deg",
+    "lat",
+    "lon",
+    "located_by",
+    "hops_hz",
+    "hopping",
+    "count_chances",
+    *DOUBTS,
+}
 _LISTS = {"snr_db", "hops_hz", "count_chances"}
 
 
@@ -127,7 +137,7 @@ class Track(Place):
     last_seen: str
     intervals: int
     station: str | None = None
-    active: bool | None = True  # None if no receiver was heard
+    active: bool | None = True  # None if no receiver was heard on its frequency
     hopping: bool | None = None  # if so, its band is all that it has used
 
 
@@ -142,6 +152,9 @@ class Transmission(Place):
     track: int
     station: str | None = None
     snr_db: dict[str, float]  # by receiver
+    # Where a site sweeps: how much earlier it may have begun, and how much later it may have ended.
+    start_doubt_s: float | None = None
+    end_doubt_s: float | None = None
 
     def to_dict(self) -> Line:
         first = {"format": OUTPUT_FORMAT} | dict.fromkeys(

@@ -176,7 +176,7 @@ def _answer(
 
 def _qualify(opened: History, query: Query) -> None:
     """An answer that is empty or short must not be taken for quiet air."""
-    from semsense.history import Query
+    from semsense.history import Query, coverage
     from semsense.history.tables import clock, lasting
 
     count, extent, setup = opened.count(query), opened.extent(), opened.setup(query.until_s)
@@ -184,10 +184,10 @@ def _qualify(opened: History, query: Query) -> None:
         log.info("%s holds nothing yet", opened.path)
         return
     log.info("%s transmissions; the history runs from %s to %s", f"{count:,}", *map(clock, extent))
-    if outages := opened.outages(query.since_s, query.until_s):
+    if outages := coverage.outages(opened, query):
         unknown = lasting(sum(outage.end_s - outage.start_s for outage in outages))
         log.info("nothing is known of %s of the time asked; see --show outages", unknown)
-    heard = setup and setup.band
+    heard = setup and not setup.sweep and setup.band
     if heard and query.band and (query.band.high_hz < heard[0] or query.band.low_hz > heard[1]):
         log.warning("the site listened only from %.9g to %.9g MHz", heard[0] / 1e6, heard[1] / 1e6)
     if query.station is not None and not (count or opened.tracks(Query(station=query.station), 1)):

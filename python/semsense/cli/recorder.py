@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from urllib.parse import quote
 
+import pmt
 import tomlkit
 from gnuradio import gr, semsense
 from gnuradio.semsense._block import DONE, Block, Streams
@@ -34,7 +35,8 @@ class _Recorder(Block):
         self, writer: SigmfWriter, site: Site, seconds: float, all_of_them: list["_Recorder"]
     ) -> None:
         self._writer, self._rate, self._all = writer, site.band.sample_rate or 0, all_of_them
-        self._wanted = round(seconds * self._rate)
+        self._wanted, self._sweeps = round(seconds * self._rate), bool(site.sweep)
+        self._skipped = 0  # samples' worth of time that retunes took
         self._tolerance_s = max(_DRIFT * site.interval_s, _LEAST_DRIFT_S)
         self.gaps = 0
         self._next_s, self._written_s = Fraction(0), Fraction(-1)  # really, and as the file counts
@@ -43,23 +45,31 @@ class _Recorder(Block):
 
     @property
     def done(self) -> float:
-        return self._writer.samples / self._wanted
+        return (self._writer.samples + self._skipped) / self._wanted
 
     def process(self, inputs: Streams, outputs: Streams) -> int:
         self.heard_s = time.monotonic()
         for tags, piece in split_at_tags(self, inputs[0]):
             self._next_s = read_time(tags["rx_time"]) if "rx_time" in tags else self._next_s
+            if "rx_freq" in tags:
+                self._writer.center_hz = pmt.to_double(tags["rx_freq"])
             length_s = len(piece) / Fraction(self._rate)
             if all(other.heard_s for other in self._all) and self.done < 1:
                 anew = "rx_freq" in tags or abs(self._next_s - self._written_s) > self._tolerance_s
-                self.gaps += "rx_freq" in tags and self._writer.samples > 0
-                self._writer.add(
-                    piece[: self._wanted - self._writer.samples], self._next_s if anew else None
-                )
+                if self._writer.samples and "rx_freq" in tags:
+                    self.gaps += not self._sweeps
+                    self._skipped += self._sweeps * round(
+                        (self._next_s - self._written_s) * self._rate
+                    )
+                left = max(self._wanted - self._writer.samples - self._skipped, 1)
+                self._writer.add(piece[:left], self._next_s if anew else None)
                 self._written_s = (self._next_s if anew else self._written_s) + length_s
             self._next_s += length_s
         self.consume(0, len(inputs[0]))
         return DONE if self.done >= 1 else 0
+
+    def finish(self) -> None:
+        self._writer.close()
 
 
 def record_site(
@@ -120,7 +130,7 @@ def _write_site(site: Site, folder: Path) -> None:
     settings = site.model_dump(
         mode="json", by_alias=True, exclude_defaults=True, exclude={"link", "mode", "calibration"}
     )
-    settings["band"] = site.band.model_dump(mode="json", exclude_defaults=True)
+    settings["band"] = site.band.stated()
     settings.get("propagation", {}).pop("calibration", None)
     if site.calibration_file:
         settings["calibration"] = str(site.calibration_file.resolve())

@@ -10,9 +10,11 @@ import numpy as np
 from semsense.dashboard.board import KEPT_RESULTS, Board
 from semsense.dashboard.moment import as_row, channels_of
 from semsense.errors import SemsenseError
-from semsense.history import History, Outage, Query
+from semsense.history import History, Outage, Query, coverage
 from semsense.history.evidence import have_evidence
 from semsense.history.selection import folded, typed_band
+from semsense.site.band import as_edges
+from semsense.sweep import Edges
 from semsense.values import Line, Span, seconds_of
 
 PAGE = 100  # transmissions
@@ -35,6 +37,7 @@ def band(board: Board, since_s: float, until_s: float, span: Span | None) -> Lin
         "marks": marks,
         "summed": summed,
         "outages": _thinned(history.outages(since_s, until_s)),
+        "unheard": list(islice(coverage.unheard(history, since_s, until_s), _MOST_MARKS)),
         "channels": {
             "centres_hz": centres_hz,
             "width_hz": width_hz,
@@ -103,6 +106,17 @@ def searched(history: History, text: str) -> Query:
         "no station has such a name. Try a frequency such as 446.1, a range such as "
         "446.0-446.2, track 12, or unknown"
     )
+
+
+def typed_bands(text: str | None) -> Edges | None:
+    """Channels or ranges, with semicolons between them."""
+    if text is None:
+        return None
+    try:
+        bands = [typed_band(own.strip()) for own in text.split(";") if own.strip()]
+    except ValueError as error:
+        raise SemsenseError(f"{error}; put a semicolon between two") from None
+    return as_edges([(own.low_hz, own.high_hz) if own.width_hz else own.center_hz for own in bands])
 
 
 def _thinned(outages: list[Outage]) -> list[tuple[float, float, str, float]]:

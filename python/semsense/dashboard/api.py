@@ -57,6 +57,14 @@ class _Timed(Table):
     track: int
 
 
+class _Retune(Table):
+    """As typed, in MHz unless they say. What is left out stays, but a hold ends."""
+
+    ranges: str | None = None
+    watch: str | None = None
+    hold: str = ""
+
+
 class _Switch(Table):
     erasure: float | None = Field(default=None, ge=0, le=1)
     receiver: str | None = None
@@ -77,6 +85,7 @@ class Api:
             web.get("/export", self._export),
             web.get("/sound", self._sound),
             web.post("/time", self._time),
+            web.post("/sweep", self._retune),
             web.post("/label", self._label),
             web.post("/controls", self._control),
         ]
@@ -179,6 +188,20 @@ class Api:
         if not (isinstance(board, LiveBoard) and (clips := board.node.interpreter.clips)):
             raise web.HTTPBadRequest(text="only a live node with a reference can ask for clips")
         await self.work(lambda: clips.ask(wanted.track))
+        return web.json_response({})
+
+    async def _retune(self, request: web.Request) -> web.StreamResponse:
+        typed, board = _valid(_Retune, await request.read()), self._board()
+
+        def change() -> None:
+            if not isinstance(board, LiveBoard):
+                raise SemsenseError("only a live node's own page can retune its receivers")
+            ranges, watch, held = map(answers.typed_bands, (typed.ranges, typed.watch, typed.hold))
+            if ranges == ():
+                raise SemsenseError("give a range, such as 144-148")
+            board.node.retune(ranges, watch, sum(held[0]) / 2 if held else None)
+
+        await self.work(change)
         return web.json_response({})
 
     async def _label(self, request: web.Request) -> web.StreamResponse:

@@ -133,6 +133,7 @@ class LiveBoard(Board):
         return {
             "waiting": not self.recent,
             "can_time": bool(self.site.live and self.node.interpreter.clips),
+            "can_retune": bool(self.site.live and self.site.sweep),
             "misplaced": self.recent[-1].notes.get("misplaced", []) if self.recent else [],
             "dropped": dict(self.node.gate.dropped),
             "notice": problem and f"The history cannot be written: {problem}",

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from semsense.history import Entry, History, ReceiverState, Setup
 from semsense.history.vitals import SILENT_S
 from semsense.site.access import Access
-from semsense.values import Line, Result, seconds_of
+from semsense.values import Line, Result, Span, seconds_of
 
 _MOST_TRACKS, _MOST_ALERTS = 300, 50
 _MANY_OVERFLOWS = 100
@@ -66,6 +66,7 @@ def describe(
         "origin": setup.origin and setup.origin.model_dump(),
         "area": [_located(setup, *corner) for corner in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))],
         "band": setup.band,
+        "sweep": _sweep(setup),
         "tracks": sorted(tracks, key=lambda track: track["track"]),
         "loose": loose,
         "truth": truth,
@@ -86,6 +87,7 @@ def as_row(entry: Entry) -> Line:
         "end_s": entry.end_s,
         "unfinished": entry.under_way or entry.cut_short,
         "loudest": loudest,
+        "doubt_s": (entry.start_doubt_s or 0) + (entry.end_doubt_s or 0),
     }
 
 
@@ -95,6 +97,16 @@ def channels_of(setup: Setup) -> tuple[list[float], float]:
         return [], 0.0
     access, center_hz = Access.model_validate(settings), setup.band.center_hz
     return (access.plan(center_hz).offsets_hz + center_hz).tolist(), access.width_hz
+
+
+def _sweep(setup: Setup) -> Line | None:
+    if not (sweep := setup.sweep):
+        return None
+    return sweep.to_dict() | {
+        "steps": len(sweep.steps),
+        "revisit_s": sweep.longest_revisit * setup.interval_s,
+        "spectrum": Span.around(sweep.shown.center_hz, sweep.sample_rate),
+    }
 
 
 def _last_heard(history: History, time_s: float, patience_s: float) -> tuple[float | None, str]:

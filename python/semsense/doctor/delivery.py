@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 from semsense.doctor.finding import Finding
@@ -20,7 +21,7 @@ _WARM_S = 1.0  # after the first report, while the receiver loads its kernels an
 _PATIENCE_S = 20.0
 _GOOD, _USABLE = 0.99, 0.9
 _CLIPPING = 0.001
-_NOT_REPORTS = Kind.CHANNELS, Kind.STATUS, Kind.HEALTH, Kind.END
+_LISTENING, _SLOW_TUNER = 0.6, "a longer interval_s would lose less to retuning"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Delivery:
     noise_db: float
     clipping: float
     cautions: list[str]
+    retune_s: float = 0.0  # on a site that sweeps: the median
+    listening: float = 1.0  # and the share of the time that reports cover
 
     def findings(self, name: str, radio: Radio) -> Iterator[Finding]:
         share = self.delivered / self.intervals
@@ -43,6 +46,13 @@ class Delivery:
             * math.isfinite(self.noise_db),
             "" if share >= _GOOD else self._remedy(),
         )
+        if self.retune_s:
+            yield Finding(
+                "ok" if self.listening >= _LISTENING else "warn",
+                f"receiver '{name}' retunes in {1e3 * self.retune_s:.0f} ms, "
+                f"and listens for {self.listening:.0%} of the time",
+                "" if self.listening >= _LISTENING else _SLOW_TUNER,
+            )
         if self.clipping > _CLIPPING:
             reduced = set(radio.gains or ()) & set(REDUCTIONS)
             remedy = f"raise {' or '.join(REDUCTIONS)}" if reduced else "lower its gain"
@@ -63,6 +73,8 @@ class Delivery:
             )
         if self.late:
             return f"{self.late} came after their deadline: raise link.deadline_s"
+        if self.listening < _LISTENING:
+            return _SLOW_TUNER
         return "the radio's samples were constant, or their time jumped: check it, and the clock"
 
 
@@ -91,7 +103,7 @@ class _Count:
         now = (time.time() + vitals.skew_s) / site.interval_s
         due = now - 1 - site.link.deadline_s / site.interval_s
         for report in map(frame.decode, self._link.receive(1 << 12)):
-            if report.kind not in _NOT_REPORTS:
+            if report.kind in (Kind.LATENTS, Kind.DETECTIONS):
                 (self._timely if report.interval >= due else self._late).add(report.interval)
         waited_s = time.monotonic() - max(self._started_s, compiled_s)
         if not self._counted:
@@ -131,8 +143,11 @@ def measure(
     site = site.on_loopback()
     with closing(Subscriber(site, "tcp://127.0.0.1:0")) as link:
         flowgraph, source = gr.top_block(), semsense.radio_source(site, name)
-        flowgraph.connect(source, semsense.receiver(site, name, link.address))
+        flowgraph.connect(source, receiver := semsense.receiver(site, name, link.address))
         count = _Count(site, name, source, link, seconds)
         with suppress(_Enough):
             semsense.run(flowgraph, lambda: count.tick(compiled_s()))
-    return count.result()
+    if not (source.tuner.retuner and source.tuner.retuner.took_s):
+        return count.result()
+    retune_s = median(source.tuner.retuner.took_s)
+    return replace(count.result(), retune_s=retune_s, listening=receiver.listening)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from semsense.doctor import delivery, keeping, timing
+from semsense.doctor import delivery, keeping, sweeping, timing
 from semsense.doctor.finding import Finding, run_briefly
 from semsense.errors import SemsenseError
 from semsense.fusion.knowledge import Knowledge
@@ -39,6 +39,7 @@ def check(path: Path, names: list[str], test_alert: bool = False) -> Iterator[Fi
         yield from _tried(lambda: _fusion(site))
         yield from _tried(lambda: keeping.stations(site))
         yield from _tried(lambda: keeping.history(site))
+        yield from sweeping.check(site)
         yield from _tried(lambda: timing.check(site))
     if test_alert or not names:
         yield from _tried(lambda: keeping.alerts(site, test_alert))

@@ -23,10 +23,10 @@ _REMEMBERED_S = 2.0  # by receivers, with time to spare for the question to reac
 
 class Clips:
     def __init__(self, site: Site, known: Knowledge) -> None:
-        self._site, self._assembler = site, Assembler()
+        self._site, self._known, self._assembler = site, known, Assembler()
         self.timer, self.evidence = Timer(site, known), Evidence()
         self._frames: dict[int, list[Frame]] = defaultdict(list)
-        self._shifts_hz = np.zeros(len(site.names))
+        self._shifts_hz, self._center_hz = np.zeros(len(site.names)), known.step_hz
         self._asked: dict[int, float] = {}  # tracks that wait for their look to be over, since when
         self._latest: Result | None = None
         self.damaged = 0
@@ -35,9 +35,14 @@ class Clips:
         """Frames that came with an interval which has not been followed yet."""
         self._frames[interval] += frames
 
+    def _shift_hz(self, receiver: int, freq_hz: float) -> float:
+        """How much too high it hears this frequency, which may be in another step of a sweep."""
+        return self._shifts_hz[receiver] * (freq_hz / self._center_hz if self._center_hz else 1)
+
     def follow(self, result: Result, tuning: Tuning) -> list[Result]:
         now_s, self._latest = seconds_of(result.time), result
         self._shifts_hz = tuning.shifts_hz + tuning.common_hz
+        self._center_hz = self._known.step_hz
         results = self.timer.follow(
             result, self._take(self._frames.pop(result.interval, []), now_s)
         )
@@ -58,9 +63,9 @@ class Clips:
     def ask(self, track: int, since_s: float | None = None) -> None:
         """For clips of a track that is on the air, by default from now. Any thread may call it."""
         latest = self._latest
-        if not (
-            self._site.live and latest and any(e.track == track for e in latest.emitters or ())
-        ):
+        # A sweep may be at another step just now.
+        on = latest and any(own.id == track and own.active is not False for own in latest.tracks)
+        if not (self._site.live and latest and on):
             raise SemsenseError(f"track {track} is not on the air, so there is nothing to time")
         now_s = seconds_of(latest.time)
         since_s = now_s if since_s is None else max(since_s, now_s - _REMEMBERED_S + _LOOK_S)
@@ -74,7 +79,8 @@ class Clips:
         for r in map(self._site.number, hearing[:MOST_RECEIVERS] if track else ()):
             assert track
             body = CLIP.pack(
-                track.freq_hz + self._shifts_hz[r], round(since_s / self._site.interval_s)
+                track.freq_hz + self._shift_hz(r, track.freq_hz),
+                round(since_s / self._site.interval_s),
             )
             wishes_of(self._site).waiting.append((r, Asked.CLIP, body))
 
@@ -88,7 +94,11 @@ class Clips:
                 self.damaged += 1
                 continue
             if clip:
-                own = Kept(frame.receiver, clip.center_hz - self._shifts_hz[frame.receiver], clip)
+                own = Kept(
+                    frame.receiver,
+                    clip.center_hz - self._shift_hz(frame.receiver, clip.center_hz),
+                    clip,
+                )
                 if clip.purpose != Purpose.EVIDENCE:
                     timed.append(own)
                 elif self._site.clips.evidence:

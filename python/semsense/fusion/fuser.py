@@ -11,6 +11,7 @@ from semsense.inputs import open_model
 from semsense.inputs.clocks import may_clip
 from semsense.report.frame import Frame
 from semsense.site import Site
+from semsense.sweep import Sweep
 from semsense.values import Line, Report, Result
 
 DESCRIBED_EVERY = 600  # intervals; a file that was rotated then has the site too
@@ -23,18 +24,13 @@ class Fuser(Interpreter):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.namer = Namer(site, self.known)
-        self._described: object = None
+        self._described: tuple[object, object] = None, None
         self._detects = open_model(site).manifest.detects
         self.clips = Clips(site, self.known) if self._detects and may_clip(site) else None
 
-    @property
-    def last_number(self) -> int:
-        """The highest that a track has had."""
-        return self._tracker.last_number
-
     def count_from(self, number: int) -> None:
         """New tracks get higher numbers than this one."""
-        self._tracker.last_number = max(self.last_number, number)
+        self.last_number = max(self.last_number, number)
 
     def hear(self, interval: int, frames: list[Frame]) -> None:
         """The frames of clips that came with an interval, before `results` is given that interval."""
@@ -45,7 +41,8 @@ class Fuser(Interpreter):
     def results(self, batch: Sequence[Closed]) -> list[Result]:
         """A replay with clips holds its last results back, until later ones or `finish`."""
         if not self.clips:
-            return self._named(batch)
+            parts = [[closed] for closed in batch] if self.known.timeline else [batch]
+            return [result for part in parts for result in self._named(part)]
         # One at a time, since what clips prove goes into the next interval's decoding.
         return [
             result
@@ -58,9 +55,9 @@ class Fuser(Interpreter):
     def finish(self) -> list[Result]:
         return self.clips.finish() if self.clips else []
 
-    def _description(self) -> Line:
+    def _description(self, sweep: Sweep | None) -> Line:
         """What a saved output needs, to be shown as it was when the site file has changed."""
-        known, prior = self.known, self.known.prior
+        known, prior = self.known, self.known.prior_at(self.known.center_hz)
         return {
             "receivers_m": {
                 n: known.receivers_m.get(n) and list(known.receivers_m[n]) for n in self._site.names
@@ -68,6 +65,7 @@ class Fuser(Interpreter):
             "origin": known.origin and known.origin.model_dump(),
             "area": {"x_m": list(map(float, prior.x_m)), "y_m": list(map(float, prior.y_m))},
             "band": {"center_hz": known.center_hz, "sample_rate": known.sample_rate},
+            "sweep": sweep and sweep.to_dict(),
         }
 
     def _named(self, batch: Sequence[Closed]) -> list[Result]:
@@ -81,8 +79,12 @@ class Fuser(Interpreter):
             }
             if risen:
                 result = replace(result, notes=result.notes | {"noise_rise_db": risen})
-            if result.receivers_m is not self._described or not result.interval % DESCRIBED_EVERY:
-                self._described = result.receivers_m
-                result = replace(result, notes=result.notes | {"site": self._description()})
+            sweep = (
+                timeline.sweep_at(result.interval) if (timeline := self.known.timeline) else None
+            )
+            news = result.receivers_m is not self._described[0] or sweep is not self._described[1]
+            if news or not result.interval % DESCRIBED_EVERY:
+                self._described = result.receivers_m, sweep
+                result = replace(result, notes=result.notes | {"site": self._description(sweep)})
             results.append(self.namer.name(result))
         return results

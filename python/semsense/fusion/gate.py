@@ -13,9 +13,12 @@ from semsense.report.control import Health, Status, name_tag
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.site import Site
 from semsense.site.band import band_mismatch
+from semsense.sweep import MOST_STEPS
+from semsense.values import Span
 
 log = logging.getLogger(__name__)
 _SPARE_S = 1.0  # a frame may seem this much older or newer than it can be
+_STEP_HZ = 1e3  # to which a report gives its centre
 _STATUS_ROUNDING = 1e-6  # a status carries interval_s as a float32
 
 
@@ -31,6 +34,7 @@ class Gate:
         self.clocks = Clocks(site.names, site.interval_s, site.link.status_s)
         self.refused: dict[int, str] = {}  # and why
         self._shared_until: dict[int, float] = {}  # numbers that the wrong receiver uses
+        self.astray: dict[int, int] = {}  # receivers off the sweep, with the last such interval
         self.healths: dict[int, tuple[Health, float]] = {}  # the last of each, and when it came
         self.dropped: Counter[str] = Counter()
 
@@ -54,6 +58,21 @@ class Gate:
             if r in self._unplaced and not self._known.layout.placed[r]:
                 raise BadFrame("no position yet")
         return report
+
+    def check_step(self, receiver: int, interval: int, span: Span) -> None:
+        """Raises BadFrame for a report of another tuning than the sweep has in that interval."""
+        assert self._known.timeline
+        astray = abs(span.center_hz - self._known.timeline.at(interval).center_hz) > _STEP_HZ
+        if astray and receiver not in self.astray:
+            log.warning(
+                "receiver '%s' does not follow the sweep; its reports of other tunings are dropped",
+                self._names[receiver],
+            )
+        if astray:
+            self.astray[receiver] = interval
+            raise BadFrame("other tuning")
+        if abs(interval - self.astray.get(receiver, interval)) > MOST_STEPS:
+            del self.astray[receiver]
 
     def count(self, reason: str, frames: int = 1) -> None:
         if not self.dropped[reason]:
@@ -145,7 +164,8 @@ class Gate:
             return f"runs another model ({status.model.hex()}) than {ours}"
         if not self._is_our_interval(status.interval_s):
             return f"has interval_s = {status.interval_s:g}, not {self._site.interval_s:g}"
+        center_hz = None if self._known.timeline else self._known.center_hz
         band = band_mismatch(
-            status.sample_rate, status.center_hz, self._known.sample_rate, self._known.center_hz
+            status.sample_rate, status.center_hz, self._known.sample_rate, center_hz
         )
         return band and f"{band} of the site"

@@ -10,12 +10,13 @@ import numpy as np
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.inputs import lay_out, open_model
-from semsense.locating.calibration import Calibration, FittedReceiver, Setup
+from semsense.locating.calibration import SAME_BAND, Calibration, FittedReceiver, Setup
 from semsense.locating.learning import USUAL_SHADOWING_DB, Habits
 from semsense.locating.prior import Prior, moved_m
 from semsense.report.control import Health, Status
 from semsense.report.frame import Frame, Kind
 from semsense.site import Site
+from semsense.sweep import Timeline
 from semsense.values import Span
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ class Knowledge:
         self._ppms = [site.radio_of(name).ppm or 0 for name in site.names]
         # What the site file leaves out, the first receiver supplies.
         self.sample_rate, self.center_hz = site.band.sample_rate, site.band.center_hz
+        self.timeline = site.sweep and Timeline(site.sweep)
+        self.step_hz: float | None = None  # of the interval at hand; `center_hz` is the home step's
         self.gains_db = [site.radio_of(name).total_gain_db for name in site.names]
         self.calibration = (
             Calibration.load(site.calibration_file) if site.calibration_file else None
@@ -52,6 +55,7 @@ class Knowledge:
         self._doubted: dict[int, tuple[float, float]] = {}  # announced positions
         self._stated: Prior | None = None
         self._prior: Prior | None = None
+        self._away: Prior | None = None
 
     def hear(self, report: Frame) -> None:
         """A status or health frame that the gate admitted."""
@@ -72,6 +76,7 @@ class Knowledge:
     def recall(self, logged: Site) -> None:
         """The reports that follow are from the site as it was tuned then."""
         self.sample_rate, self.center_hz = logged.band.sample_rate, logged.band.center_hz
+        self.timeline = logged.sweep and Timeline(logged.sweep)
         for name in set(logged.names) & set(self._site.names):
             self._ppms[self._site.number(name)] = logged.radio_of(name).ppm or 0
         self._stated = None
@@ -86,7 +91,7 @@ class Knowledge:
 
     @property
     def span(self) -> Span:
-        return Span.around(self.center_hz, self.sample_rate or 1)
+        return Span.around(self.step_hz or self.center_hz, self.sample_rate or 1)
 
     @cached_property
     def receivers_m(self) -> dict[str, tuple[float, float]]:
@@ -103,7 +108,8 @@ class Knowledge:
         """Rows of edges."""
         span = self.span
         return (
-            self._site.band.channels(span.width_hz, self.center_hz)[1] * span.width_hz
+            self._site.band.channels(span.width_hz, self.step_hz or self.center_hz)[1]
+            * span.width_hz
             + span.center_hz
         )
 
@@ -120,7 +126,7 @@ class Knowledge:
                 tuning_hz[r] = (self._ppms[r] - fit.tuning_ppm) * 1e-6 * self.center_hz
             elif self._ppms[r] and self._site.receivers[r].driver:
                 tuning_hz[r] = 0
-        return tuning_hz
+        return tuning_hz * (self.step_hz / self.center_hz if self.step_hz and self.center_hz else 1)
 
     def learn(self, habits: Habits) -> None:
         if habits.differs(self.habits):
@@ -137,10 +143,24 @@ class Knowledge:
     @property
     def prior(self) -> Prior:
         """With what has been learned. It is the same object until something changes."""
+        return self.prior_at(self.step_hz)
+
+    def prior_at(self, freq_hz: float | None) -> Prior:
+        """A calibration, and what is learned of antennas, hold only in the home step's band."""
         stated = self.stated
         if self._prior is None:
-            self._prior = self.habits.applied(stated)
-        return self._prior
+            self._prior, self._away = self.habits.applied(stated), None
+        if self.is_home(freq_hz):
+            return self._prior
+        self._away = self._away or self._plain().on_real_air()
+        return self._away
+
+    def is_home(self, freq_hz: float | None) -> bool:
+        home_hz = self.center_hz
+        return (
+            not (self.timeline and freq_hz and home_hz)
+            or abs(freq_hz - home_hz) <= SAME_BAND * home_hz
+        )
 
     def _plain(self) -> Prior:
         stated = self._site.propagation

@@ -252,7 +252,9 @@ def stations_in_band(site: Site) -> list[Station]:
     band, stations = site.band, stations_of(site)
     if not (band.center_hz and band.sample_rate):
         return stations
-    return [s for s in stations if abs(s.freq_hz - band.center_hz) < band.sample_rate]
+    reach_hz = band.sample_rate
+    ranges = band.allow_hz or band.sweep_hz or [(band.center_hz, band.center_hz)]
+    return [s for s in stations if any(a - reach_hz < s.freq_hz < b + reach_hz for a, b in ranges)]
 
 
 def placed_stations(

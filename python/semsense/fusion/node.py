@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Protocol
@@ -18,12 +19,14 @@ from semsense.report.control import End
 from semsense.report.frame import BadFrame, Frame, Kind
 from semsense.report.wishes import wishes_of
 from semsense.site import Site
-from semsense.values import Line, Result
+from semsense.sweep import MOST_TOLD_CHANNELS, Edges
+from semsense.values import Line, Report, Result
 
 log = logging.getLogger(__name__)
 BATCH_REPORTS = 256
 _NAME_STRAGGLERS_AFTER_S = 10.0
 _HEALTH_EVERY_S = 1.0
+_NOTICE_S = 1.0  # before a change of the sweep, in which it is told four times
 
 
 class Granting(Protocol):
@@ -55,8 +58,11 @@ class FusionNode:
         self.access, self.spectra = access, wishes_of(site).spectra
         self._decided: dict[int, Line] = {}
         self._clips: list[Frame] = []  # until the interval that they name, or a later one, is fused
+        self._logged: object = self.known.timeline and self.known.timeline.latest
         if site.live:
             rehearse(site)
+            if site.sweep and len(site.sweep.watch) <= MOST_TOLD_CHANNELS:
+                wishes_of(site).sweep = site.sweep.pack(0)
         else:
             require_positions(site, site.names)
 
@@ -101,6 +107,25 @@ class FusionNode:
             )
             self._moved_s = now_s + 60
 
+    def retune(self, ranges: Edges | None, watch: Edges | None, hold_hz: float | None) -> None:
+        """Changes what every receiver listens to, in a moment. Any thread may call it."""
+        if not (self._site.live and (timeline := self.known.timeline)):
+            raise SemsenseError("only a live site with sweep_hz can be retuned")
+        now = timeline.latest[1]
+        try:
+            sweep = now.changed(
+                ranges or now.ranges, now.watch if watch is None else watch, hold_hz
+            )
+            sweep = timeline.stated.unpack(sweep.pack(0))[1]  # as receivers will have it
+            self._site.band.check_allowed(sweep.ranges)
+        except ValueError as error:
+            raise SemsenseError(str(error)) from None
+        first = math.ceil(
+            (time.time() + self.gate.clocks.shift_s + _NOTICE_S) / self._site.interval_s
+        )
+        timeline.change(first, sweep)
+        wishes_of(self._site).sweep = sweep.pack(first)
+
     def stop_waiting(self) -> None:
         """In a replay, takes every receiver to have ended."""
         assert self._replay
@@ -118,6 +143,11 @@ class FusionNode:
             return []
         clips = {interval: self._clips_until(interval) for interval, _ in batch}
         if self._log:
+            if (timeline := self.known.timeline) and (
+                latest := timeline.latest
+            ) is not self._logged:
+                self._logged = latest
+                self._log.note_sweep(latest[1].pack(latest[0]))
             self._log.write(batch, clips)
         for interval, frames in clips.items():
             self.interpreter.hear(interval, frames)
@@ -171,7 +201,8 @@ class FusionNode:
                 key: None if value is None or math.isnan(value) else round(value, 4)
                 for key, value in values.items()
             } | {"clock_off": self.gate.clocks.is_off(r)}
-        for r, problem in list(self.gate.refused.items()):
+        astray = dict.fromkeys(self.gate.astray, "does not follow the sweep")
+        for r, problem in (astray | self.gate.refused).items():
             found.setdefault(self._names[r], {})["refused"] = problem
         return found
 
@@ -198,6 +229,8 @@ class FusionNode:
     def _collect(self, arrived: Arrived, now_s: float) -> None:
         first = arrived.frames[0]
         try:
+            if self.known.timeline and isinstance(arrived.report, Report):
+                self.gate.check_step(first.receiver, first.interval, arrived.report.span)
             self._collector.add(first.receiver, first.interval, arrived, now_s)
         except BadFrame as reason:
             self.gate.count(str(reason), len(arrived.frames))

@@ -16,11 +16,11 @@ from semsense.fusion import transmissions
 from semsense.inputs import lay_out, open_model
 from semsense.sheets import inert
 from semsense.site import Site
-from semsense.values import Line, Result
+from semsense.values import DOUBTS, Line, Result
 
 log = logging.getLogger(__name__)
 _COLUMNS = (*transmissions.COLUMNS, "lat", "lon")
-_LATER = "station", "located_by"  # columns that the first release's files lack
+_LATER = "station", "located_by", *DOUBTS  # columns that the first release's files lack
 _SEARCHED_BYTES = 32 << 20  # at the end of a file that is appended to
 _NUMBER = re.compile(rb'"(?:track|id)": (\d{1,15})\b|^[\d:.TZ-]+(?:,[^,\n]*){3},(\d{1,15}),', re.M)
 _COLLECTION = '{"type": "FeatureCollection", "features": [\n'

@@ -1,7 +1,7 @@
 """A log of the reports that the fusion node used, from which it can fuse them again."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +22,7 @@ from semsense.site import Site
 from semsense.values import Report
 
 log = logging.getLogger(__name__)
+_SWEEP = "sweep:"  # starts a change that the operator made
 _REST = "rest"  # in place of an interval: the clips that came after the last one
 
 
@@ -35,7 +36,7 @@ class Header(Table):
 def stored_settings(site: Site) -> dict[str, Any]:
     """Those that make sense without the site's files, and hold no secret."""
     settings = site.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    settings |= {"model": site.model, "band": site.band.model_dump(exclude_defaults=True)}
+    settings |= {"model": site.model, "band": site.band.stated()}
     # What the sources supplied is written out, since they will not be there.
     for r, receiver in enumerate(settings["receiver"]):
         receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
@@ -56,13 +57,16 @@ class LogWriter:
         )
         self._head = header.model_dump_json() + "\n"
         self._begun = False
-        self._notes: dict[tuple[int, Kind], str] = {}  # since the last line
-        self._standing: dict[tuple[int, Kind], str] = {}  # the latest of each, however old
+        self._notes: dict[Hashable, str] = {}  # since the last line
+        self._standing: dict[Hashable, str] = {}  # the latest of each, however old
 
     def note(self, report: Frame) -> None:
         """A status or health frame, which goes before the next interval's reports."""
         key = report.receiver, report.kind
         self._notes[key] = self._standing[key] = frame.encode(*report).hex()
+
+    def note_sweep(self, told: bytes) -> None:
+        self._notes[_SWEEP] = self._standing[_SWEEP] = _SWEEP + told.hex()
 
     def write(
         self, batch: list[tuple[int, dict[int, Arrived]]], clips: dict[int, list[Frame]]
@@ -141,7 +145,10 @@ def read_log(
                 known.recall(logged)
                 continue
             try:
-                interval, frames = _parse(text, numbers)
+                interval, frames, sweeps = _parse(text, numbers)
+                for told in sweeps if known.timeline else ():
+                    assert known.timeline
+                    known.timeline.change(*known.timeline.stated.unpack(told))
                 hear(interval, [f for f in frames if f.kind == Kind.CLIP])
                 if text.startswith(_REST.encode()):
                     continue
@@ -218,12 +225,13 @@ def _reports(frames: list[Frame], unpacker: Unpacker) -> dict[int, Report | Fram
     return {own.frames[0].receiver: own.report for own in arrived + unfinished}
 
 
-def _parse(text: bytes, numbers: list[int | None]) -> tuple[int, list[Frame]]:
+def _parse(text: bytes, numbers: list[int | None]) -> tuple[int, list[Frame], list[bytes]]:
     number, *codes = text.decode("ascii").split()
     interval, frames = (1 << 48) - 1 if number == _REST else int(number), []
     if not (text.endswith(b"\n") and 0 <= interval < 1 << 48):
         raise BadFrame("cut off")
-    for report in (frame.decode(bytes.fromhex(code)) for code in codes):
+    sweeps = [bytes.fromhex(c.removeprefix(_SWEEP)) for c in codes if c.startswith(_SWEEP)]
+    for report in (frame.decode(bytes.fromhex(c)) for c in codes if not c.startswith(_SWEEP)):
         if report.kind in (Kind.STATUS, Kind.HEALTH):
             (Status if report.kind == Kind.STATUS else Health).unpack(report.payload)
         elif report.kind != Kind.CLIP and (
@@ -234,4 +242,4 @@ def _parse(text: bytes, numbers: list[int | None]) -> tuple[int, list[Frame]]:
             raise BadFrame("unknown receiver")
         if (receiver := numbers[report.receiver]) is not None:
             frames.append(report._replace(receiver=receiver))
-    return interval, frames
+    return interval, frames, sweeps

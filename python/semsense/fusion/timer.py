@@ -165,7 +165,7 @@ class Timer:
             self._known.proven_hz = [self._known.span.center_hz] * ranged.shared
 
     def _is_on_dc(self, freq_hz: float) -> bool:
-        return abs(freq_hz - self._known.span.center_hz) < _DC_HZ
+        return not self._known.timeline and abs(freq_hz - self._known.span.center_hz) < _DC_HZ
 
     def _placed(self, result: Result) -> Result:
         emitters = result.emitters and tuple(self._emitter(result, e) for e in result.emitters)
@@ -218,7 +218,7 @@ class Timer:
         if emitter.station or not (len(self._watch) and bands.on_channels(*band, self._watch)[0]):
             return
         first, last = self._on_since.pop(number, (interval, interval))
-        first = first if abs(interval - last) <= _CONFIRMING else interval
+        first = first if abs(interval - last) * self._site.interval_s < _OVERDUE_S / 2 else interval
         self._on_since[number] = first, interval
         if len(self._on_since) > _MOST_EMITTERS:
             del self._on_since[next(iter(self._on_since))]

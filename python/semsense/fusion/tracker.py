@@ -7,6 +7,7 @@ import numpy as np
 from semsense.fusion import association, patterns
 from semsense.fusion.association import HOPPER, NO_ROW
 from semsense.fusion.memory import Memory, TrackMemory
+from semsense.fusion.tuning import TONE_HZ
 from semsense.locating.likelihood import LIMITED_DB, Readings
 from semsense.values import SLICES, Records
 
@@ -31,7 +32,9 @@ class Tracker:
     On a channel that has another track it takes three, since a handover looks like a third station.
     """
 
-    def __init__(self, receivers: int, interval_s: float) -> None:
+    def __init__(self, receivers: int, interval_s: float, eager: bool = False) -> None:
+        """If `eager`, one clear hearing confirms a track: a sweep may not hear it twice."""
+        self._eager = eager
         self.heads: Records = np.zeros(REMEMBERED, association.HEAD)
         self._levels = np.zeros((REMEMBERED, receivers), patterns.LEVEL)
         self._interval_s, self.last_number = interval_s, 0
@@ -72,11 +75,11 @@ class Tracker:
             & (heads["hops"] < HOPPER)
             & (np.abs(heads["freq_hz"] - emitter["freq_hz"]) < reach_hz)
         ).any()
-        over = (
-            not emitter["on"] >> SLICES - 1
-            and emitter["confidence"] > _SURE
-            and witnesses >= _WITNESSES
-        )
+        clear = emitter["confidence"] > _SURE and witnesses >= _WITNESSES
+        # A line may be a spur, until the other steps have shown that it is not.
+        if clear and self._eager and emitter["width_hz"] > TONE_HZ:
+            return True
+        over = clear and not emitter["on"] >> SLICES - 1
         return run >= 2 + shared or head["hits"] >= _SCATTERED + 2 * shared or (over and not shared)
 
     def memories(self, names: list[str], common_hz: float, since: int) -> list[TrackMemory]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median
 
-from semsense.values import Result, Track, Transmission, seconds_of
+from semsense.values import DOUBTS, Line, Result, Span, Track, Transmission, seconds_of
 
 COLUMNS = (
     "start",
@@ -23,6 +23,7 @@ _PAUSE_S, _PAUSE_INTERVALS = 0.6, 2
 _UNKNOWN_INTERVALS = 20  # and this many more in which no receiver was heard
 _CONFIRMING = 3  # intervals for which a new track may have been on, unnumbered
 LONGEST_S = 600.0  # a longer one is written in parts, so that a crash loses little
+_VISITS = 2048
 _KEPT = 64  # levels of each receiver
 
 
@@ -33,6 +34,9 @@ class _Open:
     track: Track
     last: int = 0
     silent: int = 0
+    # On a site that sweeps: the last interval before it, and the first since, that heard its channel.
+    before: int | None = None
+    after: int | None = None
     snr_db: dict[str, deque[float]] = field(
         default_factory=lambda: defaultdict(lambda: deque(maxlen=_KEPT))
     )
@@ -43,24 +47,33 @@ class Transmissions:
         self._interval_s = interval_s
         self._pause = max(round(_PAUSE_S / interval_s), _PAUSE_INTERVALS)
         self._open: dict[int, _Open] = {}
+        self._revisit = self._now = 0  # intervals; the first is 0 unless the site sweeps
+        self._visits = deque[tuple[int, Span]](maxlen=_VISITS)  # with the band heard
 
     def follow(self, results: Iterable[Result]) -> list[Transmission]:
         """The transmissions that these results end."""
         ended = []
         for result in results:
+            self._now = result.interval
+            if sweep := result.notes.get("sweep"):
+                self._revisit = round(sweep["revisit_s"] / self._interval_s)
+                if result.emitters is not None:
+                    self._visits.append((result.interval, Span(*sweep["heard_hz"])))
             for number, run in list(self._open.items()):
                 if self._is_over(run, result.interval):
                     ended.append(self._record(self._open.pop(number)))
-                run.silent += result.emitters is not None
+                run.silent += result.emitters is not None and not self._revisit
             tracks = {track.id: track for track in result.tracks}
             for number, run in self._open.items():
                 run.track = tracks.get(number, run.track)  # a better place may come after its end
+                if self._revisit and run.track.active is False:
+                    run.silent, run.after = result.interval - run.last, run.after or result.interval
             for emitter in result.emitters or ():
                 if track := tracks.get(emitter.track or 0):
                     if track.id not in self._open:
                         self._open[track.id] = self._begin(result, track)
                     run = self._open[track.id]
-                    run.last, run.silent = result.interval, 0
+                    run.last, run.silent, run.after = result.interval, 0, None
                     for name, snr_db in zip(result.receivers, emitter.snr_db, strict=True):
                         if snr_db is not None:
                             run.snr_db[name].append(snr_db)
@@ -75,14 +88,23 @@ class Transmissions:
     def _begin(self, result: Result, track: Track) -> _Open:
         """A new track's first transmission began before the track had its number."""
         before = round((seconds_of(result.time) - seconds_of(track.first_seen)) / self._interval_s)
-        if 0 <= before < _CONFIRMING:
-            return _Open(track.first_seen, result.interval - before, track)
-        return _Open(result.time, result.interval, track)
+        run = _Open(result.time, result.interval, track)
+        if 0 <= before < _CONFIRMING * max(self._revisit, 1) and track.intervals <= _CONFIRMING:
+            run = _Open(track.first_seen, result.interval - before, track)
+        if self._revisit:
+            slack_hz = track.bandwidth_hz / 2
+            heard = (
+                interval
+                for interval, (low_hz, high_hz) in self._visits
+                if interval < run.first and low_hz - slack_hz < track.freq_hz < high_hz + slack_hz
+            )
+            run.before = max(heard, default=min(self._visits[0][0], run.first - self._revisit))
+        return run
 
     def _is_over(self, run: _Open, now: int) -> bool:
         return (
             (now - run.first) * self._interval_s >= LONGEST_S
-            or not 0 < now - run.last <= _UNKNOWN_INTERVALS + self._pause
+            or not 0 < now - run.last <= _UNKNOWN_INTERVALS + self._pause + 2 * self._revisit
             or run.silent > self._pause
             or (run.silent > _PAUSE_INTERVALS and self._is_answered(run))
         )
@@ -96,6 +118,18 @@ class Transmissions:
             if other is not run
         )
 
+    def _doubts(self, run: _Open) -> Line:
+        if run.before is None:
+            return {}
+        unheard = (
+            run.first - run.before,
+            (run.after or max(self._now, run.last + self._revisit)) - run.last,
+        )
+        return {
+            key: round(count * self._interval_s, 6)
+            for key, count in zip(DOUBTS, unheard, strict=True)
+        }
+
     def _record(self, run: _Open) -> Transmission:
         return Transmission(
             **vars(run.track.place),
@@ -106,4 +140,5 @@ class Transmissions:
             track=run.track.id,
             station=run.track.station,
             snr_db={name: round(median(levels), 1) for name, levels in run.snr_db.items()},
+            **self._doubts(run),
         )

@@ -130,6 +130,7 @@ def write_sigmf(found: list[Stretch], entry: Entry, meta: Path) -> None:
     for own in found:
         writer.center_hz = own.center_hz
         writer.add(own.iq, Fraction(microseconds(own.start_s), US))
+    writer.close()
 
 
 def export(

@@ -27,6 +27,7 @@ from semsense.locating.placer import mapped
 from semsense.site import Site
 from semsense.site.band import CHANNEL_HZ, Band
 from semsense.site.layout import Area
+from semsense.sweep import Sweep
 from semsense.values import Emitter, Line, Place, Result, Track, Transmission, moment_of, seconds_of
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Described(Table):
     origin: Origin | None
     area: Area
     band: Band
+    sweep: Sweep | None = None
 
 
 def import_run(history: Path, run: Path, site: Site | None) -> int:

@@ -1,13 +1,15 @@
 """How much of each hour each channel was in use."""
 
 import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from semsense.history import coverage
 from semsense.history.reader import History
 from semsense.history.records import Query
 from semsense.site.band import CHANNEL_HZ
+from semsense.values import Span
 
 HOUR_S = 3600
 _MOST_HOURS = 400 * 24  # a longer window lists only the hours of which something is known
@@ -21,14 +23,18 @@ class Hour(NamedTuple):
     busy_s: float | None  # this and the rest are None if that is 0
     occupancy: float | None
     transmissions: int | None
+    heard_s: float  # less than `known_s` where a sweep only visited it
 
 
 def occupancy(history: History, query: Query) -> list[Hour]:
     """A channel is where tracks are. If the query names one, all that covers it counts."""
     since_s, until_s = history.window(query)
-    known_s = Counter[int]()
-    for stretch in history.known(since_s, until_s):
-        known_s.update(dict(_by_hour(*stretch)))
+    stretches = [
+        (setup, hour, seconds)
+        for start_s, end_s, setup in coverage.periods(history, since_s, until_s)
+        for stretch in history.known(start_s, end_s)
+        for hour, seconds in _by_hour(*stretch)
+    ]
     asked_hz = query.band.low_hz if query.band and not query.band.width_hz else None
     channel_hz = {} if asked_hz else _channels(history, query)
     busy_s, starts = Counter[tuple[int, float]](), Counter[tuple[int, float]]()
@@ -43,14 +49,33 @@ def occupancy(history: History, query: Query) -> list[Hour]:
         for hour, seconds in _by_hour(start_s, end_s):
             busy_s[hour, freq_hz] += seconds  # type: ignore[assignment]
     short = until_s - since_s <= _MOST_HOURS * HOUR_S
-    hours = [hour for hour, _ in _by_hour(since_s, until_s)] if short else sorted(known_s)
+    hours = (
+        [hour for hour, _ in _by_hour(since_s, until_s)]
+        if short
+        else sorted({own[1] for own in stretches})
+    )
     rows = []
     for freq_hz in [asked_hz] if asked_hz else sorted(set(channel_hz.values())):
+        known_s, heard_s = defaultdict[int, float](float), defaultdict[int, float](float)
+        for setup, hour, seconds in stretches:
+            share = coverage.share(setup, Span(freq_hz, freq_hz))
+            known_s[hour] += seconds * bool(share)
+            heard_s[hour] += seconds * share
         for hour in hours:
-            row = Hour(hour * HOUR_S, freq_hz, round(known_s[hour], 3), None, None, None)
+            row = Hour(
+                hour * HOUR_S,
+                freq_hz,
+                round(known_s[hour], 3),
+                None,
+                None,
+                None,
+                round(heard_s[hour], 3),
+            )
             if row.known_s:
                 busy = round(min(busy_s[hour, freq_hz], row.known_s), 3)
-                row = Hour(*row[:3], busy, round(busy / row.known_s, 5), starts[hour, freq_hz])
+                row = Hour(
+                    *row[:3], busy, round(busy / row.known_s, 5), starts[hour, freq_hz], row.heard_s
+                )
             rows.append(row)
     return rows
 

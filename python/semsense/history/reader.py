@@ -34,6 +34,7 @@ from semsense.history.schema import (
     transaction,
 )
 from semsense.history.selection import LISTED, Selection
+from semsense.sweep import Sweep
 from semsense.values import Place, Span, Track, moment_of
 
 EVERYTHING = Query()
@@ -93,6 +94,7 @@ class History:
             rows = db.execute(
                 "SELECT start / 1e6, duration / 1e6, coalesce(began, start) / 1e6, freq_hz, "
                 "bandwidth_hz, x_m, y_m, radius_m, bearing_deg, lat, lon, located_by, "
+                "start_doubt_s, end_doubt_s, "
                 f"iif(state = {UNDER_WAY}, {open_state}, state), levels, outside, track, run "
                 f"FROM transmissions WHERE {chosen.where} "
                 f"ORDER BY start {order}, track {order} LIMIT :limit",
@@ -249,29 +251,20 @@ class History:
 
     def setup(self, time_s: float = math.inf) -> Setup | None:
         """The site as it was then; before the history began, as it was first."""
+        return next(iter(self.setups(time_s, time_s)), None)
+
+    def setups(self, since_s: float, until_s: float) -> list[Setup]:
+        """That of the first time, and each change before the second."""
         with transaction(self.path) as db:
-            row = db.execute(
-                "SELECT own.start, interval_s, facts, settings FROM setups own "
-                "JOIN runs ON id = own.run JOIN sites USING (run) WHERE own.start <= "
-                "max(?, (SELECT min(start) FROM setups)) ORDER BY own.start DESC LIMIT 1",
-                (microseconds(time_s),),
-            ).fetchone()
-        if not row:
-            return None
-        facts = json.loads(row[2])
-        (x0, x1), (y0, y1) = facts["area_m"]
-        return Setup(
-            row[0] / US,
-            row[1],
-            {name: place and tuple(place) for name, place in facts["receivers_m"].items()},
-            _origin(facts),
-            ((x0, x1), (y0, y1)),
-            facts["band"] and Span(*facts["band"]),
-            facts["calibrated"],
-            facts["shadowing_db"],
-            facts["version"],
-            json.loads(row[3]),
-        )
+            rows = db.execute(
+                "WITH first (at) AS (SELECT max(start) FROM setups "
+                "WHERE start <= max(:since, (SELECT min(start) FROM setups))) "
+                "SELECT own.start, interval_s, facts, settings FROM first, setups own "
+                "JOIN runs ON id = own.run JOIN sites USING (run) "
+                "WHERE own.start = at OR own.start > at AND own.start < :until ORDER BY own.start",
+                _window(since_s, until_s),
+            )
+            return [_setup(*row) for row in rows]
 
     def receiver_names(self) -> list[str]:
         """Of all runs; those of the latest come first, in the site file's order."""
@@ -303,6 +296,24 @@ class History:
 
 def _window(since_s: float, until_s: float) -> dict[str, int]:
     return {"since": microseconds(since_s), "until": microseconds(until_s)}
+
+
+def _setup(start: int, interval_s: float, stored_facts: str, settings: str) -> Setup:
+    facts = json.loads(stored_facts)
+    (x0, x1), (y0, y1) = facts["area_m"]
+    return Setup(
+        start / US,
+        interval_s,
+        {name: place and tuple(place) for name, place in facts["receivers_m"].items()},
+        _origin(facts),
+        ((x0, x1), (y0, y1)),
+        facts["band"] and Span(*facts["band"]),
+        facts["calibrated"],
+        facts["shadowing_db"],
+        facts["version"],
+        json.loads(settings),
+        facts["sweep"] and Sweep.from_dict(facts["sweep"]),
+    )
 
 
 def _origin(facts: dict) -> Origin | None:

@@ -27,7 +27,7 @@ from semsense.locating.prior import Prior
 from semsense.locating.region import likely_region
 from semsense.report.clip import block_s_of
 from semsense.site import Site
-from semsense.values import Line, Result, Track, Transmission, seconds_of
+from semsense.values import Line, Result, Span, Track, Transmission, seconds_of
 
 _PATTERN_EVERY_US = 60 * US  # and whenever a track has been heard twice as long as when last stored
 _REJOINS_US = 3 * US  # between two parts of a long transmission
@@ -60,6 +60,8 @@ class Recorder:
         self._tuned_as = tuned_as(site)
         self._revoked: set[int] = set()
         self._standing: dict[str, tuple[float, float]] = {}  # the receivers, by the last result
+        self._sweep: Line | None = site.sweep.to_dict() if site.sweep else None
+        self._swept_from: int | None = None  # until that has been stored
         self._misplaced: set[str] = set()
         self._fresh = False
 
@@ -71,6 +73,10 @@ class Recorder:
                 self.passed_over += 1
                 continue
             self._standing = result.receivers_m or self._standing
+            if "site" in result.notes and result.notes["site"].get("sweep") != self._sweep:
+                self._sweep, self._swept_from = result.notes["site"].get("sweep"), start
+                self._reach(start, start)
+                self._note_setup(self._fuser.known)
             self._cover(start, result.emitters is not None)
             self._vitals.add(start, result)
             for ended in self._log.follow([result]):
@@ -228,7 +234,7 @@ class Recorder:
         levels, tables = pack_levels(own.snr_db, self._site.names), self.changes.tables
         tables["transmissions"][start, own.track] = (
             *(start, own.track, duration, began, own.freq_hz, own.bandwidth_hz, *place),
-            *(state, self._run, levels),
+            *(own.start_doubt_s, own.end_doubt_s, state, self._run, levels),
         )
         first, last = min(start, microseconds(seconds_of(track.first_seen))), start + duration
         low_hz, high_hz = own.freq_hz - own.bandwidth_hz / 2, own.freq_hz + own.bandwidth_hz / 2
@@ -251,18 +257,21 @@ class Recorder:
 
     def _note_setup(self, known: Knowledge) -> None:
         receivers_m = self._standing or known.receivers_m
-        setup = known.prior, receivers_m
+        prior = known.prior_at(known.center_hz)
+        setup = prior, receivers_m, self._sweep
         if self._setup and all(now is then for now, then in zip(setup, self._setup, strict=True)):
             return
-        tables, prior = self.changes.tables, known.prior
+        tables = self.changes.tables
         if not self._setup:
             tables["sites"][self._run] = self._run, as_json(stored_settings(self._site))
-        start = self.until if self._setup else self._start
+        start = (self._swept_from or self.until) if self._setup else self._start
+        self._swept_from = None
         facts = {
             "receivers_m": {name: receivers_m.get(name) for name in self._site.names},
             "origin": known.origin and known.origin.model_dump(),
             "area_m": [prior.x_m, prior.y_m],
-            "band": known.span if known.sample_rate else None,
+            "band": Span.around(known.center_hz, known.sample_rate) if known.sample_rate else None,
+            "sweep": self._sweep,
             "calibrated": prior.in_band,
             "shadowing_db": float(np.median(prior.shadowing_db)),
             "version": RELEASE,
@@ -273,7 +282,7 @@ class Recorder:
         oldest_s = min(seconds_of(self._tracks[number].last_seen) for number in due)
         memory = self._fuser.memory(round(oldest_s / self._site.interval_s))
         known = self._fuser.known
-        air = known.prior, known.layout.positions_m.copy(), known.span.width_hz
+        air = known.layout.positions_m.copy(), known.span.width_hz
         for number in due:
             track = self._tracks[number]
             self._stored[number] = self.until or 0, track.intervals, track
@@ -281,12 +290,17 @@ class Recorder:
             if own.number in due:
                 fix = self._fuser.clips and self._fuser.clips.timer.fix_of(own.number)
                 self.changes.tables["patterns"][own.number] = partial(
-                    _pattern, own, self._run, *air, fix.arrivals if fix else NO_ARRIVALS
+                    _pattern,
+                    own,
+                    self._run,
+                    known.prior_at(own.head["freq_hz"]),
+                    *air,
+                    fix.arrivals if fix else NO_ARRIVALS,
                 )
         self._learned = {
             "tuning_hz": memory.tuning_hz,
             "shadowing_db": memory.shadowing_db,
-            "habits": getattr(memory, "habits", None),
+            "habits": memory.habits,
             "tuned_as": self._tuned_as,
         }
 

@@ -10,7 +10,8 @@ from semsense.geo import Origin
 from semsense.history.schema import CUT_SHORT, UNDER_WAY, UNHEARD
 from semsense.site.band import CHANNEL_HZ
 from semsense.site.layout import Bounds
-from semsense.values import OUTPUT_FORMAT, Line, Place, Region, Span, Track, moment_of
+from semsense.sweep import Sweep
+from semsense.values import DOUBTS, OUTPUT_FORMAT, Line, Place, Region, Span, Track, moment_of
 
 _CIRCLE_CORNERS = 48
 _MOST_DB = 3000  # that a level's two bytes hold
@@ -66,6 +67,8 @@ class Entry(NamedTuple):
     lat: float | None
     lon: float | None
     located_by: str | None
+    start_doubt_s: float | None
+    end_doubt_s: float | None
     state: int
     levels: bytes
     outside: bool | None
@@ -109,7 +112,7 @@ class Entry(NamedTuple):
             **self.place.to_dict(),
             "station": self.station,
             "snr_db": self.snr_db,
-        }
+        } | ({} if self.start_doubt_s is None else {key: getattr(self, key) for key in DOUBTS})
 
 
 @dataclass(frozen=True)
@@ -178,7 +181,9 @@ class Outage(NamedTuple):
 
     start_s: float
     end_s: float
-    cause: Literal["no receiver heard", "node stopped", "node died", "not recorded"]
+    cause: Literal[
+        "no receiver heard", "node stopped", "node died", "not recorded", "tuned elsewhere"
+    ]
 
 
 class ReceiverState(NamedTuple):
@@ -236,3 +241,4 @@ class Setup:
     shadowing_db: float
     version: str  # of gr-semsense
     settings: Line  # with the site file's keys, and no secret
+    sweep: Sweep | None = None  # `band` is then that of its home step

@@ -13,7 +13,7 @@ from semsense.site import Site
 from semsense.site.band import edges_hz
 from semsense.site.keeping import Rule
 from semsense.site.layout import Bounds
-from semsense.values import OUTPUT_FORMAT, Line, Result, Track, moment_of, seconds_of
+from semsense.values import OUTPUT_FORMAT, Line, Result, Span, Track, moment_of, seconds_of
 
 HISTORY = ""  # among receivers' problems, the name of the history file
 _CONFIRMING = 3  # intervals for which a track may have been on before it had a number
@@ -79,6 +79,9 @@ class Rules:
     def follow(self, result: Result, problems: Mapping[str, str]) -> Iterator[Message]:
         """`problems` are by receiver."""
         self._now_s, step_s = seconds_of(result.time) + self._interval_s, self._interval_s
+        # A sweep hears each frequency only now and then, and that stands for the time between.
+        away_s = result.notes.get("sweep", {}).get("revisit_s", 0)
+        unheard = {track.id for track in result.tracks if away_s and track.active is None}
         while self._orphans:
             yield self._end(self._orphans.pop(), "its rule was removed")
         for title, rule in self._rules.items():
@@ -93,7 +96,9 @@ class Rules:
                         self._now_s - (before + 1) * step_s, on_s=before * step_s
                     )
                 event = events[subject]
-                event.last_s, event.on_s, event.off_s = self._now_s, event.on_s + step_s, 0
+                lapse_s = self._now_s - (event.last_s or self._now_s)
+                event.on_s += lapse_s if step_s < lapse_s < away_s + step_s / 2 else step_s
+                event.last_s, event.off_s = self._now_s, 0
                 event.seen = what
                 if not event.alert and event.on_s >= rule.wait_s - step_s / 2:
                     yield self._begin(rule, subject, event)
@@ -101,7 +106,10 @@ class Rules:
                 event = events[subject]
                 event.off_s += step_s
                 waiting = not event.alert and rule.when != "unknown"
-                if event.off_s >= (_GAP_S if waiting else rule.hold_s) - step_s / 2:
+                patience_s = max(_GAP_S if waiting else rule.hold_s, away_s)
+                if event.off_s >= patience_s - step_s / 2 and (
+                    subject not in unheard or event.off_s > 2 * patience_s
+                ):
                     del events[subject]
                     if event.alert:
                         yield self._end(event, _outcome(rule, subject, result))
@@ -173,6 +181,8 @@ def _outcome(rule: Rule, subject: Subject, result: Result) -> str:
     track = next((track for track in result.tracks if track.id == subject), None)
     if track and track.station:
         return f"it is {track.station}"
+    if track and track.active is None:
+        return "its frequency is no longer heard"
     return "it has moved away" if track and track.active else "silent"
 
 
@@ -224,11 +234,13 @@ def _area_m(rule: Rule, origin: Origin | None) -> Bounds | None:
 
 def _check_band(site: Site, rule: Rule) -> None:
     """A channel that no receiver hears would never raise its alert."""
-    center_hz, rate = site.band.center_hz, site.band.sample_rate
-    for low, high in edges_hz(rule.channels) if center_hz and rate else ():
-        assert center_hz and rate
-        if high < center_hz - rate / 2 or low > center_hz + rate / 2:
+    band, rate = site.band, site.band.sample_rate
+    if not (band.center_hz and rate):
+        return
+    heard = band.allow_hz or band.sweep_hz or [Span.around(band.center_hz, rate)]
+    for low, high in edges_hz(rule.channels):
+        if all(high < own[0] or low > own[1] for own in heard):
             raise SemsenseError(
                 f"alert '{rule.title}' has a channel at {(low + high) / 2:.10g} Hz, outside the band "
-                f"of {center_hz - rate / 2:.10g} to {center_hz + rate / 2:.10g} Hz"
+                f"of {' and '.join(f'{a:.10g} to {b:.10g}' for a, b in heard)} Hz"
             )

@@ -60,6 +60,7 @@ CREATE TABLE transmissions (
     start INTEGER, track INTEGER, duration INTEGER,
     began INTEGER,  -- the start of its first part, if this is a later part of a long one
     freq_hz REAL, bandwidth_hz REAL, {_PLACE},
+    start_doubt_s REAL, end_doubt_s REAL,  -- of a sweep, as in the output
     state INTEGER,  -- 0 ended, 1 under way, 2 cut short when the node stopped
     run INTEGER,
     levels BLOB,    -- each receiver's SNR in tenths of a dB, as little-endian int16

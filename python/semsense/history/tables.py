@@ -5,9 +5,10 @@ from datetime import timedelta
 from itertools import chain, islice
 
 from semsense.fusion.output import csv_header, csv_row
+from semsense.history.coverage import outages
 from semsense.history.occupancy import occupancy
 from semsense.history.reader import History
-from semsense.history.records import Query
+from semsense.history.records import Entry, Query
 from semsense.values import Line, Place, moment_of
 
 _MEASURED_ROWS = 1000  # set the widths of a terminal's columns
@@ -43,11 +44,19 @@ def lasting(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 99.95 else str(timedelta(0, round(seconds)))
 
 
+def length(own: Entry) -> str:
+    """A sweep knows only the least and the most that it can be."""
+    text = lasting(own.duration_s) + "+" * bool(own.state)
+    if (more_s := (own.start_doubt_s or 0) + (own.end_doubt_s or 0)) and not own.state:
+        text += f" to {lasting(own.duration_s + more_s)}"
+    return text
+
+
 def _transmissions(history: History, query: Query) -> Iterator[Line]:
     for own in history.each(query):
         yield {
             "start (UTC)": clock(own.start_s),
-            "length": lasting(own.duration_s) + "+" * bool(own.state),
+            "length": length(own),
             "MHz": f"{own.freq_hz / 1e6:.4f}",
             "kHz wide": f"{own.bandwidth_hz / 1e3:.0f}",
             "track": own.track,
@@ -91,7 +100,7 @@ TABLES: dict[str, Callable[[History, Query], Iterator[Line]]] = {
     "transmissions": _transmissions,
     "tracks": _tracks,
     "occupancy": lambda history, query: _plain(occupancy(history, query)),
-    "outages": lambda history, query: _plain(history.outages(query.since_s, query.until_s)),
+    "outages": lambda history, query: _plain(outages(history, query)),
     "receivers": lambda history, query: _plain(history.receivers(query.until_s)),
     "health": lambda history, query: _plain(history.health(query.since_s, query.until_s)),
     "alerts": lambda history, query: _plain(history.alerts(query.since_s, query.until_s)[::-1]),

@@ -45,7 +45,10 @@ def open_source(site: Site, name: str) -> Source:
 def open_model(site: Site) -> Model[MonitorManifest]:
     if (Model, site.model) not in site.memo:
         site.memo[Model, site.model] = Model(site.model, MonitorManifest, site.file.parent)
-    return site.memo[Model, site.model]
+    model = site.memo[Model, site.model]
+    if site.sweep and not model.manifest.detects:
+        raise SemsenseError(f"model '{site.model}' cannot sweep; 'field' can")
+    return model
 
 
 def files_read(site: Site) -> list[Path]:
@@ -137,8 +140,11 @@ def _recorded(site: Site, receiver: Receiver) -> Source:
     )
     rate = recording.sample_rate
     center_hz = recording.captures[0].center_hz if band.center_hz is None else band.center_hz
+    if site.sweep and recording.captures[0].center_hz is None:
+        raise SemsenseError(f"{path} does not say how it was tuned, which a site that sweeps needs")
     problems = [
-        band_mismatch(rate, c.center_hz, band.sample_rate, center_hz) for c in recording.captures
+        band_mismatch(rate, None if site.sweep else c.center_hz, band.sample_rate, center_hz)
+        for c in recording.captures
     ]
     usable = tuple(
         c for c, problem in zip(recording.captures, problems, strict=True) if not problem

@@ -13,13 +13,14 @@ from semsense.inputs import open_source
 from semsense.inputs.sources import check_together
 from semsense.library.fusion import Fusion
 from semsense.receiver.receiver import Receiver
+from semsense.receiver.visits import Tuned
 from semsense.recordings import Reader, Recording
 from semsense.simulate.site import SimulatedSite
 from semsense.site import Site
 from semsense.values import Result
 
 _PIECE = 1 << 18  # samples
-Pieces = Iterator[tuple[Fraction | None, np.ndarray]]  # each with its time, if it follows a gap
+Pieces = Iterator[Tuned]
 
 
 def replay(site: Site | str | Path, iq: Mapping[str, np.ndarray] | None = None) -> Iterator[Result]:
@@ -51,9 +52,9 @@ def _results(
         if (piece := next(feeds.get(name, iter(())), None)) is None:
             yield from fusion.push(receiver.finish() if name in feeds else receiver.absent())
             continue
-        if piece[0] is not None:
-            receiver.set_time(piece[0])
-        yield from fusion.push(receiver.push(piece[1]))
+        if piece.time_s is not None:
+            receiver.set_time(piece.time_s, piece.center_hz)
+        yield from fusion.push(receiver.push(piece.iq))
         heapq.heappush(behind, (receiver.interval, name))
 
 
@@ -64,7 +65,10 @@ def _array(site: Site, name: str, samples: np.ndarray) -> Pieces:
             f"receiver '{name}' has {len(samples) / rate:g} s of samples, "
             f"less than interval_s = {site.interval_s:g}"
         )
-    return ((None, samples[first : first + _PIECE]) for first in range(0, len(samples), _PIECE))
+    return (
+        Tuned(None, None, samples[first : first + _PIECE])
+        for first in range(0, len(samples), _PIECE)
+    )
 
 
 def _feed(site: Site, name: str) -> Pieces:
@@ -77,8 +81,9 @@ def _feed(site: Site, name: str) -> Pieces:
         )
     simulated, step_s = SimulatedSite(site, feed.seed, feed.scenes), Fraction(str(site.interval_s))
     return (
-        (
+        Tuned(
             feed.first * step_s if interval == feed.first else None,
+            None,
             simulated.heard(site.number(name), interval),
         )
         for interval in itertools.islice(itertools.count(feed.first), feed.intervals)
@@ -90,4 +95,4 @@ def _recorded(recording: Recording) -> Pieces:
         for capture in recording.captures:
             for at in range(0, capture.samples, _PIECE):
                 iq = reader.read(capture.first + at, min(_PIECE, capture.samples - at))
-                yield None if at else recording.time_s(capture), iq
+                yield Tuned(None if at else recording.time_s(capture), capture.center_hz, iq)

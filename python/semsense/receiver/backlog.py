@@ -16,6 +16,7 @@ class Chunk(NamedTuple):
     iq: np.ndarray  # a row for each sample, as its driver gave it
     start_s: float | Fraction  # UTC; exact where the radio keeps it
     gap: bool  # whether samples are missing before it
+    center_hz: float | None = None  # on a site that sweeps
 
 
 class Backlog:

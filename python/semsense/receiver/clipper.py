@@ -7,10 +7,11 @@ modulation, so they choose the same blocks without a word between them.
 
 import logging
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from semsense.recordings import Recording
 from semsense.report.clip import WIDEST, Clip, Grid, Purpose
 from semsense.report.frame import HEADER_BYTES
 from semsense.site import Site
+from semsense.site.band import band_mismatch
 from semsense.site.clips import PEAK
 from semsense.values import Span
 
@@ -75,40 +77,54 @@ class Clipper:
         self._block_samples = self._grid.block_s * Fraction(str(self._rate))
         self._blocks_an_interval = Fraction(str(site.interval_s)) / self._grid.block_s
         self.recent = Recent(self._rate, self._grid, site.clips.memory_mb, site.live)
-        self._chooser, self._gnss = Chooser(site, self._span), has_gnss(site, name)
+        self._site, self._gnss, self._choosers = site, has_gnss(site, name), dict[Span, Chooser]()
         self._stamps = source.feed.stamps if isinstance(source.feed, Recording) else None
         self._budget = site.clips.budget(site.receivers[self._number].datagrams)
         self._credit = self._most_credit = max(_SAVED_S * self._budget, 2 * site.clips.fix_bytes)
-        self._heard: list[_Heard] = []
-        self._lately: deque[tuple[int, np.ndarray]] = deque()  # intervals, and their detections
+        self._heard: dict[Span, list[_Heard]] = defaultdict(list)
+        self._lately: deque[tuple[int, Span, np.ndarray]] = (
+            deque()
+        )  # intervals, and their detections
         self._asked: deque[tuple[float, int]] = deque(maxlen=8)  # frequencies, and since when
         self._waiting: list[deque[list[bytes]]] = [deque(), deque()]  # to time, and evidence
         self._allowance, self._count, self._refused = 0.0, 0, False
-        self._ahead = self._oldest = 0  # see `follow`; and the oldest place that may be cut
+        self._ahead = self._oldest = 0  # see `tune`; and the oldest place that may be cut
 
     def ask(self, freq_hz: float, interval: int) -> None:
         """For a look at what was on this frequency from then on. Any thread may call it."""
         self._asked.append((freq_hz, interval))
 
-    def follow(self, interval: int, detections: np.ndarray | None, ahead: int = 0) -> list[bytes]:
-        """The payloads to send after this interval's report.
+    def tune(self, site: Site, center_hz: float | None, ahead: int) -> None:
+        """For the intervals that follow.
 
-        The intervals' count of samples is `ahead` of the stream's own, which no mending has touched.
+        Their count of samples is `ahead` of the stream's own, which no mending has touched.
         """
-        now_s, self._ahead = interval * self._interval_s, ahead
+        if site is not self._site:
+            self._site, self._choosers = site, {}
+        self._span, self._ahead = Span.around(center_hz, self._rate), ahead
+
+    @property
+    def _chooser(self) -> Chooser:
+        if self._span not in self._choosers:
+            self._choosers[self._span] = Chooser(self._site, self._span)
+        return self._choosers[self._span]
+
+    def follow(self, interval: int, detections: np.ndarray | None) -> list[bytes]:
+        """The payloads to send after this interval's report."""
+        now_s, heard = interval * self._interval_s, self._heard[self._span]
         end = math.floor((interval + 1) * self._blocks_an_interval)
         self._oldest = self._place(end) - self.recent.kept
         self._credit = min(self._credit + self._budget * self._interval_s, self._most_credit)
         wanted = Wanted([], [], []) if detections is None else self._chooser.choose(detections)
         if detections is not None:
-            self._lately.append((interval, detections))
+            self._lately.append((interval, self._span, detections))
         while self._lately and (interval - self._lately[0][0]) * self._interval_s > _SOON_S:
             self._lately.popleft()
         for signal in wanted.targets:
             self._notice(signal, interval, signal in wanted.watched)
         while self._asked:
             self._grant(*self._asked.popleft(), now_s)
-        for own in list(self._heard):
+        for own in list(heard):
             over = abs(now_s - own.last_s) > _SILENCE_S
             if own.kept_to is not None:
                 self._keep(own, end)
@@ -118,24 +134,25 @@ class Clipper:
                 self._send_best(own.look)
                 own.look = None
             if over and not own.look:
-                self._heard.remove(own)
+                heard.remove(own)
         self._allowance = min(self._allowance, 0) + PEAK * self._budget * self._interval_s
         return list(self._payloads())
 
     def finish(self) -> list[bytes]:
         """All that still waits, at the end of a recording."""
-        for own in self._heard:
+        for own in chain(*self._heard.values()):
             if own.look:
                 self._send_best(own.look)
-        self._heard, self._allowance = [], math.inf
+        self._heard.clear()
+        self._allowance = math.inf
         return list(self._payloads())
 
     def _notice(self, signal: Signal, interval: int, watched: bool) -> None:
         now_s, again_s = interval * self._interval_s, self._settings.again_s
-        own = next((own for own in self._heard if own.is_like(signal)), None)
+        own = next((own for own in self._heard[self._span] if own.is_like(signal)), None)
         first = math.floor(interval * self._blocks_an_interval)
         if not own:
-            self._heard.append(own := _Heard(signal, now_s))
+            self._heard[self._span].append(own := _Heard(signal, now_s))
         if watched and self._settings.evidence and own.kept_to is None:
             own.kept, own.kept_to = signal, self._place(first) - round(_BEFORE_S * self._rate)
         # Later looks begin at whole multiples of `again_s`, so that all receivers agree.
@@ -154,14 +171,16 @@ class Clipper:
 
     def _grant(self, freq_hz: float, since: int, now_s: float) -> None:
         """The look is cut at once, from what is remembered."""
-        look = None
-        for interval, detections in self._lately:
+        look, now = None, self._span
+        for interval, span, detections in self._lately:
+            self._span = span
             if interval >= since and (signal := self._chooser.near(detections, freq_hz)):
                 first = math.floor(interval * self._blocks_an_interval)
                 look = look or self._new_look(signal, first)
                 look.signal, look.next = signal, max(look.next, first)
                 end = math.floor((interval + 1) * self._blocks_an_interval)
                 self._look(look, end, self._chooser.choose(detections).references)
+        self._span = now
         if look:
             self._send_best(look)
 
@@ -211,6 +230,8 @@ class Clipper:
         if end - grid.size * grid.decimation < self._oldest:
             return None
         if not (cut := self.recent.cut(end, offset_hz)):
+            return None
+        if band_mismatch(self._rate, cut.stream.center_hz, None, self._span.center_hz):
             return None
         rate = self._rate / grid.decimation
         late_s = float(cut.first - block * self._block_samples) / self._rate + cut.stream.late_s

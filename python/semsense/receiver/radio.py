@@ -3,15 +3,17 @@
 Drivers throw for some bad values, and only log or ignore others.
 """
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from semsense.errors import SemsenseError
 from semsense.site.band import band_mismatch
 from semsense.site.receiver import REDUCTIONS, Radio
+from semsense.sweep import Edges
 
-_GAIN_WITHIN_DB = 1.5
+_GAIN_WITHIN_DB, _TUNED_WITHIN_HZ = 1.5, 2e3
 _NARROW = 0.75  # of the sample rate; radios' usual filters pass more
 RX = 1  # SoapySDR's direction
 
@@ -58,6 +60,36 @@ def configure(source: Channel, radio: Radio, sample_rate: float, center_hz: floa
         source.getSampleRate(), source.getFrequency() * scale, sample_rate, center_hz
     ):
         raise Refused(f"the radio {problem} asked")
+
+
+class Dial:
+    """Sets the frequency and gain of a radio that is streaming, one call at a time."""
+
+    def __init__(self, source: Channel, radio: Radio, ranges: Edges) -> None:
+        self._source, self._radio, self._ranges = source, radio, ranges
+        corrected = bool(radio.ppm) and source.hasFrequencyCorrection()
+        self._scale = 1 if corrected else 1 + (radio.ppm or 0) * 1e-6
+        self._gain_db: float | None = None
+        self._lock = threading.Lock()
+
+    def check(self, centers_hz: Iterable[float]) -> None:
+        for center_hz in centers_hz:
+            _allow("the step's center_hz", center_hz, self._source.getFrequencyRange())
+
+    def tune(self, center_hz: float) -> None:
+        with self._lock:
+            self._source.setFrequency(center_hz / self._scale)
+            if abs(self._source.getFrequency() * self._scale - center_hz) > _TUNED_WITHIN_HZ:
+                raise RuntimeError(f"it did not tune to {center_hz:.10g} Hz")
+            if gains_db := self._radio.sweep_gain_db:
+                away_hz = [max(low - center_hz, center_hz - high) for low, high in self._ranges]
+                if (gain_db := gains_db[away_hz.index(min(away_hz))]) != self._gain_db:
+                    set_gain(self._source, Radio(gain_db=gain_db))
+                    self._gain_db = gain_db
+
+    def set_gain(self, radio: Radio) -> None:
+        with self._lock:
+            set_gain(self._source, radio if self._gain_db is None else Radio(gain_db=self._gain_db))
 
 
 def narrow_filter(source: Channel, sample_rate: float) -> str:

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,11 +16,13 @@ from semsense.inputs.clocks import cuts_clips
 from semsense.receiver.clipper import Clipper
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.reporter import Reporter
+from semsense.receiver.visits import AsScheduled, Visits
 from semsense.recordings.recording import seconds
 from semsense.report import frame
 from semsense.report.control import End, Status, name_tag
 from semsense.report.wishes import CLIP, Asked, Wish
 from semsense.site import Site
+from semsense.sweep import Timeline
 
 log = logging.getLogger(__name__)
 _WARN_EVERY_S = 600
@@ -59,9 +62,12 @@ class Receiver:
     """One of a site's receivers. It needs no GNU Radio, file or socket.
 
     The first sample is at the receiver's `start`, or else at 1970, unless `set_time` says otherwise.
+    On a site that sweeps, `timeline` is what its radio follows; by default, the site file's sweep.
     """
 
-    def __init__(self, site: Site | str | Path, name: str) -> None:
+    def __init__(
+        self, site: Site | str | Path, name: str, timeline: Timeline | None = None
+    ) -> None:
         site = Site.load(site)
         source = open_source(site, name)
         self.listener = Listener(site, name)
@@ -70,7 +76,15 @@ class Receiver:
             rehearsal.push(
                 dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE))
             )
-        self._reporter = Reporter(site, name, source.sample_rate, source.center_hz)
+        self._site, self._name = site, name
+        self.timeline = timeline or (site.sweep and Timeline(site.sweep))
+        self.visits = self.timeline and Visits(self.timeline, self.listener.extractor)
+        self._assumed = self.timeline and AsScheduled(self.timeline, site.interval_s)
+        # By centre: each step of a sweep has a floor of its own.
+        self._reporters = {
+            source.center_hz: Reporter(site, name, source.sample_rate, source.center_hz)
+        }
+        self._watch, self._home_hz = site.sweep and site.sweep.watch, source.center_hz
         self._clipper = Clipper(site, name) if cuts_clips(site, name) else None
         self._channels = None
         if site.access:  # which takes time and memory to import
@@ -94,8 +108,13 @@ class Receiver:
         frames = self._introduce()
         for first in range(0, len(samples), _PIECE):
             piece = np.ascontiguousarray(samples[first : first + _PIECE], np.complex64)
-            self.keep(piece)
-            self.hear(piece)
+            for time_s, center_hz, part in (
+                self._assumed.pieces(piece) if self._assumed else [(None, None, piece)]
+            ):
+                if time_s is not None:
+                    self._go_on(time_s, center_hz)
+                self.keep(part)
+                self.hear(part)
             reports = [data for _, data in self.report() if data]
             frames += reports
             self._sent += len(reports)
@@ -133,20 +152,50 @@ class Receiver:
         if self._clipper and wish.what == Asked.CLIP and len(wish.body) == CLIP.size:
             self._clipper.ask(*CLIP.unpack(wish.body))
 
-    def set_time(self, time_s: float | Fraction) -> None:
-        """The next sample is at this many seconds after 1970. An interval under way is dropped."""
+    def set_time(self, time_s: float | Fraction, center_hz: float | None = None) -> None:
+        """The next sample is at this many seconds after 1970. An interval under way is dropped.
+
+        A sweep's samples are at `center_hz`. Until that is first given, they are taken to follow the sweep.
+        """
         exact_s = time_s if isinstance(time_s, Fraction) else Fraction(str(time_s))
-        self.listener.extractor.set_time(exact_s)
+        if self._assumed and center_hz is None:
+            self._assumed.set_time(exact_s)
+        else:
+            self._assumed = None
+            self._go_on(exact_s, center_hz)
+
+    def _go_on(self, time_s: Fraction, center_hz: float | None) -> None:
+        extractor = self.listener.extractor
+        if self.visits:
+            ending, interval, leading = self.visits.gap(time_s, center_hz or self.visits.center_hz)
+            self._listen(np.zeros(ending, np.complex64))
+            if interval is not None:
+                extractor.set_time(interval * Fraction(str(self._site.interval_s)))
+                self._listen(np.zeros(leading, np.complex64))
+        else:
+            extractor.set_time(time_s)
         if self._channels:
-            self._channels.set_time(exact_s)
+            self._channels.set_time(time_s)
         if self._clipper:
-            self._clipper.recent.set_time(exact_s)
+            self._clipper.recent.set_time(time_s, self.visits.center_hz if self.visits else None)
 
     def gain_changed(self) -> None:
         """Without this, a higher gain looks like noise that has risen."""
-        self._reporter.forget()
+        for reporter in self._reporters.values():
+            reporter.forget()
         if self._channels:
             self._channels.forget()
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the samples that come now are of the tuning whose spectrum the page shows."""
+        return not self.timeline or self._is_at(
+            self.timeline.sweep_at(self.interval).shown.center_hz
+        )
+
+    def _is_at(self, center_hz: float | None) -> bool:
+        """Whether the samples that come now have this tuning."""
+        return not self.visits or self.visits.is_tuned(self.visits.center_hz, center_hz or 0)
 
     def keep(self, iq: np.ndarray) -> None:
         """Before `hear`: the samples as the radio gave them, with none repeated or left out."""
@@ -155,12 +204,16 @@ class Receiver:
 
     def hear(self, iq: np.ndarray) -> None:
         """The first half of `push`, for a caller that reports many short intervals at once."""
+        self._listen(iq)
+        if self._channels and self._is_at(self._home_hz):
+            self._sensed += self._channels.push(iq)
+
+    def _listen(self, iq: np.ndarray) -> None:
         intervals, features, clipped = self.listener.push(iq)
         if intervals:
             self._intervals += intervals
             self._features.append(features)
             self._clipped |= clipped
-        self._sensed += self._channels.push(iq) if self._channels else []
 
     @property
     def waiting(self) -> int:
@@ -170,17 +223,36 @@ class Receiver:
     def report(self) -> list[tuple[int, bytes]]:
         """The second half: frames with their intervals. An empty frame marks one that is unknown."""
         frames = self._sensed
-        if self._intervals:
-            frames += self._reporter.frames(
-                self._intervals, np.concatenate(self._features), self._clipped
-            )
-        if clipper := self._clipper:
-            ahead = self.listener.extractor.clock.at - clipper.recent.end
-            for interval in self._intervals:
-                heard = self._reporter.heard.get(interval)
-                frames += self._clips(interval, clipper.follow(interval, heard, ahead))
+        for site, center_hz, intervals, features in self._tunings() if self._intervals else ():
+            if features is None:
+                frames += [(interval, b"") for interval in intervals]
+                continue
+            if center_hz not in self._reporters:
+                self._reporters[center_hz] = Reporter(
+                    site, self._name, open_source(site, self._name).sample_rate, center_hz
+                )
+            reporter = self._reporters[center_hz]
+            frames += reporter.frames(intervals, features, self._clipped)
+            if clipper := self._clipper:
+                clipper.tune(site, center_hz, self.listener.extractor.clock.at - clipper.recent.end)
+                for interval in intervals:
+                    frames += self._clips(
+                        interval, clipper.follow(interval, reporter.heard.get(interval))
+                    )
         self._intervals, self._features, self._clipped, self._sensed = [], [], set(), []
         return sorted(frames, key=lambda report: report[0])
+
+    def _tunings(self) -> Iterator[tuple[Site, float | None, list[int], np.ndarray | None]]:
+        """The intervals that wait, in runs of one tuning. One that was not heard has no features."""
+        features = np.concatenate(self._features)
+        if not (self.timeline and self.visits):
+            yield self._site, self._home_hz, self._intervals, features
+            return
+        for interval, own in zip(self._intervals, features, strict=True):
+            if (watch := self.timeline.sweep_at(interval).watch) != self._watch:
+                self._site, self._watch, self._reporters = self._site.watching(watch), watch, {}
+            heard = own[None] if self.visits.mend(interval, own) else None
+            yield self._site, self.timeline.at(interval).center_hz, [interval], heard
 
     def _clips(self, interval: int, payloads: list[bytes]) -> list[tuple[int, bytes]]:
         """They follow an interval's report, and so come before the next one closes."""

@@ -20,6 +20,7 @@ class Stream(NamedTuple):
 
     number: int
     late_s: float  # by which its samples are after their places
+    center_hz: float | None = None  # on a site that sweeps
 
 
 class Cut(NamedTuple):
@@ -47,12 +48,15 @@ class Recent:
         rising = np.sin(np.pi / 2 * (np.arange(fade) + 0.5) / fade) ** 2
         self._window = np.r_[rising, np.ones(grid.hop - fade), rising[::-1]].astype(np.float32)
 
-    def set_time(self, time_s: Fraction) -> None:
+    def set_time(self, time_s: Fraction, center_hz: float | None) -> None:
         place = round(time_s * self._rate)
         if place < self.end:
             self._pieces.clear()
         late_s = float(time_s - place / self._rate)
-        self.stream, self.end = Stream((self.stream.number + 1) % (1 << 16), late_s), place
+        self.stream, self.end = (
+            Stream((self.stream.number + 1) % (1 << 16), late_s, center_hz),
+            place,
+        )
 
     def keep(self, iq: np.ndarray) -> None:
         self._pieces.append((self.stream, self.end, iq.copy()))

@@ -1,4 +1,4 @@
-"""Writes a SigMF pair, which is whole after every call."""
+"""Writes a SigMF pair, which can be read after every call, and is whole after `close`."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +10,8 @@ import sigmf
 from semsense.files import replace_text
 from semsense.recordings.recording import iso_time
 from semsense.recordings.sigmf_files import DATA, META
+
+_FEW, _UNSAVED = 50, 0.02  # captures; and the share of more that may wait to be saved
 
 
 class SigmfWriter:
@@ -29,16 +31,22 @@ class SigmfWriter:
             "core:recorder": "gr-semsense",
         }
         self._meta, self.center_hz = sigmf.SigMFFile(global_info=own | described), center_hz
-        self.samples = 0
+        self.samples = self._saved = 0
 
     def add(self, iq: np.ndarray, start_s: Fraction | None = None) -> None:
         """With `start_s`, UTC, these samples begin a new capture."""
         with self._data.open("ab" if self.samples else "wb") as file:
             file.write(iq.data)
         if start_s is not None:
-            self._meta.add_capture(
-                self.samples,
-                {"core:frequency": self.center_hz, "core:datetime": iso_time(start_s)},
-            )
-            replace_text(self._meta_path, self._meta.dumps() + "\n")
+            capture = {"core:frequency": self.center_hz, "core:datetime": iso_time(start_s)}
+            captures = self._meta.get_captures()
+            captures.append({"core:sample_start": self.samples} | capture)
+            # A sweep has ten captures a second, and each saving writes them all.
+            if len(captures) < _FEW or len(captures) > (1 + _UNSAVED) * self._saved:
+                self.close()
         self.samples += len(iq)
+
+    def close(self) -> None:
+        if len(captures := self._meta.get_captures()) > self._saved:
+            replace_text(self._meta_path, self._meta.dumps() + "\n")
+            self._saved = len(captures)

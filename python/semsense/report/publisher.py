@@ -137,7 +137,7 @@ class Publisher:
     def _tend(self) -> bool:
         beacon_s, steady_s = self._link.listen(), time.monotonic()
         for wish in self._link.wishes:
-            if wish.name == self._status.name:
+            if wish.name == self._status.name or wish.what == Asked.SWEEP:
                 self.sweeper.grant() if wish.what == Asked.SPECTRUM else self.wishes.append(wish)
         self._link.wishes.clear()
         now_s = time.time() + self._vitals.skew_s

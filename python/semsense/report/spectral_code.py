@@ -24,7 +24,9 @@ def pack(bins: np.ndarray, receiver: int, most_bytes: int) -> bytes:
     values = (bins * _turns(receiver, len(bins))).astype(np.complex64).view(np.float32)
     starts, counts = _bands(len(bins))
     peaks = np.maximum.reduceat(np.abs(values), starts) + np.float32(1e-30)
-    top = np.float32(peaks.max() * 2 ** (1.01 / _STEPS_A_BIT))  # leaves every band a step to gain
+    top = float(
+        np.float32(peaks.max() * 2 ** (1.01 / _STEPS_A_BIT))
+    )  # leaves every band a step to gain
     steps = np.minimum(_STEPS_A_BIT * np.log2(top / peaks), 2**_SCALE_BITS - 1).astype(int)
     # The bits that are left over at the level found go to the first bands that are next in line.
     room = 8 * (most_bytes - LEAST_BYTES)

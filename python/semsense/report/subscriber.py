@@ -24,6 +24,7 @@ from semsense.site.link import MOST_RECEIVERS, listening_host, split_address
 log = logging.getLogger(__name__)
 _WAIT_MS = 20
 _BEACON_S, _KEYS_S, _TELL_S = 0.25, 0.5, 60
+_SWEEP_NEW_S, _SWEEP_AGAIN_S = 1.5, 2.0
 _NEWS_PER_S = 20  # status and health are also sent whenever they change
 _MOST_TURNS = 4096  # frames that one call looks at, so that a flood cannot hold it
 
@@ -45,6 +46,7 @@ class Subscriber:
         self._beacon_s = self._checked_s = 0.0
         self._wishes, self._wished_s = wishes_of(site), dict[int, float]()
         self._addresses: dict[int, tuple[str, int]] = {}  # of those that send datagrams
+        self._sweep = b"", 0.0, 0.0  # as last told, since when, and when last
         self._flooded_s = -math.inf
         self.dropped: Counter[str] = Counter()
         self._senders = Senders(site.names, self.dropped)
@@ -170,6 +172,7 @@ class Subscriber:
                 if now_s - self._wished_s.get(r, -math.inf) >= WISH_EVERY_S:
                     self._wished_s[r] = now_s
                     self._wish(r, Asked.SPECTRUM, b"")
+            self._tell_sweep(now_s)
         while self._wishes.waiting:
             self._wish(*self._wishes.waiting.popleft())
         if self._key_file and now_s - self._checked_s > _KEYS_S:
@@ -182,6 +185,17 @@ class Subscriber:
                 except SemsenseError as error:
                     self._speakers, self._shared = {}, {}
                     log.warning("%s; no receiver is admitted until it is right", error)
+
+    def _tell_sweep(self, now_s: float) -> None:
+        """Often while it is new, and then now and again, for receivers that have restarted."""
+        told, since_s, last_s = self._sweep
+        if told != self._wishes.sweep:
+            told, since_s = self._wishes.sweep, now_s
+        if told and (now_s - since_s < _SWEEP_NEW_S or now_s - last_s > _SWEEP_AGAIN_S):
+            self._sweep = told, since_s, now_s
+            streaming = [r for r, own in enumerate(self._site.receivers) if not own.datagrams]
+            for r in (*streaming[:1], *self._addresses):  # every stream gets every subscription
+                self._wish(r, Asked.SWEEP, told)
 
     def _wish(self, r: int, what: Asked, body: bytes) -> None:
         wish = Wish(what, name_tag(self._site.names[r]), time.time(), body).pack()

@@ -17,6 +17,7 @@ _MOST_WAITING = 256
 class Asked(IntEnum):
     SPECTRUM = 0
     CLIP = 1
+    SWEEP = 2  # of every receiver, whatever its name
 
 
 class Wish(NamedTuple):
@@ -41,6 +42,7 @@ class Wishes:
 
     def __init__(self) -> None:
         self.spectra = Spectra()
+        self.sweep = b""  # what receivers are to follow; it is told again and again
         self.waiting: deque[tuple[int, Asked, bytes]] = deque(maxlen=_MOST_WAITING)  # by receiver
 
 

@@ -40,11 +40,14 @@ class IntervalClock:
     def sample_at(self, time_s: Fraction) -> int:
         return round(time_s * self._rate)
 
+    def interval_of(self, sample: int) -> int:
+        top, bottom = self._length
+        later = sample * bottom // top + 1
+        return later - (self.start(later) > sample)
+
     def next_start(self, sample: int) -> int:
         """The first sample of the first interval that starts after `sample`."""
-        top, bottom = self._length
-        interval = sample * bottom // top + 1
-        return self.start(interval + (self.start(interval) <= sample))
+        return self.start(self.interval_of(sample) + 1)
 
     def cut(self, samples: int) -> Iterator[tuple[int, int, int, bool]]:
         """The next `samples` in pieces: first index, end, interval, and whether that is now over."""

@@ -12,7 +12,9 @@ from semsense.inputs import lay_out, open_model, require_positions
 from semsense.sensing.clock import IntervalClock
 from semsense.simulate import demo_town, scenes
 from semsense.simulate.air import Air, Town
+from semsense.simulate.swept import SweptTown
 from semsense.site import Site
+from semsense.sweep import Sweep, Timeline
 from semsense.values import OUTPUT_FORMAT, Line
 
 _FULL_SCALE = np.float32(2**-14)  # keeps the strongest emitter within ±1, as a radio would
@@ -66,7 +68,9 @@ def _settings(numbers: Any, positions_m: np.ndarray, source: str, model: str) ->
 class SimulatedSite:
     """Scenes fitted to a site's area, band and interval: by default the town, for a `field` model."""
 
-    def __init__(self, site: Site, seed: int, kind: str | None = None) -> None:
+    def __init__(
+        self, site: Site, seed: int, kind: str | None = None, timeline: Timeline | None = None
+    ) -> None:
         if not site.band.sample_rate:
             raise SemsenseError("a synthetic source needs sample_rate under [band]")
         require_positions(site, [r.name for r in site.receivers if r.synthetic])
@@ -83,6 +87,9 @@ class SimulatedSite:
         # A receiver that is not simulated may have no place yet.
         places = tuple(map(tuple, np.nan_to_num(self._positions_m, nan=1e9).tolist()))
         self._town = seed, places, self._bounds_m, self._rate, self._center_hz, site.interval_s
+        self.timeline = timeline or (site.sweep and Timeline(site.sweep))
+        if self.timeline and self._kind != "town":
+            raise SemsenseError("a synthetic source sweeps only with scenes=town")
 
     def heard(self, receiver: int, interval: int) -> np.ndarray:
         samples = self.clock.start(interval + 1) - self.clock.start(interval)
@@ -106,24 +113,29 @@ class SimulatedSite:
                 yield self._air(interval).town.truth(interval)
 
     def _air(self, interval: int) -> Air:
-        return _air(*self._town, interval if self._kind == "field" else None)
+        if self.timeline:
+            return _swept(self._town, self.timeline.stated).air(self.timeline.at(interval))
+        return _air(self._town, interval if self._kind == "field" else None)
 
 
 _reference = lru_cache(maxsize=8)(scenes.Scene)
 
 
-@lru_cache(maxsize=8)
-def _air(
-    seed: int,
-    places: tuple,
-    area: scenes.Area,
-    rate: float,
-    center_hz: float,
-    interval_s: float,
-    only: int | None,
-) -> Air:
+def _empty(
+    seed: int, places: tuple, area: scenes.Area, rate: float, center_hz: float, interval_s: float
+) -> Town:
     flaws = demo_town.cheap_radios(seed, len(places), rate)
-    town = Town(seed, np.array(places), [], flaws, rate, center_hz, interval_s, area=area)
+    return Town(seed, np.array(places), [], flaws, rate, center_hz, interval_s, area=area)
+
+
+@lru_cache(maxsize=2)
+def _swept(town: tuple, sweep: Sweep) -> SweptTown:
+    return SweptTown(_empty(*town), sweep)
+
+
+@lru_cache(maxsize=8)
+def _air(settings: tuple, only: int | None) -> Air:
+    town = _empty(*settings)
     return Air(demo_town.busy(town) if only is None else demo_town.fleeting(town, only))
 
 

@@ -22,6 +22,7 @@ class Radio(Table):
 
     gain_db: float | None = None
     gains: dict[str, float] | None = None  # by the driver's names for its stages
+    sweep_gain_db: list[float] | None = None  # in place of those, for each range of a sweep
     antenna: str | None = None
     ppm: float | None = Field(default=None, ge=-1000, le=1000)
     filter: bool | None = None  # whether to set the analog bandwidth to the sample rate

@@ -18,6 +18,8 @@ from semsense.site.layout import Area, Layout, Pair
 from semsense.site.link import MOST_BYTES, MOST_RECEIVERS, THIN_BYTES, Link
 from semsense.site.receiver import Radio, Receiver, profiles
 from semsense.site.station import Station
+from semsense.sweep import Edges, Sweep
+from semsense.values import Span
 
 
 def _rising(pair: Pair) -> Pair:
@@ -83,6 +85,7 @@ class Site(Table, metaclass=_Plainly):
             raise ValueError("radios and datagrams are for live sites, not for a replay")
         if self.calibration and self.propagation.calibration:
             raise ValueError("it names a calibration twice")
+        self._check_sweep()
         for title, count in Counter(rule.title for rule in self.alerts).items():
             if count > 1:
                 raise ValueError(f"two alerts are named '{title}'; give each a name of its own")
@@ -90,6 +93,20 @@ class Site(Table, metaclass=_Plainly):
             for name in set(rule.receivers) - set(self.names):
                 raise ValueError(f"alert '{rule.title}' names no receiver of the site: '{name}'")
         return self
+
+    def _check_sweep(self) -> None:
+        ranges = self.stated_band.sweep_hz or ()
+        for radio in (self.radio, *self.receivers):
+            if radio.sweep_gain_db is not None and len(radio.sweep_gain_db) != len(ranges):
+                raise ValueError("sweep_gain_db needs a gain for each range of sweep_hz")
+        if ranges and self.access and isinstance(self.access.channels, int):
+            raise ValueError(
+                "with sweep_hz, list each of the channels of [access] by its frequency"
+            )
+        if sweep := self.sweep:
+            home, sensed = sweep.home, sweep.sensed
+            if sensed and max(abs(hz - home.center_hz) for hz in sensed) > sweep.sample_rate / 2:
+                raise ValueError("the channels of [access] do not fit in one step of the sweep")
 
     @classmethod
     def load(cls, site: "str | Path | Site") -> "Site":
@@ -120,8 +137,22 @@ class Site(Table, metaclass=_Plainly):
         return self.mode == "live" if self.mode else not any(r.finite for r in self.receivers)
 
     @cached_property
+    def sweep(self) -> Sweep | None:
+        """As the site file has it. The fusion node may change it while it runs."""
+        sensed = None
+        if self.access and isinstance(channels := self.access.channels, list) and channels:
+            half_hz = self.access.width_hz / 2
+            sensed = Span(min(channels) - half_hz, max(channels) + half_hz)
+        return self.stated_band.sweep(sensed)
+
+    @cached_property
     def band(self) -> Band:
-        """As the radios are tuned. Channels that [access] counts from the centre hold it in place."""
+        """As the radios are tuned. Channels that [access] counts from the centre hold it in place.
+
+        A sweep's centre is that of its home step.
+        """
+        if self.sweep:
+            return self.stated_band.model_copy(update={"center_hz": self.sweep.home.center_hz})
         held = self.access and isinstance(self.access.channels, int) and self.stated_band.center_hz
         tunable = any(r.driver for r in self.receivers) and not held
         return self.stated_band.clear_of_dc() if tunable else self.stated_band
@@ -143,8 +174,13 @@ class Site(Table, metaclass=_Plainly):
     def changed(self, **fields: Any) -> "Site":
         """A copy that has worked nothing out yet, and has opened nothing."""
         copy = self.model_copy(update=fields)
-        for worked_out in ("memo", "names", "live", "band"):
+        for worked_out in ("memo", "names", "live", "band", "sweep"):
             copy.__dict__.pop(worked_out, None)
+        return copy
+
+    def watching(self, watch: Edges) -> "Site":
+        copy = self.model_copy()
+        copy.__dict__["band"] = self.band.model_copy(update={"watch": list(watch)})
         return copy
 
     def on_loopback(self) -> "Site":

@@ -15,15 +15,26 @@ from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.receiver import status_of
 from semsense.report.publisher import Publisher, Vitals
 from semsense.site import Site
+from semsense.sweep import Timeline
 
 _READ_EVERY_S = 0.5
 _IN_BUFFERS_S = 1.5  # samples from before a change of gain may come for this long
 _vitals: dict[tuple[str, str], Vitals] = {}
+_timelines: dict[tuple[str, str], Timeline] = {}
 
 
 def vitals_of(site: Site, name: str) -> Vitals:
     """One for all of a receiver's blocks: a silent radio has no samples to carry its news."""
     return _vitals.setdefault((site.key, name), Vitals())
+
+
+def timeline_of(site: Site, name: str) -> Timeline | None:
+    """Likewise: the source tunes by it, and the receiver hears from the fusion node of changes."""
+    if not site.sweep:
+        return None
+    if (site.key, name) not in _timelines or _timelines[site.key, name].stated != site.sweep:
+        _timelines[site.key, name] = Timeline(site.sweep)
+    return _timelines[site.key, name]
 
 
 def timing_of(
@@ -33,7 +44,9 @@ def timing_of(
     keep: Callable[[np.ndarray], None] | None = None,
 ) -> Timing:
     rate = open_source(site, name).sample_rate
-    return Timing(rate, site.interval_s, site.live, set_time, name=name, keep=keep)
+    return Timing(
+        rate, site.interval_s, site.live, set_time, name=name, keep=keep, sweeps=bool(site.sweep)
+    )
 
 
 class Gauge:

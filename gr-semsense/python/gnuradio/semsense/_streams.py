@@ -5,6 +5,7 @@ after its last item.
 """
 
 import logging
+import math
 import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pmt
 
+from semsense.errors import SemsenseError
 from semsense.receiver.tap import UTC_WITHIN_S
 from semsense.receiver.timing import Aligner, ArrivalClock
 from semsense.report.frame import LONGEST_BYTES
@@ -101,9 +103,13 @@ class Timing:
         *clocks: Callable[[Fraction], None],
         name: str = "",
         keep: Callable[[np.ndarray], None] | None = None,
+        sweeps: bool = False,
     ) -> None:
-        """`keep` is given each piece once the clocks are set, with no sample repeated or left out."""
-        self._keep = keep
+        """`keep` is given each piece once the clocks are set, with no sample repeated or left out.
+
+        If the stream `sweeps`, every tuning is passed on, and `center_hz` is set before the clocks.
+        """
+        self._keep, self._sweeps, self.center_hz = keep, sweeps, math.nan
         self._whose = f"the stream of receiver '{name}'" if name else "the stream"
         self._rate, self._live, self._started = sample_rate, live, False
         self._aligner, self._arrivals = Aligner(sample_rate, interval_s), ArrivalClock(sample_rate)
@@ -122,13 +128,18 @@ class Timing:
             gap = not self._started or (
                 self._live and not tags.keys().isdisjoint(("rx_rate", "rx_freq"))
             )
+            if "rx_freq" in tags:
+                self._tune(pmt.to_double(tags["rx_freq"]))
             time_s = self._time(tags, gap, len(piece), len(iq) - first - len(piece))
             if time_s is not None and (gap or not self._live or not self._aligner.steer(time_s)):
                 for set_time in self._clocks:
                     set_time(time_s)
+            if self._sweeps and math.isnan(self.center_hz):
+                raise SemsenseError(
+                    f"{self._whose} does not say how it is tuned; "
+                    "a site that sweeps needs Radio Source, or a recording of one"
+                )
             self._started = True
-            if "rx_freq" in tags:
-                self._tune(pmt.to_double(tags["rx_freq"]))
             if self._away:
                 piece = np.zeros_like(piece)
             if self._keep:
@@ -157,6 +168,9 @@ class Timing:
         )
 
     def _tune(self, center_hz: float) -> None:
+        self.center_hz = center_hz
+        if self._sweeps:
+            return
         self._home_hz = self._home_hz or center_hz
         away = band_mismatch(self._rate, center_hz, None, self._home_hz) is not None
         if away and not self._away:

@@ -4,18 +4,20 @@ import logging
 import math
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.inputs import open_source
 from semsense.receiver import devices, radio
 from semsense.receiver.backlog import LATE_S, Backlog
+from semsense.receiver.retuner import Retuner
 from semsense.receiver.stream import Stream
 from semsense.receiver.tap import Tap
 from semsense.report.publisher import Vitals
 from semsense.site import Site
 from semsense.site.receiver import SOAPY
+from semsense.sweep import Timeline
 
 log = logging.getLogger("semsense.blocks")
 _STALL_S, _START_S, _RETRY_S = 1.0, 5.0, 0.5
@@ -46,7 +48,7 @@ def _pace(site: Site, sample_rate: float, late_s: float) -> Pace:
 class Tuner:
     """Keeps the radio open, and its samples flowing into `backlog`."""
 
-    def __init__(self, site: Site, name: str, vitals: Vitals) -> None:
+    def __init__(self, site: Site, name: str, vitals: Vitals, timeline: Timeline | None) -> None:
         source, receiver = open_source(site, name), site.receivers[site.number(name)]
         if not (receiver.source and receiver.driver and source.center_hz):
             raise SemsenseError(
@@ -55,6 +57,8 @@ class Tuner:
         self._name, self._device, self._vitals = name, receiver.source.removeprefix(SOAPY), vitals
         self.sample_rate, self.center_hz = source.sample_rate, source.center_hz
         self.settings, self._interval_s = site.radio_of(name), site.interval_s
+        self._timeline, self._settle_s = timeline, site.band.settle_s
+        self.retuner: Retuner | None = None
         self._receiver, self.driver = receiver, receiver.driver
         # A report may use half its deadline here. Channel state is stale much sooner.
         late_s = LATE_S if site.access else max(site.link.deadline_s / 2, LATE_S)
@@ -121,10 +125,23 @@ class Tuner:
         radio.configure(channel, self.settings, self.sample_rate, self.center_hz)
         self._caution(radio.narrow_filter(channel, self.sample_rate))
         self._vitals.gain_db = self.settings.total_gain_db or 0
+        dial = radio.Dial(
+            channel, self.settings, self._timeline.stated.ranges if self._timeline else ()
+        )
         tap = Tap(self.sample_rate, self._interval_s, self.backlog, self._vitals)
         self._waited_s, self._watched = 0.0, True
         stream = Stream(device, self.driver, self.sample_rate, self.pace.buffer_s, self.pace.read)
-        with closing(stream):
+        with closing(stream), ExitStack() as stack:
+            if self._timeline:
+                dial.check(step.center_hz for step in self._timeline.stated.steps)
+                tap.retuner = self.retuner = Retuner(
+                    self._timeline,
+                    self._interval_s,
+                    self._settle_s,
+                    dial.tune,
+                    lambda: time.time() + self._vitals.skew_s,
+                )
+                stack.callback(tap.retuner.close)
             # The gain is set again once samples flow: only then does a HackRF's amplifier obey.
             due_s, applied = time.monotonic() + _START_S, None
             while not self._stopping.is_set():
@@ -135,6 +152,8 @@ class Tuner:
                         raise RuntimeError("it gives no samples")
                     self._stopping.wait(0.001)  # a driver in trouble may answer at once
                     continue
+                if tap.retuner and tap.retuner.failure:
+                    raise tap.retuner.failure
                 tap.take(read)
                 self._heard_s = time.monotonic()
                 due_s = self._heard_s + _STALL_S
@@ -143,6 +162,6 @@ class Tuner:
                     self.trouble, self._vitals.reopened = "", self._vitals.reopened + 1
                 if self.settings is not applied:
                     applied = self.settings
-                    radio.set_gain(channel, applied)
+                    dial.set_gain(applied)
                     self._vitals.gain_db = applied.total_gain_db or 0
                     tap.deaf_until_s = time.monotonic() + _SETTLE_S

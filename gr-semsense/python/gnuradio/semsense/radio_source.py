@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pmt
 from gnuradio.semsense._block import Block, Streams
-from gnuradio.semsense._stages import vitals_of
+from gnuradio.semsense._stages import timeline_of, vitals_of
 from gnuradio.semsense._streams import FREQ, IQ, RATE, TIME, iq_batch, time_value
 from gnuradio.semsense._tuner import Tuner
 
+from semsense.receiver.backlog import Chunk
 from semsense.receiver.stream import to_iq
 from semsense.site import Site
 from semsense.site.receiver import Radio
@@ -35,13 +36,14 @@ _LOSSES = {
 class radio_source(Block):
     """The radio that the site file names for this receiver.
 
+    On a site that sweeps it retunes, and passes on only samples that are surely of one tuning.
     After a gap it tags `rx_time`, `rx_rate` and `rx_freq`. `rx_time` alone corrects for drift.
     """
 
     def __init__(self, site: str | Path | Site, name: str, gain_db: float | None = None) -> None:
         site = Site.load(site)
         self._name, self.vitals = name, vitals_of(site, name)
-        self.tuner = Tuner(site, name, self.vitals)
+        self.tuner = Tuner(site, name, self.vitals, timeline_of(site, name))
         self._site_settings = self.tuner.settings
         self.set_gain_db(gain_db)
         self._left = np.empty(0, IQ)
@@ -70,7 +72,7 @@ class radio_source(Block):
                 if chunk is None:
                     break
                 self._left = chunk.iq
-                self._tag(self.nitems_written(0) + made, chunk.start_s, chunk.gap)
+                self._tag(self.nitems_written(0) + made, chunk)
             count = min(len(self._left), len(out) - made)
             to_iq(self._left[:count], self.tuner.driver, out[made : made + count])
             self._left, made = self._left[count:], made + count
@@ -80,14 +82,14 @@ class radio_source(Block):
     def finish(self) -> None:
         self.tuner.stop()
 
-    def _tag(self, at: int, start_s: float | Fraction, gap: bool) -> None:
-        rate = self.tuner.sample_rate
+    def _tag(self, at: int, chunk: Chunk) -> None:
+        rate, start_s, gap = self.tuner.sample_rate, chunk.start_s, chunk.gap
         if gap or abs(self._tagged[0] + (at - self._tagged[1]) / rate - start_s) > _RETAG_S:
             self._tagged = float(start_s), at
             self.add_item_tag(0, at, TIME, time_value(Fraction(start_s)))
         if gap:
             self.add_item_tag(0, at, RATE, pmt.from_double(rate))
-            self.add_item_tag(0, at, FREQ, pmt.from_double(self.tuner.center_hz))
+            self.add_item_tag(0, at, FREQ, pmt.from_double(chunk.center_hz or self.tuner.center_hz))
 
     def _tell_losses(self) -> None:
         self.vitals.skipped = self.tuner.backlog.skipped

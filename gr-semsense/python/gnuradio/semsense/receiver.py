@@ -1,16 +1,19 @@
 """A whole receiver in one block."""
 
 import math
+from fractions import Fraction
 from pathlib import Path
 
 from gnuradio.semsense._block import Streams
 from gnuradio.semsense._site_block import SiteBlock
-from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timing_of
+from gnuradio.semsense._stages import GainWatch, Gauge, Sending, timeline_of, timing_of
 from gnuradio.semsense._streams import IQ, iq_batch
 
 from semsense.inputs import open_source
+from semsense.receiver.following import Follower
 from semsense.receiver.receiver import Receiver
 from semsense.report.erasure import ErasureLink
+from semsense.report.wishes import Asked, Wish
 from semsense.site import Site
 
 # The most features, and intervals, in a batch. The FFTs push the encoder out of the cache between calls.
@@ -43,9 +46,10 @@ class receiver(SiteBlock):
 
     def prepare(self) -> None:
         site, name = self.site, self.hears
-        self._receiver = Receiver(site, name)
+        self._receiver = Receiver(site, name, timeline := timeline_of(site, name))
+        self._follower = timeline and Follower(site, name, timeline, self._to)
         extractor = self._receiver.listener.extractor
-        self._timing = timing_of(site, name, self._receiver.set_time, self._receiver.keep)
+        self._timing = timing_of(site, name, self._set_time, self._receiver.keep)
         self._gauge, self._gain = Gauge(site, name, extractor), GainWatch(site, name)
         self._sending = Sending(site, name, self._to)
         self._enough = (
@@ -55,6 +59,11 @@ class receiver(SiteBlock):
     @property
     def sent(self) -> int:
         return self._sending.publisher.sent
+
+    @property
+    def listening(self) -> float:
+        """The share of the latest intervals that retunes have left."""
+        return self._receiver.visits.listening if self._receiver.visits else 1.0
 
     def set_erasure(self, erasure: float) -> None:
         self._link, self._cut_off = ErasureLink(erasure, self._seed), erasure >= 1
@@ -69,10 +78,10 @@ class receiver(SiteBlock):
                 self._receiver.gain_changed()
             for _, piece in self._timing.pieces(self, iq):
                 self._receiver.hear(piece)
-            if not self._cut_off:
-                self._sending.publisher.sweeper.hear(iq)
+                if self._receiver.is_shown and not self._cut_off:
+                    self._sending.publisher.sweeper.hear(piece)
             while self._sending.publisher.wishes:
-                self._receiver.grant(self._sending.publisher.wishes.popleft())
+                self._grant(self._sending.publisher.wishes.popleft())
             self._owed = len(iq)
             # The first reports go at once, so that `finish` never waits for fusion to appear.
             if self._receiver.waiting >= (self._enough if self._sending.intervals else 1):
@@ -91,6 +100,15 @@ class receiver(SiteBlock):
                     pass
         finally:
             self._sending.close(self.halted)
+
+    def _set_time(self, time_s: Fraction) -> None:
+        self._receiver.set_time(time_s, self._timing.center_hz if self._follower else None)
+
+    def _grant(self, wish: Wish) -> None:
+        if wish.what != Asked.SWEEP:
+            self._receiver.grant(wish)
+        elif self._follower:
+            self._follower.hear(wish.body)
 
     def _queue(self, reports: list[tuple[int, bytes]]) -> None:
         self._intervals = [interval for interval, _ in reports]

@@ -32,6 +32,10 @@ class stft(SiteBlock):
         self.set_relative_rate(batch, IQ_BATCH)
 
     def prepare(self) -> None:
+        if self.site.sweep:
+            raise SemsenseError(
+                "a site that sweeps needs the block `receiver`, not its separate stages"
+            )
         self._listener = Listener(self.site, self.hears)
         self._timing = timing_of(self.site, self.hears, self._listener.extractor.set_time)
         self._gauge = Gauge(self.site, self.hears, self._listener.extractor)

@@ -6,9 +6,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
-from gnuradio.semsense._streams import IQ, IQ_BATCH, TIME, time_value
+from gnuradio.semsense._stages import timeline_of
+from gnuradio.semsense._streams import FREQ, IQ, IQ_BATCH, TIME, time_value
 
+from semsense.receiver.visits import AsScheduled
 from semsense.simulate.site import SimulatedSite
 from semsense.site import Site
 
@@ -32,7 +35,9 @@ class synthetic_source(Block):
         scenes: str | None = None,
     ) -> None:
         site = Site.load(site)
-        self._simulated, self._receiver = SimulatedSite(site, seed, scenes), site.number(name)
+        timeline, self._receiver = timeline_of(site, name), site.number(name)
+        self._simulated = SimulatedSite(site, seed, scenes, timeline)
+        self._swept = timeline and AsScheduled(timeline, site.interval_s)
         self._interval_s = Fraction(str(site.interval_s))
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
@@ -48,16 +53,29 @@ class synthetic_source(Block):
             expected = self._next if self.played else None
             if self._end is None and not self._due():
                 return 0
-            if self._next != expected:
-                self.add_item_tag(
-                    0, self.nitems_written(0), TIME, time_value(self._next * self._interval_s)
-                )
-            self._left = self._simulated.heard(self._receiver, self._next)
+            self._left, start_s = (
+                self._simulated.heard(self._receiver, self._next),
+                self._next * self._interval_s,
+            )
+            if self._swept:
+                self._retune(start_s, self._next != expected)
+            elif self._next != expected:
+                self.add_item_tag(0, self.nitems_written(0), TIME, time_value(start_s))
             self._next += 1
         count = min(len(self._left), len(outputs[0]))
         outputs[0][:count], self._left = self._left[:count], self._left[count:]
         self.played += count
         return count
+
+    def _retune(self, start_s: Fraction, gap: bool) -> None:
+        """As a radio would, it loses the start of the interval."""
+        assert self._swept
+        if gap:
+            self._swept.set_time(start_s)
+        ((time_s, center_hz, self._left),) = self._swept.pieces(self._left)
+        if time_s is not None:
+            self.add_item_tag(0, self.nitems_written(0), TIME, time_value(time_s))
+            self.add_item_tag(0, self.nitems_written(0), FREQ, pmt.from_double(center_hz))
 
     def _due(self) -> bool:
         """A radio gives an interval's samples once it is over."""

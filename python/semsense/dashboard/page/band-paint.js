@@ -96,6 +96,12 @@ export function paint(canvas, frame, data, state, { track: picked, at }) {
     pen.globalAlpha = Math.max(share, 0.25);
     pen.fillRect(x, top, wide, height);
   }
+  pen.globalAlpha = 0.7;
+  for (const [start, end, low, high] of data.unheard) {
+    const [x0, x1] = [Math.max(frame.x(start), left), Math.min(frame.x(end), left + width)];
+    const [y0, y1] = [Math.max(frame.y(high), top), Math.min(frame.y(low), top + height)];
+    if (x0 < x1 && y0 < y1) pen.fillRect(x0, y0, x1 - x0, y1 - y0);
+  }
   for (const mark of data.marks) {
     const [track, share] = mark.slice(4);
     pen.globalAlpha = (picked === null || picked === track ? 1 : 0.3) * Math.min(0.3 + 0.7 * Math.sqrt(share), 1);

@@ -6,6 +6,7 @@ import { whenChanged } from "./canvas.js";
 import { $, setText } from "./dom.js";
 import * as f from "./format.js";
 import { listen } from "./gestures.js";
+import { shownRange } from "./sweep.js";
 import { change, during, onChange, pick, shown, view } from "./view.js";
 
 const USUAL_S = 60;
@@ -22,7 +23,8 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const isReady = () => (shown.state?.time_s ?? null) !== null;
 
 function wholeBand() {
-  const { band, tracks } = shown.state;
+  const { band, sweep, tracks } = shown.state;
+  if (sweep) return shownRange();
   if (band) return band;
   // A run that does not say its band shows what was heard.
   const heard = (data?.marks.map((mark) => mark[2]) ?? []).concat(tracks.map((t) => t.freq_hz));
@@ -85,8 +87,9 @@ function show({ since, until, low, high }, timeMoved) {
   const from = Math.round(clamp(low, bottom, top - wide));
   const span = Number(clamp(until - since, SHORTEST_S, LONGEST_S).toPrecision(6));
   const end = clamp(until, first + span / 10, last + span / 2);
+  const whole = shown.state.sweep ? { low: bottom, high: top } : { low: null, high: null };
   change({
-    ...(wide >= top - bottom - 1 ? { low: null, high: null } : { low: from, high: Math.round(from + wide) }),
+    ...(wide >= top - bottom - 1 ? whole : { low: from, high: Math.round(from + wide) }),
     ...(timeMoved && { span, end: view.at === null && end >= last ? null : Number(end.toFixed(4)) }),
   });
 }
@@ -132,7 +135,10 @@ function describe(point) {
   const [mark, s] = [markAt(point, 3), time(point.x)];
   if (!mark) {
     const outage = data.outages.find(([start, end]) => start <= s && s < end);
-    return `${f.megahertz(freq(point.y))} MHz\n${f.moment(s)}${outage ? `\nUnknown: ${outage[2]}` : ""}`;
+    const hz = freq(point.y);
+    const away = data.unheard.some(([start, end, low, high]) => start <= s && s < end && low <= hz && hz < high);
+    const cause = outage?.[2] ?? (away && "tuned elsewhere");
+    return `${f.megahertz(hz)} MHz\n${f.moment(s)}${cause ? `\nUnknown: ${cause}` : ""}`;
   }
   const [start, end, hz, wide, track, share] = mark;
   const name = f.title(shown.state.tracks.find((t) => t.track === track) ?? { track });

@@ -5,6 +5,7 @@ import { forgetBand, refreshBand } from "./band.js";
 import { drawHeader, showFailure } from "./header.js";
 import { drawMap } from "./map.js";
 import { drawPicked, refreshPicked } from "./picked.js";
+import { drawSweep } from "./sweep.js";
 import { drawTables } from "./tables.js";
 import { refreshTransmissions } from "./transmissions.js";
 import { onChange, shown, view } from "./view.js";
@@ -19,6 +20,7 @@ function draw() {
   if (!state) return;
   drawHeader(state);
   if (state.time_s === null) return;
+  drawSweep(state);
   drawTables(state);
   drawPicked(state);
   drawMap(state);

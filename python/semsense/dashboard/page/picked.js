@@ -5,6 +5,7 @@ import { get, inTurn, post, Refusal } from "./api.js";
 import { $, complain, setText, Table } from "./dom.js";
 import * as f from "./format.js";
 import { drawMap, setDetail } from "./map.js";
+import { hold } from "./sweep.js";
 import { condition, lastHeard } from "./tables.js";
 import { onChange, pick, shown, view } from "./view.js";
 
@@ -144,6 +145,7 @@ $("#time-it").addEventListener("click", async ({ target }) => {
   await post("time", { track: detail.track }).catch(complain);
   setTimeout(() => target.removeAttribute("disabled"), TIMING_MS);
 });
+$("#hold-track").addEventListener("click", () => hold(Math.round(detail.freq_hz / 100) * 100));
 $("#unpick").addEventListener("click", () => pick(null));
 addEventListener("keydown", ({ key, target }) => key === "Escape" && !target.matches("input") && pick(null));
 onChange(["track"], refreshPicked);

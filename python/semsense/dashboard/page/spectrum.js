@@ -34,7 +34,7 @@ function draw() {
     .sort((a, b) => a - b);
   const bottom = 10 * Math.floor(all[all.length >> 3] / 10 - 0.5);
   const top = Math.max(10 * Math.ceil(all.at(-1) / 10), bottom + 30);
-  const [low, high] = shown.state.band;
+  const [low, high] = shown.state.sweep?.spectrum ?? shown.state.band;
   const wide = width - LEFT;
   const y = (db) => 6 + Math.min((top - db) / (top - bottom), 1) * (TRACE_PX - 6);
   pen.textAlign = "right";

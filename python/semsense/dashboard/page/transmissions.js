@@ -16,7 +16,7 @@ const table = new Table(
   [
     trackColumn,
     { head: "Start", kind: "place", text: (t) => f.clock(t.start_s, shown.state.time_s) },
-    { head: "Length", text: (t) => f.seconds(t.end_s - t.start_s) + (t.unfinished ? " +" : "") },
+    { head: "Length", text: length },
     { head: "MHz", text: (t) => f.megahertz(t.freq_hz) },
     { head: "Position", kind: "wide place", text: f.position },
     listenColumn,
@@ -28,6 +28,13 @@ const table = new Table(
   ],
   { key: (t) => `${t.track} ${t.start_s}`, onPick },
 );
+
+// A sweep knows only the least and the most that it can be.
+function length({ start_s: start, end_s: end, doubt_s: doubt, unfinished }) {
+  const least = f.seconds(end - start);
+  if (unfinished) return `${least} +`;
+  return doubt ? `${least} to ${f.seconds(end - start + doubt)}` : least;
+}
 
 function onPick({ track, start_s: start, end_s: end, unfinished }) {
   const now = shown.state.time_s;

@@ -1,0 +1,59 @@
+"""When a site listened to a frequency. Any other time is unknown there, whatever was heard elsewhere."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from semsense.history.reader import History
+from semsense.history.records import Outage, Query, Setup
+from semsense.values import Span
+
+_MOST_DRAWN = 400  # intervals, for which each visit is given
+_ALL = Span(0.0, 1e12)
+
+
+def periods(history: History, since_s: float, until_s: float) -> list[tuple[float, float, Setup]]:
+    """The time between the two, cut wherever the site changed."""
+    setups = history.setups(since_s, until_s)
+    edges = [since_s, *(own.start_s for own in setups[1:]), until_s]
+    return [(*span, own) for span, own in zip(pairwise(edges), setups, strict=False)]
+
+
+def share(setup: Setup, band: Span) -> float:
+    """Of the intervals, in which some of this band was heard."""
+    if not (sweep := setup.sweep):
+        return float(not setup.band or _meet(setup.band, band))
+    return sum(_meet(step.own, band) for step in sweep.round) / len(sweep.round)
+
+
+def outages(history: History, query: Query) -> list[Outage]:
+    """The history's, and the times for which the query's band was not listened to."""
+    found = history.outages(query.since_s, query.until_s)
+    for start_s, end_s, setup in periods(history, *history.window(query)) if query.band else ():
+        if query.band and not share(setup, query.band):
+            found += [Outage(*own, "tuned elsewhere") for own in history.known(start_s, end_s)]
+    return sorted(found)
+
+
+def unheard(history: History, since_s: float, until_s: float) -> Iterator[tuple[float, ...]]:
+    """Where a sweeping site was not listening: start, end, and the edges in Hz."""
+    for start_s, end_s, setup in periods(history, since_s, until_s):
+        if not (sweep := setup.sweep):
+            continue
+        step_s, visited = setup.interval_s, sorted(set(sweep.round))
+        edges = [_ALL.low_hz, *(edge for step in visited for edge in step.own), _ALL.high_hz]
+        for low_hz, high_hz in zip(edges[::2], edges[1::2], strict=True):
+            if low_hz < high_hz:
+                yield start_s, end_s, low_hz, high_hz
+        if until_s - since_s > _MOST_DRAWN * step_s:
+            continue
+        intervals = range(math.floor(start_s / step_s), math.ceil(end_s / step_s))
+        for step in visited:
+            visits = [k for k in intervals if sweep.at(k) == step]
+            for last, then in pairwise([intervals.start - 1, *visits, intervals.stop]):
+                if then > last + 1:
+                    yield (last + 1) * step_s, then * step_s, *step.own
+
+
+def _meet(one: Span, other: Span) -> bool:
+    return one.low_hz <= other.high_hz and other.low_hz <= one.high_hz
