@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from semsense.inputs import lay_out, open_model, require_positions
 from semsense.sensing.clock import IntervalClock
 from semsense.simulate import demo_town, scenes
 from semsense.simulate.air import Air, Town
-from semsense.simulate.swept import SweptTown
+from semsense.simulate.swept import SweptTown, stations_over
 from semsense.site import Site
 from semsense.sweep import Sweep, Timeline
 from semsense.values import OUTPUT_FORMAT, Line
@@ -130,7 +131,8 @@ def _empty(
 
 @lru_cache(maxsize=2)
 def _swept(town: tuple, sweep: Sweep) -> SweptTown:
-    return SweptTown(_empty(*town), sweep)
+    empty = replace(_empty(*town), echo_s=demo_town.ECHO_S)
+    return SweptTown(empty, stations_over(empty, sweep))
 
 
 @lru_cache(maxsize=8)
