@@ -21,6 +21,7 @@ NAMES = (
     "scan",
     "sensing",
     "access",
+    "link",
 )
 ROUNDS = 7
 _CORES = 2
