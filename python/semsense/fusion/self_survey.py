@@ -24,8 +24,8 @@ _STALE_TRACKS, _STALE_SHADOWING, _STALE_DB = 20, 1.6, 5.0
 
 class SelfSurvey:
     def __init__(self, site: Site, known: Knowledge) -> None:
-        self._names, self._known, stated = site.names, known, site.propagation
-        self._learns = "exponent" not in stated.model_fields_set, stated.shadowing_db is None
+        self._names, self._known = site.names, known
+        self._stated = site.propagation.shadowing_db is not None
         self.stations_m: Mapping[int, tuple[float, float]] = {}  # known stations, by track
         self._drift, self._heard, self._basis = Drift(), False, known.stated
         self._learner: Learner
@@ -116,12 +116,10 @@ class SelfSurvey:
             self._drift.hear(track.number, Readings(*levels.T))
 
     def _start(self, habits: Habits) -> None:
-        """What the site file states is not learned, unless a calibration has replaced it."""
-        exponent, shadowing = (learns or self._basis.in_band for learns in self._learns)
-        self._seen = habits = habits._replace(
-            exponent=habits.exponent * exponent, shadowing=habits.shadowing if shadowing else 1.0
-        )
-        self._learner = Learner(habits, exponent, shadowing)
+        """A site file that states its shadowing fixes that and the exponent, unless it is calibrated."""
+        paths = self._basis.in_band or not self._stated
+        self._seen = habits = habits if paths else habits._replace(exponent=0.0, shadowing=1.0)
+        self._learner = Learner(habits, paths)
         self._known.learn(habits)
 
     def _follow_basis(self) -> None:

@@ -72,12 +72,12 @@ class Habits(NamedTuple):
 class Learner:
     """Climbs the likelihood of the last few hundred tracks. A round over them makes one step."""
 
-    def __init__(self, start: Habits, exponent: bool = True, shadowing: bool = True) -> None:
-        """A gain with a finite doubt is expected to stay about so. The flags say what else to learn."""
+    def __init__(self, start: Habits, paths: bool = True) -> None:
+        """A gain with a finite doubt should stay about so. Without `paths`, only gains are learned."""
         self.habits, count = start, len(start.gain_db)
         self._expected = np.r_[start.gain_db, start.exponent, np.log(start.shadowing)]
         self._spreads = np.r_[start.doubt_db, _EXPONENT_SPREAD, _SHADOWING_SPREAD]
-        self._free = np.r_[np.ones(count, bool), exponent, shadowing]
+        self._free = np.r_[np.ones(count, bool), paths, paths]
         self._readings = Readings(*np.full((3, REMEMBERED, count), np.nan))
         self._places_m = np.full((REMEMBERED, 2), np.nan)  # of known stations
         self._slopes, self._curvatures = np.zeros((2, REMEMBERED, count + 2))
