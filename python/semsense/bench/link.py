@@ -58,15 +58,15 @@ def _saturated(slots: int) -> LinkFlowgraph:
 
 
 def _stock_receiver(flowgraph: gr.top_block, source: object) -> None:
-    """A polyphase filter bank, which is also the matched filter, then the usual loops as far as bits."""
+    """A polyphase filter bank, as the matched filter at two samples a symbol; then the usual loops."""
     form, count = waveform.Waveform(PLAN), len(PLAN.band)
     to_raster = blocks.rotator_cc(np.pi / count)
-    bank = filter.pfb.channelizer_ccf(count, (form.pulse / form.sps).tolist(), 1)
+    bank = filter.pfb.channelizer_ccf(count, (form.pulse / form.sps).tolist(), 2 * count / form.sps)
     flowgraph.connect(source, to_raster, bank)
     for channel in range(count):
         flowgraph.connect(
             (bank, channel),
-            digital.symbol_sync_cc(digital.TED_GARDNER, form.sps / count, 0.045),
+            digital.symbol_sync_cc(digital.TED_GARDNER, 2, 0.045),
             digital.costas_loop_cc(0.06, len(waveform.POINTS)),
             digital.constellation_decoder_cb(digital.constellation_qpsk().base()),
             blocks.null_sink(gr.sizeof_char),

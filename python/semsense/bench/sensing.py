@@ -1,4 +1,4 @@
-"""From IQ to grants through the blocks: 20 channels at 40 MS/s, half of them busy, in 1 ms slots."""
+"""From IQ to grants through the blocks: 20 channels at 40 MS/s, half of them busy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,18 +13,21 @@ from semsense.bench.flowgraphs import repeating
 from semsense.plan import ChannelPlan
 from semsense.simulate.band import SimulatedBand
 
-_RATE, _SLOT_S, _SAMPLES = 40e6, 0.001, 40_000
-_SLOTS = 32
+_RATE = 40e6
 
 
 def measure(scale: float) -> list[Measure]:
-    return _measure(scale, (20, 2e6)) + _measure(scale / 4, (200, 2e5))
+    return [
+        *_measure(scale, (20, 2e6), 0.001, 32),
+        *_measure(scale / 2, (20, 2e6), 0.01, 8),
+        *_measure(scale / 4, (200, 2e5), 0.001, 32),
+    ]
 
 
-def _measure(scale: float, plan: tuple[int, float]) -> list[Measure]:
+def _measure(scale: float, plan: tuple[int, float], slot_s: float, slots: int) -> list[Measure]:
     rng, repeats = np.random.default_rng(0), max(1, round(30 * scale))
-    band = SimulatedBand(rng, ChannelPlan.make(*plan), _RATE, _SAMPLES)
-    busy = np.hstack(list(paper(rng, plan[0] // 20).busy[:, -_SLOTS:]))
+    band = SimulatedBand(rng, ChannelPlan.make(*plan), _RATE, round(slot_s * _RATE))
+    busy = np.hstack(list(paper(rng, plan[0] // 20).busy[:, -slots:]))
     iq = np.concatenate(
         [
             sum((band.signal(c, "QPSK", 10) for c in np.flatnonzero(row).tolist()), band.noise())
@@ -34,9 +37,9 @@ def _measure(scale: float, plan: tuple[int, float]) -> list[Measure]:
 
     def prepare(classify: bool) -> Callable[[], None]:
         flowgraph = gr.top_block()
-        stages = [semsense.occupancy(_RATE, *plan, _SLOT_S, _SLOT_S / 4)]
+        stages = [semsense.occupancy(_RATE, *plan, slot_s, slot_s / 4)]
         stages += [semsense.amc(_RATE, *plan)] if classify else []
-        access = semsense.spectrum_access(915e6, *plan, _SLOT_S, _SLOT_S / 4, users=4, live=False)
+        access = semsense.spectrum_access(915e6, *plan, slot_s, slot_s / 4, users=4, live=False)
         access.to_basic_block()._post(
             pmt.intern("queues"), pmt.to_pmt({"queues": [("embb", 1)] * 4})
         )
@@ -48,7 +51,7 @@ def _measure(scale: float, plan: tuple[int, float]) -> list[Measure]:
     times = cpu_seconds(*(partial(prepare, amc) for amc in (False, True)[: 1 + (plan[0] == 20)]))
     return [
         Measure(
-            f"IQ to grants, {plan[0]} channels, AMC {state}",
+            f"IQ to grants, {plan[0]} channels, {1e3 * slot_s:g} ms slots, AMC {state}",
             repeats * len(iq) / seconds / 1e6,
             "MS/CPU-s",
             "real time",

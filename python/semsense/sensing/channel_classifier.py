@@ -17,6 +17,7 @@ from semsense.sensing.occupancy import BUSY, ChannelState
 MOST_PER_S = 100.0
 # In cells, which are about symbols. With fewer than enough, too many names are wrong.
 _ENOUGH, _AMPLE = 100, 400
+_LONG = 1000  # cells; a longer look takes the time of several, and counts as so many
 _MARGIN = 1.15  # on the samples that should give enough, since a signal's width is only measured
 _USUAL_FILL = 0.7  # of a channel, until a signal's own width is known
 _STRONGER = 3.0  # than in the sensed parts: then a user was sending between them
@@ -210,6 +211,7 @@ class ChannelClassifier:
         elif _crosses(self._edges[channel], transforms[count], signal, noise_power, count):
             burst.found, burst.due = self._unknown, False
         elif signal.cells >= _ENOUGH:
+            self._credit -= max(signal.cells / _LONG - 1, 0)
             return signal
         elif count < len(self._recent):
             burst.needed = min(count * _MARGIN * _ENOUGH / max(signal.cells, 1), len(self._recent))
