@@ -184,7 +184,7 @@ def _cover(wanted: Span, rate: float, kept: np.ndarray) -> list[Step]:
         for rank in sorted(range(_SHIFTS), key=lambda k: abs(k - _SHIFTS // 2)):
             # Steps as far apart as may be, moved by a share of the room that this leaves.
             first_hz = wanted.low_hz + reach_hz - spare_hz * rank / (_SHIFTS - 1)
-            centers_hz = np.round(first_hz + widest_hz * np.arange(count), -3)
+            centers_hz = _between_channels(first_hz + widest_hz * np.arange(count), rate)
             offsets = (kept - centers_hz[:, None, None]) / rate
             clear = (offsets[..., 0] > CLEAR_OF_DC) | (offsets[..., 1] < -CLEAR_OF_DC)
             clear |= np.diff(offsets)[..., 0] > 4 * CLEAR_OF_DC  # a wide band cannot avoid it
@@ -195,6 +195,14 @@ def _cover(wanted: Span, rate: float, kept: np.ndarray) -> list[Step]:
     edges = np.clip([wanted.low_hz, *borders, wanted.high_hz], *wanted).tolist()
     parts = (Span(*own) for own in pairwise(edges))
     return [Step(c, own) for c, own in zip(centers_hz, parts, strict=True) if own.width_hz > 0]
+
+
+def _between_channels(centers_hz: np.ndarray, rate: float) -> np.ndarray:
+    """So that DC is on none of the usual channels. In whole kHz, as reports give them."""
+    raster_hz = 4 * _OFF_RASTER_HZ
+    if _OVERLAP * rate > raster_hz:
+        centers_hz = (centers_hz // raster_hz + 0.5) * raster_hz
+    return np.round(centers_hz, -3)
 
 
 def _border(middle_hz: float, rate: float, kept: np.ndarray) -> float:

@@ -54,6 +54,13 @@ def test_a_signal_on_a_border_is_one_emitter(width_hz):
     assert sum(len(result.emitters) for result in results[-9:]) == 3
 
 
+def test_an_alias_from_the_next_step_gets_no_track():
+    edge_hz = semsense.Site(**scene.settings()).sweep.steps[0].center_hz - 0.39 * scene.RATE
+    strong, alias = Sender(edge_hz + scene.RATE, snr_db=38), Sender(edge_hz, snr_db=16)
+    _, results = scene.results([strong, alias], 15)
+    assert [round(track.freq_hz - strong.freq_hz, -4) for track in results[-1].tracks] == [0]
+
+
 def test_an_alert_and_the_history_know_what_was_not_heard(run, tmp_path, caplog):
     site = semsense.Site(
         **scene.settings(mode="replay", alert=[{"when": "unknown", "channels": [OVER.freq_hz]}])

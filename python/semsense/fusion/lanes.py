@@ -8,7 +8,7 @@ from semsense.fusion.found import NOTHING, Closed, Found
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.memory import Memory, TrackMemory
-from semsense.fusion.steps import Borders, OwnLines
+from semsense.fusion.steps import Aliases, Borders, OwnLines
 from semsense.fusion.tracker import REMEMBERED, Tracker
 from semsense.inputs import open_model
 from semsense.locating.placer import Placer
@@ -58,7 +58,7 @@ class SweptLanes:
         assert self._known.timeline
         if (sweep := self._known.timeline.sweep_at(interval)) != self._sweep:
             self.waiting, self._lanes = self.memories(0), {}
-            self._sweep, self._borders = sweep, Borders(sweep)
+            self._sweep, self._borders, self._aliases = sweep, Borders(sweep), Aliases(sweep)
         step, visit = sweep.at(interval), sweep.visit(interval)
         lane, self._known.step_hz = self._lanes.get(step) or self._open(step, sweep), step.center_hz
         if not reports:
@@ -70,7 +70,7 @@ class SweptLanes:
         }
         (found,) = lane.decoder.decode([(visit, sifted)], self._known)
         self._share_tuning(lane, step)
-        return lane, visit, self._borders.own(step, interval, found)
+        return lane, visit, self._borders.own(step, interval, self._aliases.without(step, found))
 
     def _open(self, step: Step, sweep: Sweep) -> Lane:
         visits_s = self._site.interval_s * len(sweep.round) / sweep.round.count(step)

@@ -1,4 +1,4 @@
-"""What joins the steps of a sweep: signals on their borders, and receivers' spurs."""
+"""What joins the steps of a sweep: signals on their borders, aliases, and receivers' spurs."""
 
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ _STRAY_HZ = 6e3  # by which a signal's centre may cross a border from one visit 
 _CLAIMED_ROUNDS = 100
 _ALIKE, _WIDE_HZ = 4.0, 100e3  # two views of one signal: within this ratio of widths, or both wide
 _SAME_OFFSET_HZ, _LOUDER_DB = 300.0, 15.0
+_ALIASED, _UNSURE = 0.38, 0.95  # of the sample rate from the centre; a confidence
 _MOST_STEPS = 0.8  # of those visited, in which a spur shows
 
 
@@ -71,6 +72,32 @@ class Borders:
         if claim.step == step:
             claim.last = interval
         return claim
+
+
+class Aliases:
+    """A filter lets in a little of a strong signal from the next step, a sample rate from where it is."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._rate = sweep.sample_rate
+        self._heard: dict[
+            Step, np.ndarray
+        ] = {}  # at each one's last visit: rows of frequency and power
+
+    def without(self, step: Step, found: Found) -> Found:
+        if not found.readings:
+            self._heard.pop(step, None)
+            return found
+        table, freqs_hz = found.table.copy(), found.table["freq_hz"] - found.common_hz
+        powers_db = np.nanmax(found.readings.snr_db, 1, initial=-np.inf)
+        self._heard[step] = np.c_[freqs_hz, powers_db]
+        parents_hz, parents_db = np.concatenate(list(self._heard.values())).T
+        at_edge = np.abs(freqs_hz - step.center_hz) > _ALIASED * self._rate
+        misses_hz = np.abs(np.abs(freqs_hz[:, None] - parents_hz) - self._rate)
+        fits = (misses_hz < _STRAY_HZ) & (powers_db[:, None] < parents_db - _LOUDER_DB)
+        # Its parent's step may not have been visited yet, so it waits for a second visit.
+        table["confidence"][at_edge] = np.minimum(table["confidence"][at_edge], _UNSURE)
+        kept = np.flatnonzero(~(at_edge & fits.any(1)))
+        return found._replace(table=table[kept], readings=found.readings.rows(kept))
 
 
 class OwnLines:

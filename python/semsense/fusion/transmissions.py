@@ -92,12 +92,8 @@ class Transmissions:
         if 0 <= before < _CONFIRMING * max(self._revisit, 1) and track.intervals <= _CONFIRMING:
             run = _Open(track.first_seen, result.interval - before, track)
         if self._revisit:
-            slack_hz = track.bandwidth_hz / 2
-            heard = (
-                interval
-                for interval, (low_hz, high_hz) in self._visits
-                if interval < run.first and low_hz - slack_hz < track.freq_hz < high_hz + slack_hz
-            )
+            step = self._visits[-1][1]
+            heard = (at for at, band in self._visits if at < run.first and band == step)
             run.before = max(heard, default=min(self._visits[0][0], run.first - self._revisit))
         return run
 
