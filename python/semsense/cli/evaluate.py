@@ -95,6 +95,11 @@ _study(
     _size("sites", 20, 1),
 )
 _study(
+    "sweep",
+    "Sweeping receivers, beside a fixed tuning at each step.",
+    _size("scenes", 6, 1, help="towns"),
+)
+_study(
     "timing",
     "Locating by time differences, against bytes, bandwidth and echoes.",
     _size("scenes", 60, 2, help="towns of each case"),
