@@ -8,6 +8,7 @@ _CHANGE_DB = 4.0  # the least that counts
 _STILL_DB = 2.0  # how far most receivers' levels may move, for a station that has not
 _DOUBTFUL_DB = 4.0  # a reading's scale, as when its receiver clips
 _FEWEST_RECEIVERS, _FEWEST_STATIONS, _ASKED = 4, 3, 6  # the last stations heard are asked
+_SMALL_SITE = 6  # with fewer receivers, two stations may pass for one, and more must agree
 _REMEMBERED = 1024  # tracks
 
 
@@ -46,12 +47,11 @@ class Drift:
         if len(self._moves_db) < _FEWEST_STATIONS:
             return {}
         moves_db, changes_db = np.array(list(self._moves_db.values())), {}
-        for r in np.flatnonzero(
-            (np.abs(moves_db) > _CHANGE_DB).sum(0) >= _FEWEST_STATIONS
-        ).tolist():
+        fewest = _FEWEST_STATIONS + 2 * (moves_db.shape[1] < _SMALL_SITE)
+        for r in np.flatnonzero((np.abs(moves_db) > _CHANGE_DB).sum(0) >= fewest).tolist():
             own = moves_db[np.isfinite(moves_db[:, r]), r][-_ASKED:]
             agree = own[own * np.sign(np.median(own)) > _CHANGE_DB]
-            if len(agree) >= max(_FEWEST_STATIONS, len(own) - 1):
+            if len(agree) >= max(fewest, len(own) - 1):
                 changes_db[r] = float(np.median(agree))
                 for kept in self._first.values():
                     kept[0, r] = np.nan
