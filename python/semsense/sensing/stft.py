@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from semsense.dsp.fft import PowerFft
-from semsense.dsp.simd import aligned
+from semsense.dsp.fft import PowerFft, as_powers
 
 Window = Callable[[int], np.ndarray]
 
@@ -44,14 +43,15 @@ class Stft:
             yield iq[joined * hop - len(tail) :], count - joined
 
     def add(self, run: np.ndarray, frames: int, sums: np.ndarray) -> None:
-        """Adds the powers of a run's first `frames` to `sums`, lowest frequency first."""
+        """Adds the powers of a run's first `frames` to `sums`, which `as_powers` reads."""
         self._fft.add(run, self.hop, frames, sums)
 
     def powers(self, iq: np.ndarray) -> np.ndarray:
         """[frames, size] float32 powers of `iq` alone, lowest frequency first."""
         out = np.zeros((max(0, (len(iq) - self.size) // self.hop + 1), self.size), np.float32)
-        if len(out):
-            self.add(iq, len(out), out)
+        done = 0
+        for squares in self._fft.squares(iq, self.hop, len(out)) if len(out) else ():
+            out[done : done + len(squares)], done = as_powers(squares), done + len(squares)
         return out
 
     def independent(self, frames: int, bins: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class MeanSpectrum:
     def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
         self._stft = Stft(size, hop, window)
         self.independent = self._stft.independent
-        self._sums, self._count = aligned(size), 0
+        self._sums, self._count = np.zeros(2 * size, np.float32), 0
 
     def add(self, iq: np.ndarray) -> None:
         for run, frames in self._stft.runs(iq):
@@ -82,7 +82,7 @@ class MeanSpectrum:
 
     def take(self) -> np.ndarray:
         """[size] float32, lowest frequency first."""
-        mean = self._sums / np.float32(self._count)
+        mean = as_powers(self._sums) / np.float32(self._count)
         self.reset()
         return mean
 
@@ -99,7 +99,7 @@ class SlicedSpectrum:
         self._stft = Stft(size, hop, window)
         edges = -(-np.arange(slices + 1) * ((samples - size) // hop + 1) // slices)  # in frames
         self._shares = (1 / np.diff(edges)[:, None]).astype(np.float32)
-        self._sums, self._count = aligned(slices * size).reshape(slices, size), 0
+        self._sums, self._count = np.zeros((slices, 2 * size), np.float32), 0
         self._slices = list(zip(pairwise(edges.tolist()), self._sums, strict=True))
 
     def add(self, iq: np.ndarray) -> None:
@@ -112,7 +112,7 @@ class SlicedSpectrum:
 
     def take(self) -> np.ndarray:
         """[slices, size] float32, lowest frequency first."""
-        means = self._sums * self._shares
+        means = as_powers(self._sums) * self._shares
         self.reset()
         return means
 

@@ -18,7 +18,7 @@ export const listenColumn = {
   paint(cell, transmission) {
     if (transmission.evidence_s === null) return cell.replaceChildren();
     if (cell.firstChild) return;
-    cell.append(element("button", "", "Listen"));
+    cell.append(Object.assign(element("button", "", "▶"), { title: "Listen", ariaLabel: "Listen" }));
     cell.firstChild.addEventListener("click", () => play(cell.parentElement.item).catch(complain));
   },
 };

@@ -10,7 +10,8 @@ let drawn = "";
 
 const megahertz = (hz) => String(Number((hz / 1e6).toFixed(6)));
 const asRange = ([low, high]) => `${megahertz(low)}-${megahertz(high)}`;
-const asChannel = ([low, high]) => (Math.round(high - low) === 12_500 ? megahertz((low + high) / 2) : asRange([low, high]));
+const asChannel = ([low, high]) =>
+  Math.round(high - low) === 12_500 ? megahertz((low + high) / 2) : asRange([low, high]);
 
 // The range that the band shows.
 export function shownRange() {

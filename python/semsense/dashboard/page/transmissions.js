@@ -19,12 +19,12 @@ const table = new Table(
     { head: "Length", text: length },
     { head: "MHz", text: (t) => f.megahertz(t.freq_hz) },
     { head: "Position", kind: "wide place", text: f.position },
-    listenColumn,
     {
       head: "Loudest at",
       kind: "wide words",
       text: ({ loudest }) => (loudest ? `${f.isolated(loudest[0])}, ${Math.round(loudest[1])}\u00a0dB` : "–"),
     },
+    listenColumn,
   ],
   { key: (t) => `${t.track} ${t.start_s}`, onPick },
 );
