@@ -10,6 +10,7 @@ import semsense
 import support
 from semsense.fusion.fuser import Fuser
 from semsense.history import History, Query, coverage
+from semsense.history.export import render
 from semsense.history.keeper import Keeper
 from semsense.history.occupancy import occupancy
 from semsense.history.records import channel
@@ -74,6 +75,7 @@ def test_an_alert_and_the_history_know_what_was_not_heard(run, tmp_path, caplog)
     assert 0 < entry.start_doubt_s <= 0.3
     (hour,) = occupancy(history, Query(band=channel(STEADY.freq_hz)))
     assert hour.occupancy > 0.9 and hour.heard_s == pytest.approx(hour.known_s / 3, abs=0.01)
+    assert "in 3 steps" in "".join(render(history, Query(), ".html"))
     between = Query(band=channel(200e6))
     assert occupancy(history, between)[0].occupancy is None
     assert [own.cause for own in coverage.outages(history, between)] == ["tuned elsewhere"]

@@ -10,6 +10,7 @@ from pyproj import Geod
 import semsense
 import support
 from semsense.evaluation import timing
+from semsense.fusion.node import FusionNode
 from semsense.report import frame
 from semsense.report.clip import Assembler
 from timing.repeater import INPUT_HZ, MASTS, RATE, Scene, miss_m, user
@@ -28,6 +29,19 @@ def test_a_repeaters_user_is_placed_for_the_whole_over_within_the_bytes(iq):
     assert user(results[6]).located_by == "time"
     frames = semsense.Receiver(site, "rx0").push(iq["rx0"])
     assert 7000 < sum(len(data) for data in frames if frame.is_clip(data)) <= 8000
+
+
+def test_live_a_short_over_waits_for_its_clips(monkeypatch):
+    monkeypatch.setattr("timing.repeater.RELEASE_S", 0.8)
+    site = semsense.Site(**Scene().settings(mode="live", interval_s=0.1))
+    node, results = FusionNode(site), []
+    receivers = [(semsense.Receiver(site, n), iq.reshape(26, -1)) for n, iq in Scene().iq().items()]
+    monkeypatch.setattr(node.gate.clocks, "trusted", lambda *_: True)
+    for k in range(26):
+        frames = [data for own, iq in receivers for data in own.push(iq[k])]
+        results += [result for batch in node.push(frames, k / 10 + 0.09) for result in batch]
+    (over,) = (t for t in semsense.transmissions(site, results) if t.station is None)
+    assert over.duration_s < 0.6 and over.located_by == "time" and miss_m(over) < 120
 
 
 def test_cheap_crystals_are_corrected_in_carrier_and_sample_clock():

@@ -20,7 +20,7 @@ from semsense.site.band import CHANNEL_HZ, edges_hz
 from semsense.timing.delay import Untimed
 from semsense.timing.fixes import Fix, Fixer, Pool
 from semsense.timing.ranger import KEPT_S, Ranged, Ranger, Who
-from semsense.values import Emitter, Line, Place, Result, seconds_of
+from semsense.values import Emitter, Line, Place, Result, Track, seconds_of
 
 log = logging.getLogger(__name__)
 LOOK_AHEAD_S = (
@@ -169,6 +169,9 @@ class Timer:
 
     def _placed(self, result: Result) -> Result:
         emitters = result.emitters and tuple(self._emitter(result, e) for e in result.emitters)
+        for track in result.tracks:  # a short transmission's clips come after its end
+            if (own := self._timed.get(track.id)) and own.stale:
+                self._fix_as_last_heard(own, track)
         tracks = tuple(
             _at(track, fix.place) if (fix := self.fix_of(track.id)) else track
             for track in result.tracks
@@ -178,6 +181,9 @@ class Timer:
                 {"track": e.track, "why": why}
                 for e in emitters or ()
                 if e.track and (why := self.why_not(e.track))
+            ],
+            "awaiting_clips": [
+                t.id for t in result.tracks if self._is_awaited(t.id, result.interval)
             ],
             "misplaced": sorted({self._stations[k][0].name for k in self._misplaced}),
         }
@@ -196,15 +202,32 @@ class Timer:
             return emitter
         track = next((track for track in result.tracks if track.id == number), emitter)
         if own.stale:
-            known, levels = self._known, dict(zip(result.receivers, emitter.snr_db, strict=True))
-            readings = readings_of(levels, emitter.bandwidth_hz, self._site.names, known)
-            own.fix = self._fixer.fix(
-                key, own.pool, known.prior, known.layout.positions_m, readings, known.origin
-            )
-            own.stale, own.by_power = False, track
+            self._fix(key, own, track, result, emitter)
         elif own.fix and self._has_left(own, track, result.interval):
             self._timed[key] = own = _Timed()
         return _at(emitter, own.fix.place) if own.fix else emitter
+
+    def _fix_as_last_heard(self, own: _Timed, track: Track) -> None:
+        for result in reversed(self._lately.values()):
+            for emitter in result.emitters or ():
+                if emitter.track == track.id:
+                    return self._fix(track.id, own, track, result, emitter)
+
+    def _fix(
+        self, key: Hashable, own: _Timed, by_power: Place, result: Result, emitter: Emitter
+    ) -> None:
+        known, levels = self._known, dict(zip(result.receivers, emitter.snr_db, strict=True))
+        readings = readings_of(levels, emitter.bandwidth_hz or 0, self._site.names, known)
+        own.fix = self._fixer.fix(
+            key, own.pool, known.prior, known.layout.positions_m, readings, known.origin
+        )
+        own.stale, own.by_power = False, by_power
+
+    def _is_awaited(self, number: int, interval: int) -> bool:
+        """Whether it has fallen silent, and its first clips may be on their way."""
+        if not self._site.live or number in self._timed or number not in self._on_since:
+            return False
+        return 0 < (interval - self._on_since[number][1]) * self._site.interval_s < _OVERDUE_S / 2
 
     def _has_left(self, own: _Timed, now: Place, interval: int) -> bool:
         then = own.by_power or now

@@ -34,6 +34,7 @@ class _Open:
     track: Track
     last: int = 0
     silent: int = 0
+    waits: bool = False  # for clips
     # On a site that sweeps: the last interval before it, and the first since, that heard its channel.
     before: int | None = None
     after: int | None = None
@@ -47,6 +48,7 @@ class Transmissions:
         self._interval_s = interval_s
         self._pause = max(round(_PAUSE_S / interval_s), _PAUSE_INTERVALS)
         self._open: dict[int, _Open] = {}
+        self._over: list[_Open] = []  # and waiting for their clips
         self._revisit = self._now = 0  # intervals; the first is 0 unless the site sweeps
         self._visits = deque[tuple[int, Span]](maxlen=_VISITS)  # with the band heard
 
@@ -61,11 +63,17 @@ class Transmissions:
                     self._visits.append((result.interval, Span(*sweep["heard_hz"])))
             for number, run in list(self._open.items()):
                 if self._is_over(run, result.interval):
-                    ended.append(self._record(self._open.pop(number)))
+                    self._over.append(self._open.pop(number))
                 run.silent += result.emitters is not None and not self._revisit
             tracks = {track.id: track for track in result.tracks}
+            awaited = result.notes.get("awaiting_clips", ())
+            for run in self._over:  # a better place may come after its end
+                run.track = tracks.get(run.track.id, run.track) if run.waits else run.track
+                run.waits = run.track.id in awaited
+            ended += [self._record(run) for run in self._over if not run.waits]
+            self._over = [run for run in self._over if run.waits]
             for number, run in self._open.items():
-                run.track = tracks.get(number, run.track)  # a better place may come after its end
+                run.track, run.waits = tracks.get(number, run.track), number in awaited
                 if self._revisit and run.track.active is False:
                     run.silent, run.after = result.interval - run.last, run.after or result.interval
             for emitter in result.emitters or ():
@@ -80,10 +88,11 @@ class Transmissions:
         return ended
 
     def under_way(self) -> list[Transmission]:
-        return [self._record(run) for run in self._open.values()]
+        return [self._record(run) for run in (*self._over, *self._open.values())]
 
     def forget(self) -> None:
         self._open.clear()
+        self._over.clear()
 
     def _begin(self, result: Result, track: Track) -> _Open:
         """A new track's first transmission began before the track had its number."""

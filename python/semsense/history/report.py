@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timezone
 from importlib.resources import files
 from typing import Any
@@ -13,7 +13,7 @@ import jinja2
 import numpy as np
 from matplotlib import dates, ticker
 
-from semsense.history import tables
+from semsense.history import coverage, tables
 from semsense.history.reader import History
 from semsense.history.records import Entry, Query, Setup, TrackRecord
 from semsense.history.schema import RELEASE
@@ -63,7 +63,10 @@ def report(history: History, query: Query) -> Iterator[str]:
     drawn = listed[:MOST_DRAWN]
     for own, colour in zip(drawn, _COLOURS.split(), strict=False):
         own.colour = colour
-    setup, outages = history.setup(until_s), history.outages(since_s, until_s)
+    setup, outages = (
+        history.setup(until_s),
+        coverage.outages(history, replace(query, since_s=since_s, until_s=until_s)),
+    )
     page = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

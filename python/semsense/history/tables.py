@@ -33,6 +33,7 @@ def doubt(place: Place) -> str:
     text = f"{place.radius_m:.0f} m" if place.radius_m else ""
     if text and place.outside is not False:
         text += ", outside" if place.outside else ", perhaps outside"
+    text += ", by time" * (place.located_by == "time")
     return text + (f", bearing {place.bearing_deg:.0f}°" if place.bearing_deg is not None else "")
 
 
