@@ -97,8 +97,8 @@ class FusionNode:
         # A network's last bits can depend on the batch, so a replay's batches ignore timing.
         if self._batch and (self._replay is None or self.finished or failure):
             yield self.flush(now_s)
-        if self.finished or failure:
-            yield self.finish()
+        if (self.finished or failure) and (held := self.finish()):
+            yield held
         if failure:
             raise failure
         if self._replay and now_s - self._moved_s > _NAME_STRAGGLERS_AFTER_S:
