@@ -116,11 +116,13 @@ class Gated(Block):
             until = self._clock.start(self.next_slot)
         write = self._write_stream if self._output == "stream" else self._write_bursts
         count = write(outputs[0], until)
+        # Live, a few more samples are always due, and chasing them would starve the other blocks.
+        busy = filled or (count == len(outputs[0]) if self.plan.live else count)
         # With a burst in hand, the block must not be ended for want of input.
-        going = filled or count or self._timeline.bursts
+        going = busy or self._timeline.bursts
         self._wake_s = 0.0 if going else time.monotonic() + _NAP_MS / 1000
-        if not (filled or count) and (going or (len(inputs[0]) and read == self.nitems_read(0))):
-            time.sleep(0.0005)  # GNU Radio would call again at once
+        if not busy and (going or (len(inputs[0]) and read == self.nitems_read(0))):
+            time.sleep(0.001)  # GNU Radio would call again at once
         return count
 
     def finish(self) -> None:
@@ -169,9 +171,8 @@ class Gated(Block):
         parts = self.fill(slot, windows, iq)
         if parts is None:
             return False
-        self.late += len(windows) < len(self._granted.popleft()[1])
-        if (burst := mix(self.plan, parts)) and not self._timeline.add(burst):
-            self.late += 1
+        missed, burst = len(windows) < len(self._granted.popleft()[1]), mix(self.plan, parts)
+        self.late += not self._timeline.add(burst) if burst else missed
         self.next_slot = slot + 1
         return True
 
@@ -195,7 +196,9 @@ class Gated(Block):
                 timeline.bursts[0].iq[:] = 0  # its tags have promised the length
                 break
             timeline.bursts.popleft()
-        return max(now + self._lead, min(self._clock.start(self.next_slot), now + most_ahead))
+        # No more than a slot ahead: with its output buffer full, the block could prepare no burst.
+        ahead = min(self._clock.start(self.next_slot), now + self._clock.samples)
+        return max(now + self._lead, ahead)
 
     def _too_late(self, burst: Burst, now: int) -> bool:
         done = self._emitted or max(self._timeline.at - burst.start, 0)
