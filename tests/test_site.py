@@ -124,7 +124,7 @@ lon = "70.625 W"
 """
     (tmp_path / "site.toml").write_bytes(text.encode(encoding))
     site = Site.load(tmp_path / "site.toml")
-    assert dict(site.band) == {
+    assert site.band.model_dump(exclude_defaults=True) == {
         "center_hz": 446e6,
         "sample_rate": 2.4e6,
         "watch": [446.25e6, 446.3e6, (446.4e6, 446.5e6)],

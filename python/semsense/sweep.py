@@ -52,7 +52,9 @@ class Sweep:
         wanted = [*(sum(own) / 2 for own in self.watch), *filter(None, [self.hold_hz])]
         for freq_hz in wanted:
             if not any(low <= freq_hz <= high for low, high in self.ranges):
-                raise ValueError(f"{freq_hz:.10g} Hz is outside the ranges that are swept")
+                raise ValueError(
+                    f"{freq_hz:.10g} Hz is to be watched, but is outside the ranges that are swept"
+                )
         return steps
 
     @cached_property
@@ -166,8 +168,11 @@ class Timeline:
 def check_ranges(ranges: Edges) -> Edges:
     if not 1 <= len(ranges) <= MOST_RANGES:
         raise ValueError(f"give 1 to {MOST_RANGES} ranges")
-    if not all(1e3 < low < high < 1e12 for low, high in ranges):
-        raise ValueError("a range is [low, high] in Hz, as in [144e6, 148e6]")
+    for low, high in ranges:
+        if low >= high:
+            raise ValueError(f"a range is [low, high], and {low:.10g} is not below {high:.10g}")
+        if not 1e3 < low < high < 1e12:
+            raise ValueError(f"a range is in Hz; for {low:g} MHz, write {low:g}e6")
     if any(later[0] < earlier[1] for earlier, later in pairwise(sorted(ranges))):
         raise ValueError("two ranges overlap")
     return ranges

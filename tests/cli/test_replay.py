@@ -69,9 +69,10 @@ def test_unequal_starts_lengths_and_formats(simulated, values, expected, tmp_pat
     lines = json_lines(capsys.readouterr().out)
     assert [len(line["receivers"]) for line in lines] == [3] * 11 + [4] * 39 + [3] * 20
     for line, whole in zip(lines[11:50], json_lines(expected)[11:50], strict=True):
-        assert [e["x_m"] for e in line["emitters"]] == pytest.approx(
-            [e["x_m"] for e in whole["emitters"]], abs=1
-        )
+        # Places differ a little, since the node has learned the site from other reports.
+        for own, expected_own in zip(line["emitters"], whole["emitters"], strict=True):
+            assert own["snr_db"] == pytest.approx(expected_own["snr_db"], abs=0.5)
+            assert own["x_m"] == pytest.approx(expected_own["x_m"], abs=own["radius_m"])
 
 
 @pytest.mark.parametrize(

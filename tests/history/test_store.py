@@ -230,8 +230,8 @@ def test_a_live_node_keeps_its_file_under_the_limit(path, caplog):
         db.execute(
             "WITH RECURSIVE k(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k LIMIT 10000) "
             "INSERT INTO transmissions SELECT start - n * 18000001, track, 1000000, began, freq_hz, "
-            "bandwidth_hz, x_m, y_m, radius_m, outside, bearing_deg, lat, lon, state, run, levels "
-            "FROM transmissions, k"
+            "bandwidth_hz, x_m, y_m, radius_m, outside, bearing_deg, lat, lon, located_by, "
+            "start_doubt_s, end_doubt_s, state, run, levels FROM transmissions, k"
         )
     assert path.stat().st_size > 2e6
     with closing(Node(path, retention={"size_mb": 1})) as node:

@@ -79,6 +79,18 @@ def test_an_alert_and_the_history_know_what_was_not_heard(run, tmp_path, caplog)
     between = Query(band=channel(200e6))
     assert occupancy(history, between)[0].occupancy is None
     assert [own.cause for own in coverage.outages(history, between)] == ["tuned elsewhere"]
+    unswept, revisit = coverage.gaps(
+        history.setup(), semsense.values.Span(145.1e6, 150e6), 1.0, 1.1
+    )
+    assert unswept == "145.4 to 150 MHz was not swept"
+    assert "every 0.3 s" in revisit and "may hold no visit" in revisit
+
+
+def test_a_receiver_says_when_no_samples_have_the_sweeps_tunings(caplog):
+    receiver = semsense.Receiver(semsense.Site(**scene.settings()), "rx0")
+    receiver.set_time(0, center_hz=146e6)
+    receiver.push(scene.heard(0, 146e6, [], np.random.default_rng(0), samples=400_000))
+    assert "'rx0' has too few samples at the sweep's tunings" in caplog.text
 
 
 def test_a_receiver_with_another_sweep_is_never_fused(caplog):

@@ -58,6 +58,8 @@ def test_a_range_may_be_typed_in_several_ways(typed):
         ({"sweep_hz": [148e6, 144e6]}, "low, high"),
         ({"sweep_hz": 144e6}, "low, high"),
         ({"sweep_hz": [[144e6, 148e6], [147e6, 150e6]]}, "overlap"),
+        ({"sweep_hz": [144, 146]}, "write 144e6"),
+        ({"sweep_hz": [148e6, 144e6]}, "148000000 is not below"),
         ({"sweep_hz": [24e6, 1700e6]}, "the most is 256"),
         ({"sweep_hz": [144e6, 148e6], "center_hz": 145e6}, "not both"),
         ({"sweep_hz": [144e6, 148e6], "watch": [446e6]}, "outside the ranges"),

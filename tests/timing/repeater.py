@@ -34,13 +34,14 @@ class Scene:
     clocks_s: list = field(default_factory=lambda: [0, 3e-3, -2e-3, 1.2e-3, -4e-3, 0.5e-3])
     user: object = None  # gives the user's baseband from true times; by default, speech
     noise: float = 0.003
+    user_m: tuple = USER
 
     def heard(self, r):
         count = np.arange(round(self.seconds * RATE))
         fast = 1 + self.ppm[r] * 1e-6
         true_s = count / RATE / fast - self.clocks_s[r]
         iq = self.noise * np.random.default_rng(r).normal(size=2 * len(count)).view(complex)
-        senders = [(USER, INPUT_HZ), *zip(MASTS[: self.masts], OUTPUTS_HZ, strict=False)]
+        senders = [(self.user_m, INPUT_HZ), *zip(MASTS[: self.masts], OUTPUTS_HZ, strict=False)]
         for k, (place, freq_hz) in enumerate(senders):
             away_m = np.hypot(*(RECEIVERS[r] - place))
             sent_s = true_s - away_m / LIGHT_M_S

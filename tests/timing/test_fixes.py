@@ -44,6 +44,20 @@ def test_live_a_short_over_waits_for_its_clips(monkeypatch):
     assert over.duration_s < 0.6 and over.located_by == "time" and miss_m(over) < 120
 
 
+def test_a_second_talker_whom_the_powers_cannot_tell_apart_gets_a_transmission_and_a_place(iq):
+    second_m, site = (4900.0, 5700.0), semsense.Site(**Scene().settings())
+    second = Scene(user_m=second_m).iq()
+    both = {
+        name: np.r_[iq[name][: round(2.0 * RATE)], second[name][round(0.2 * RATE) :]] for name in iq
+    }
+    overs = [
+        t for t in semsense.transmissions(site, semsense.replay(site, both)) if t.station is None
+    ]
+    assert [own.duration_s for own in overs] == pytest.approx([1.5, 1.5], abs=0.11)
+    assert miss_m(overs[0]) < 80
+    assert np.hypot(overs[1].x_m - second_m[0], overs[1].y_m - second_m[1]) < 80
+
+
 def test_cheap_crystals_are_corrected_in_carrier_and_sample_clock():
     track = user(Scene(ppm=[0, 9, -10, 0, 7, -6], clocks_s=[0, 9e-3, 0, -5e-3, 0, 0]).results()[-1])
     assert track.located_by == "time" and miss_m(track) < 80

@@ -187,6 +187,8 @@ def _qualify(opened: History, query: Query) -> None:
     if outages := coverage.outages(opened, query):
         unknown = lasting(sum(outage.end_s - outage.start_s for outage in outages))
         log.info("nothing is known of %s of the time asked; see --show outages", unknown)
+    for gap in coverage.gaps(setup, query.band, *opened.window(query)) if setup else ():
+        log.info("%s", gap)
     heard = setup and not setup.sweep and setup.band
     if heard and query.band and (query.band.high_hz < heard[0] or query.band.low_hz > heard[1]):
         log.warning("the site listened only from %.9g to %.9g MHz", heard[0] / 1e6, heard[1] / 1e6)

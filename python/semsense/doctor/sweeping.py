@@ -17,8 +17,10 @@ def check(site: Site) -> Iterator[Finding]:
         "ok",
         f"it sweeps {len(sweep.steps)} steps, and is back at each within {revisit * step_s:.3g} s; "
         f"a transmission of {(revisit + 1) * step_s:.3g} s is sure to be caught, "
-        f"or of {(_SURE_VISITS * revisit + 1) * step_s:.3g} s if it is weak",
+        f"or of {(_SURE_VISITS * revisit + 1) * step_s:.3g} s if it is weak or at a step's edge",
     )
+    centers = ", ".join(f"{step.center_hz / 1e6:.9g}" for step in sweep.round)
+    yield Finding("ok", f"each round visits {centers} MHz")
     watched = {step for own in sweep.watch if (step := sweep.step_of(sum(own) / 2))}
     if watched:
         often = max(map(sweep.revisit, watched))

@@ -24,7 +24,9 @@ class PowerFft:
 
     def squares(self, iq: np.ndarray, hop: int, frames: int) -> Iterator[np.ndarray]:
         """Of the real and imaginary parts of the first `frames`' bins, in batches that the next reuses."""
-        every = np.ndarray((frames, 2 * self.size), np.float32, iq, strides=(8 * hop, 4))
+        every: np.ndarray = np.ndarray(
+            (frames, 2 * self.size), np.float32, iq, strides=(8 * hop, 4)
+        )
         for first in range(0, frames, len(self._frames)):
             batch = every[first : first + len(self._frames)]
             np.multiply(batch, self._window, out=self._frames[: len(batch)])

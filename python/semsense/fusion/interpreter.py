@@ -143,6 +143,7 @@ class Interpreter:
         )
         assert found.readings
         tracker.last_number = self.last_number
+        tracker.anchor(self.survey.stations_m)
         rows, table = tracker.follow(visit, time, found.table, found.readings), found.table
         self.last_number = tracker.last_number
         # A hopper may have been on several frequencies. It is listed once, on the one that it had longest.

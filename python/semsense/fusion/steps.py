@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semsense.fusion.found import Found
+from semsense.fusion.tracker import EAGER
 from semsense.fusion.tuning import TONE_HZ
 from semsense.sweep import USABLE, Step, Sweep
 from semsense.values import Report, Span
@@ -13,7 +14,7 @@ _STRAY_HZ = 6e3  # by which a signal's centre may cross a border from one visit 
 _CLAIMED_ROUNDS = 100
 _ALIKE, _WIDE_HZ = 4.0, 100e3  # two views of one signal: within this ratio of widths, or both wide
 _SAME_OFFSET_HZ, _LOUDER_DB = 300.0, 15.0
-_ALIASED, _UNSURE = 0.38, 0.95  # of the sample rate from the centre; a confidence
+_ALIASED = 0.38  # of the sample rate from the centre
 _MOST_STEPS = 0.8  # of those visited, in which a spur shows
 
 
@@ -95,7 +96,7 @@ class Aliases:
         misses_hz = np.abs(np.abs(freqs_hz[:, None] - parents_hz) - self._rate)
         fits = (misses_hz < _STRAY_HZ) & (powers_db[:, None] < parents_db - _LOUDER_DB)
         # Its parent's step may not have been visited yet, so it waits for a second visit.
-        table["confidence"][at_edge] = np.minimum(table["confidence"][at_edge], _UNSURE)
+        table["confidence"][at_edge] = np.minimum(table["confidence"][at_edge], EAGER)
         kept = np.flatnonzero(~(at_edge & fits.any(1)))
         return found._replace(table=table[kept], readings=found.readings.rows(kept))
 

@@ -54,6 +54,10 @@ class _Timed:
     by_power: Place | None = None  # when it was fixed
     interval: int = 0  # likewise
 
+    def is_due(self, result: Result) -> bool:
+        """Whether to fix it anew. A replay has clips ahead of time, perhaps of another talker."""
+        return self.stale and not (self.fix and seconds_of(result.time) < self.pool.looked_s)
+
 
 class Timer:
     """It takes each interval in order. `Emitter.track` is the key of all that it keeps of a track."""
@@ -159,7 +163,7 @@ class Timer:
             self._timed.popitem(last=False)
         own.why = ranged.why
         for start_s, row in ranged.rows.items():
-            own.pool.put(start_s, row)
+            own.pool.put(self._ranger.first_s + start_s, row)
             own.pool.references, own.stale, own.interval = ranged.references, True, interval
         if ranged.key == _ON_DC:
             self._known.proven_hz = [self._known.span.center_hz] * ranged.shared
@@ -170,7 +174,7 @@ class Timer:
     def _placed(self, result: Result) -> Result:
         emitters = result.emitters and tuple(self._emitter(result, e) for e in result.emitters)
         for track in result.tracks:  # a short transmission's clips come after its end
-            if (own := self._timed.get(track.id)) and own.stale:
+            if (own := self._timed.get(track.id)) and own.is_due(result):
                 self._fix_as_last_heard(own, track)
         tracks = tuple(
             _at(track, fix.place) if (fix := self.fix_of(track.id)) else track
@@ -201,9 +205,9 @@ class Timer:
         if not (own := self._timed.get(key)):
             return emitter
         track = next((track for track in result.tracks if track.id == number), emitter)
-        if own.stale:
+        if own.is_due(result):
             self._fix(key, own, track, result, emitter)
-        elif own.fix and self._has_left(own, track, result.interval):
+        elif own.fix and not own.stale and self._has_left(own, track, result.interval):
             self._timed[key] = own = _Timed()
         return _at(emitter, own.fix.place) if own.fix else emitter
 

@@ -1,5 +1,6 @@
 """Identities for emitters across intervals."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from semsense.values import SLICES, Records
 REMEMBERED = 1024  # tracks
 _SLICES_DB = np.array([10 * np.log10(SLICES / max(on.bit_count(), 1)) for on in range(1 << SLICES)])
 _SURE, _WITNESSES = 0.97, 3  # of a burst so short that it must be confirmed at once
+EAGER = 0.9  # the confidence from which a sweep confirms a track at its first visit
 _FREQUENCIES = "freq_hz", "at_hz", "low_hz", "high_hz"
 _HABITS = "hits", "width_hz", "widest_hz", "hops", "fading"
 _SCATTERED = 4  # intervals that confirm a track that never lasts
@@ -75,11 +77,11 @@ class Tracker:
             & (heads["hops"] < HOPPER)
             & (np.abs(heads["freq_hz"] - emitter["freq_hz"]) < reach_hz)
         ).any()
-        clear = emitter["confidence"] > _SURE and witnesses >= _WITNESSES
+        sure = emitter["confidence"] * (witnesses >= _WITNESSES)
         # A line may be a spur, until the other steps have shown that it is not.
-        if clear and self._eager and emitter["width_hz"] > TONE_HZ:
+        if sure > EAGER and self._eager and emitter["width_hz"] > TONE_HZ:
             return True
-        over = clear and not emitter["on"] >> SLICES - 1
+        over = sure > _SURE and not emitter["on"] >> SLICES - 1
         return run >= 2 + shared or head["hits"] >= _SCATTERED + 2 * shared or (over and not shared)
 
     def memories(self, names: list[str], common_hz: float, since: int) -> list[TrackMemory]:
@@ -117,6 +119,11 @@ class Tracker:
             for r, name in enumerate(names):
                 if level := track.levels.get(name):
                     self._levels[row, r] = tuple(level[key] for key in patterns.LEVEL_FIELDS)
+
+    def anchor(self, numbers: Collection[int]) -> None:
+        """These tracks are of fixed stations, so what follows them elsewhere is no hop of theirs."""
+        if numbers:
+            self.heads["since"][np.isin(self.heads["number"], list(numbers))] = -np.inf
 
     def pooled(self, rows: np.ndarray) -> Readings:
         """All that was heard of these tracks, as one reading each."""

@@ -1,8 +1,9 @@
 """Results to a log of transmissions: what a person would call one over, or one message."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from semsense.values import DOUBTS, Line, Result, Span, Track, Transmission, seconds_of
@@ -23,6 +24,7 @@ _PAUSE_S, _PAUSE_INTERVALS = 0.6, 2
 _UNKNOWN_INTERVALS = 20  # and this many more in which no receiver was heard
 _CONFIRMING = 3  # intervals for which a new track may have been on, unnumbered
 LONGEST_S = 600.0  # a longer one is written in parts, so that a crash loses little
+_FIX_S = 3.0  # after key-up, by which time differences have come
 _VISITS = 2048
 _KEPT = 64  # levels of each receiver
 
@@ -35,12 +37,21 @@ class _Open:
     last: int = 0
     silent: int = 0
     waits: bool = False  # for clips
+    # Its latest pause: the last interval before it, and the result that ended it.
+    pause: tuple[int, Result] | None = None
     # On a site that sweeps: the last interval before it, and the first since, that heard its channel.
     before: int | None = None
     after: int | None = None
     snr_db: dict[str, deque[float]] = field(
         default_factory=lambda: defaultdict(lambda: deque(maxlen=_KEPT))
     )
+
+
+def _has_jumped(then: Track, now: Track) -> bool:
+    """Whether time differences show another talker, whom the powers could not tell from the first."""
+    return then.located_by == now.located_by == "time" and math.dist(
+        (then.x_m, then.y_m), (now.x_m, now.y_m)
+    ) > (then.radius_m or 0) + (now.radius_m or 0)
 
 
 class Transmissions:
@@ -73,6 +84,15 @@ class Transmissions:
             ended += [self._record(run) for run in self._over if not run.waits]
             self._over = [run for run in self._over if run.waits]
             for number, run in self._open.items():
+                if run.pause and (self._now - run.pause[1].interval) * self._interval_s > _FIX_S:
+                    run.pause = None
+                if run.pause and _has_jumped(run.track, tracks.get(number, run.track)):
+                    last, resumed = run.pause
+                    ended.append(self._record(replace(run, last=last, after=last + 1)))
+                    self._open[number] = _Open(
+                        resumed.time, resumed.interval, run.track, run.last, run.silent
+                    )
+            for number, run in self._open.items():
                 run.track, run.waits = tracks.get(number, run.track), number in awaited
                 if self._revisit and run.track.active is False:
                     run.silent, run.after = result.interval - run.last, run.after or result.interval
@@ -81,6 +101,8 @@ class Transmissions:
                     if track.id not in self._open:
                         self._open[track.id] = self._begin(result, track)
                     run = self._open[track.id]
+                    if run.silent > 1 and not self._revisit:
+                        run.pause = run.last, result
                     run.last, run.silent, run.after = result.interval, 0, None
                     for name, snr_db in zip(result.receivers, emitter.snr_db, strict=True):
                         if snr_db is not None:

@@ -26,6 +26,24 @@ def share(setup: Setup, band: Span) -> float:
     return sum(_meet(step.own, band) for step in sweep.round) / len(sweep.round)
 
 
+def gaps(setup: Setup, band: Span | None, start_s: float, end_s: float) -> Iterator[str]:
+    """What a sweep may have missed of this band in this time, in words."""
+    if not (sweep := setup.sweep):
+        return
+    steps = sorted({step for step in sweep.round if _meet(step.own, band or _ALL)})
+    if not steps:
+        return
+    if band:
+        edges = [band.low_hz, *(edge for step in steps for edge in step.own), band.high_hz]
+        for low_hz, high_hz in zip(edges[::2], edges[1::2], strict=True):
+            if low_hz < high_hz:
+                yield f"{low_hz / 1e6:.9g} to {high_hz / 1e6:.9g} MHz was not swept"
+    revisit_s = max(map(sweep.revisit, steps)) * setup.interval_s
+    if len(set(sweep.round)) > 1:
+        short = "the time asked may hold no visit, and " * (end_s - start_s < revisit_s)
+        yield f"the site came by every {revisit_s:.3g} s, so {short}shorter transmissions may be missing"
+
+
 def outages(history: History, query: Query) -> list[Outage]:
     """The history's, and the times for which the query's band was not listened to."""
     found = history.outages(query.since_s, query.until_s)

@@ -59,6 +59,8 @@ def occupancy(history: History, query: Query) -> list[Hour]:
         known_s, heard_s = defaultdict[int, float](float), defaultdict[int, float](float)
         for setup, hour, seconds in stretches:
             share = coverage.share(setup, Span(freq_hz, freq_hz))
+            # A station on a range's edge may be measured just beyond it.
+            share = share or coverage.share(setup, Span.around(freq_hz, CHANNEL_HZ))
             known_s[hour] += seconds * bool(share)
             heard_s[hour] += seconds * share
         for hour in hours:

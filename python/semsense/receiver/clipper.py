@@ -32,6 +32,7 @@ LOOK_S = 1.1
 _SAVED_S = 15.0  # of the budget, that can be saved up
 _SILENCE_S = 0.25  # after which a signal has ended
 _SOON_S = 3.0  # after one look, within which no other is due
+_STEADY_S = 0.4  # a clear signal that lasted this long, and then paused, may be another talker's
 _BLOCKS, _BITS_A_BIN = 5, 4  # the most of a look; a wide signal gets fewer, to keep its bits
 _LUCK = (
     0.5  # merits are scaled by up to this, by the block's number, so that equals are chosen alike
@@ -59,6 +60,8 @@ class _Heard:
     signal: Signal
     last_s: float
     looked_s: float = -math.inf
+    steady_s: float = 0.0  # for which it was clear, up to `last_s`
+    paused: bool = False  # since `last_s`
     look: _Look | None = None
     kept_to: int | None = None  # the place up to which evidence has been cut
     kept: Signal | None = None  # as the evidence began, which holds its band still
@@ -126,6 +129,7 @@ class Clipper:
             self._grant(*self._asked.popleft(), now_s)
         for own in list(heard):
             over = abs(now_s - own.last_s) > _SILENCE_S
+            own.paused |= detections is not None and own.last_s != now_s
             if own.kept_to is not None:
                 self._keep(own, end)
             if own.look and not over:  # a weak signal is not found in every interval
@@ -159,9 +163,14 @@ class Clipper:
         due = now_s // again_s != own.last_s // again_s and now_s - own.looked_s > min(
             _SOON_S, again_s
         )
-        if not own.look and (due or own.looked_s == -math.inf):
+        answered = own.paused and own.steady_s >= _STEADY_S
+        if answered and own.look:
+            self._send_best(own.look)
+        if answered or (not own.look and (due or own.looked_s == -math.inf)):
             own.look, own.looked_s = self._new_look(signal, first), now_s
-        own.signal, own.last_s = signal, now_s
+        clear = signal.power_db > 10 * math.log10(2 * signal.half_hz)
+        own.steady_s = (own.steady_s * (not own.paused) + self._interval_s) * clear
+        own.signal, own.last_s, own.paused = signal, now_s, False
         if own.look and signal.half_hz > _NARROWED * own.look.signal.half_hz:
             own.look.signal = signal
 

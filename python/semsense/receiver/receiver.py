@@ -78,7 +78,7 @@ class Receiver:
             )
         self._site, self._name = site, name
         self.timeline = timeline or (site.sweep and Timeline(site.sweep))
-        self.visits = self.timeline and Visits(self.timeline, self.listener.extractor)
+        self.visits = self.timeline and Visits(self.timeline, self.listener.extractor, name)
         self._assumed = self.timeline and AsScheduled(self.timeline, site.interval_s)
         # By centre: each step of a sweep has a floor of its own.
         self._reporters = {

@@ -4,6 +4,7 @@ A retune takes the start of an interval. The slices that it touches are replaced
 that none of their samples reaches a report, and the encoder still gets a whole interval.
 """
 
+import logging
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +21,9 @@ from semsense.site.band import band_mismatch
 from semsense.sweep import Timeline
 from semsense.values import SLICES
 
+log = logging.getLogger(__name__)
 FEWEST_SLICES = 3
+_DEAF = 12  # intervals in a row that were not heard, after which the receiver says so
 _RETUNE = 0.24  # of an interval, in samples that do not say how they were tuned
 
 
@@ -40,7 +43,8 @@ class _Run:
 
 
 class Visits:
-    def __init__(self, timeline: Timeline, extractor: FeatureExtractor) -> None:
+    def __init__(self, timeline: Timeline, extractor: FeatureExtractor, name: str) -> None:
+        self._name, self._missed = name, 0
         self._timeline, self._clock, self._frame = timeline, extractor.clock, extractor.framing.size
         self._runs = deque([_Run(math.nan, 0)])
         self._slices = deque[int](maxlen=40)  # that were used, in each of the latest intervals
@@ -86,7 +90,14 @@ class Visits:
                 ]
         heard = np.flatnonzero(whole)
         self._slices.append(len(heard) * (len(heard) >= FEWEST_SLICES))
-        if len(heard) < FEWEST_SLICES:
+        self._missed = (self._missed + 1) * (len(heard) < FEWEST_SLICES)
+        if self._missed == _DEAF:
+            log.warning(
+                "receiver '%s' has too few samples at the sweep's tunings to report: its retunes "
+                "are too slow for interval_s, or its recording follows another sweep",
+                self._name,
+            )
+        if self._missed:
             return False
         features[~whole] = features[np.resize(heard, SLICES - len(heard))]
         return True

@@ -22,7 +22,9 @@ _TRIED = np.linspace(0.15, 0.95, 5)  # quantiles of those
 _LEARNED_SHARE, _LEARNED_FROM = 0.85, 32
 _GROUND = 1e-3  # of a path: over hundreds of km, ground and sky slow a wave by about this
 _STEADY_M = 15.0  # by which one path's echoes differ from clip to clip
-_MOVED, _RECENT_S = 5.0, 3.0  # standard deviations between the latest look and those before
+_MOVED = 5.0  # standard deviations between the latest look and those before
+_LOOK_S = 1.2
+_MISTAKEN = 1 / 8  # of the site's width: what a wrong reference does, with no other to check it
 _MOST_BLOCKS = 60
 
 
@@ -43,13 +45,19 @@ class Pool:
     def last_s(self) -> float:
         return max(self._rows)
 
+    @property
+    def looked_s(self) -> float:
+        """When the latest look began."""
+        return min(at for at in self._rows if at > self.last_s - _LOOK_S)
+
     def put(self, time_s: float, row: Ranges) -> None:
         self._rows[time_s] = row
         if len(self._rows) > _MOST_BLOCKS:
             del self._rows[next(iter(self._rows))]
 
     def ranges(self) -> Ranges:
-        new = {at: row for at, row in self._rows.items() if at > self.last_s - _RECENT_S}
+        looked_s = self.looked_s
+        new = {at: row for at, row in self._rows.items() if at >= looked_s}
         old = [row for at, row in self._rows.items() if at not in new]
         if old:
             apart = merge(list(new.values()), _STEADY_M).against(merge(old, _STEADY_M))
@@ -91,7 +99,9 @@ class Fixer:
         self._fits.pop(key, None)
         usual = scipy.special.softmax(np.log(_ECHO_SHARES) + sum(self._fits.values()) / 2)
         usual = _LEARNED_SHARE * usual + (1 - _LEARNED_SHARE) * _ECHO_SHARES
-        used = arrivals(*np.exp(np.interp(_TRIED, usual.cumsum() - usual / 2, np.log(_ECHOES_M))))
+        tried_m = np.exp(np.interp(_TRIED, usual.cumsum() - usual / 2, np.log(_ECHOES_M)))
+        mistaken_m = [max(_MISTAKEN * across_m, _ECHOES_M[-1])] * (pool.references == 1)
+        used = arrivals(*tried_m, *mistaken_m)
         self._fits[key] = np.array(
             [locate(prior, receivers_m, readings, arrivals(m)).evidence[0] for m in _ECHOES_M]
         )

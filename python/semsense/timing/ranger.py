@@ -56,6 +56,10 @@ class Ranger:
         self.first_block: int | None = None  # times count from it, to keep their precision
         self.verdict = Verdict({}, set(), False)
 
+    @property
+    def first_s(self) -> float:
+        return (self.first_block or 0) * self._block_s
+
     def add(self, receiver: int, clip: Clip, who: Who) -> None:
         if self.first_block is None:
             self.first_block = clip.block
