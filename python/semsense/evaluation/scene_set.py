@@ -7,7 +7,8 @@ import numpy as np
 from semsense.evaluation.running import progress
 from semsense.evaluation.scoring import SceneScore, score_scenes
 from semsense.fusion.latent_decoder import LatentDecoder
-from semsense.locating.locator import GAUSSIAN_SCALE, Readings, locate
+from semsense.locating.likelihood import GAUSSIAN_SCALE, Readings
+from semsense.locating.locator import locate
 from semsense.locating.placer import places
 from semsense.locating.prior import Prior
 from semsense.models import Model, MonitorManifest

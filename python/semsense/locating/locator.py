@@ -14,9 +14,7 @@ import numpy as np
 from semsense.locating import likelihood as model
 from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
 from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, inlined, kernel
-
-from semsense.locating.likelihood import GAUSSIAN_SCALE  # noqa: F401  # isort: skip
-from semsense.locating.prior import TAIL_DEGREES, Prior  # noqa: F401
+from semsense.locating.prior import Prior
 
 RADIUS_SHARE = 0.9
 USUAL_SHARE = 0.8

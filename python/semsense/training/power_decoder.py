@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from semsense.locating.locator import TAIL_DEGREES
+from semsense.locating.prior import TAIL_DEGREES
 from semsense.training.signal_code import SIGNALS, Signals, from_latents, likeness, shared_width
 
 CANDIDATES = 6
