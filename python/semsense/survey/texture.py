@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from semsense.locating.likelihood import kernel
+
 _AT_RECEIVER = 0.01  # from it, within which a bearing means little
 _TEACHERS, _TAUGHT_SPOTS = 6, 400  # these bound the cost of learning
 _SPREAD = 1.0  # of the logarithm of each setting, around the usual one
@@ -110,9 +112,24 @@ def _polar(offsets: np.ndarray) -> np.ndarray:
 
 
 def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return scipy.spatial.distance.cdist(a, b).astype(np.float32)
+    """The distance from each row of one to each of the other."""
+    return _distances(np.ascontiguousarray(a, np.float32), np.ascontiguousarray(b.T, np.float32))
+
+
+@kernel
+def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(a), b.shape[1]), np.float32)
+    for i in range(len(a)):
+        for axis in range(len(b)):
+            own = a[i, axis]
+            for j in range(b.shape[1]):
+                out[i, j] += (own - b[axis, j]) ** 2
+        for j in range(b.shape[1]):
+            out[i, j] = np.sqrt(out[i, j])
+    return out
 
 
 def _decay(share: float, distance: np.ndarray) -> np.ndarray:
     # The cap keeps clear of denormal numbers, which are slow.
-    return np.float32(share) * np.exp(-np.minimum(distance, 20))
+    logs = np.minimum(distance, 20)
+    return np.exp(np.subtract(np.float32(np.log(share)), logs, out=logs), out=logs)
