@@ -112,9 +112,11 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         power_db=check.power_db[:, fixed],
         receivers_m=check.receivers_m[:, fixed],
     )
+    # One set of radios says little, since a spur on the channel or a ripple there is luck.
+    found = [own for _ in range(_DRAWS) for own in play(still, calibration, rng)]
     played = [
         {"from": "the table", **single(placed(still, calibration))},
-        {"from": "IQ, through field", **single(play(still, calibration, rng))},
+        {"from": "IQ, through field", **single(found, _DRAWS)},
     ]
     yield Findings([Table("survey-iq", "The fixed receivers only", played)])
 
