@@ -24,6 +24,9 @@ _BLIND_EXPONENT, _BLIND_PRICES = 3.0, Prices(4.0, 4.0)
 _BLIND_MARGIN, _LONE_SIDE_M = 0.13, 2000.0  # of the receivers' spread; which for one is this
 _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
+# Where noise floors show. Unmapped shadows are nearly Gaussian, and levels near a floor hide part
+# of them from the choice of a shadowing.
+_BLIND_TAIL_DEGREES, _BLIND_WIDER = 20, 1.5
 _OTHER_POWER_DB = 6.5
 _BLIND_RADIUS = 1.27  # shadows of nearby receivers go together, which only a survey can show
 
@@ -178,12 +181,12 @@ class TableLocator:
             prior, gain_db=gains_db - self._noise.floor_db, tail_degrees=TABLE_TAIL_DEGREES
         )
         if counts:
-            # Levels near the floor hide part of the shadowing from the choice above.
             centred = np.asarray(self.prior.gain_db) - np.median(self.prior.gain_db)
             self.prior = replace(
                 self.prior,
                 gain_db=centred,
-                shadowing_db=1.3 * prior.shadowing_db,
+                shadowing_db=_BLIND_WIDER * prior.shadowing_db,
+                tail_degrees=_BLIND_TAIL_DEGREES,
                 snr_at_1km_db=tuple(_BLIND_POWERS_DB + loss_db),
             )
             self._counter = Counter(self.prior, _BLIND_PRICES, _MOST_RUNS)
