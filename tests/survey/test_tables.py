@@ -199,12 +199,22 @@ def test_a_bad_calibration_is_named(calibration, tmp_path, old, new, words):
         Calibration.load(tmp_path / "cal")
 
 
-def test_the_measured_campus(tmp_path, capsys):
-    folder = support.shared("survey/powder-july")
+@pytest.mark.parametrize(
+    ("campaign", "calibrated", "blind"),
+    [("july", (96.5, 54, 85), (99.7, 145, 195)), ("april", (95.6, 128, 178), (99.1, 274, 315))],
+)
+def test_one_transmitter_on_the_measured_campus(tmp_path, capsys, campaign, calibrated, blind):
+    """The bounds are the least % counted right, and the most median and mean error in m."""
+    folder = support.shared(f"survey/powder-{campaign}")
     survey, check = (
         [str(folder / f"{part}-{n}.csv") for n in ("readings", "transmitters")]
         for part in ("survey", "check")
     )
     assert main(["calibrate", *survey, "--out", str(tmp_path / "cal")]) == 0
-    right, median_m, mean_m, covered = scores(capsys, check, "--calibration", tmp_path / "cal")["1"]
-    assert right > 90 and median_m < 60 and mean_m < 88 and 85 <= covered <= 96
+    fitted, plain = scores(capsys, check, "--calibration", tmp_path / "cal"), scores(capsys, check)
+    for rows, (least, most_median_m, most_mean_m) in ((fitted, calibrated), (plain, blind)):
+        right, median_m, mean_m, covered = rows["1"]
+        assert right >= least and median_m <= most_median_m and mean_m <= most_mean_m
+        assert covered >= 85
+    assert fitted["1"][-1] <= 96
+    assert campaign == "july" or fitted["2"][0] >= 20

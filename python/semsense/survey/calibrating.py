@@ -22,8 +22,11 @@ _MOST_TRIED, _FEWEST_TRIED = 1200, 30
 # For one, two and three transmitters: how many samples are counted, and how common each is taken to be.
 _COUNTED, _COMMON = (400, 250, 100), (1.0, 0.6, 0.35)
 _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
-_SINGLES_RIGHT, _TWOS_MISSED = (0.92, 0.965), 0.4  # the first at least, and at most need be
-_DOUBTFUL, _DOUBTFUL_RUNS = 0.16, 8
+# The shares of left-out singles that count as one: at least, and where twos can spare it.
+_SINGLES_RIGHT = 0.96, 0.975
+_TWOS_MISSED = 0.4  # the share of twos that can be spared
+# The share of singles that are sampled again; and how often, in all and at most for each.
+_DOUBTFUL, _DOUBTFUL_RUNS, _MOST_RUNS = 0.1, 320, 32
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS = 1.5
 
@@ -104,8 +107,9 @@ def _prices(
     stacked = [(more, np.array([case() for case in own])) for more, own in enumerate(cases)]
     # The few singles that look most like two set a least price, so they are weighed more exactly.
     singles = stacked[0][1]
-    for k in np.argsort(singles[:, 0] - singles[:, 1])[: round(_DOUBTFUL * len(singles))]:
-        singles[k] = cases[0][k](_DOUBTFUL_RUNS)
+    doubtful = max(round(_DOUBTFUL * len(singles)), 1)
+    for k in np.argsort(singles[:, 0] - singles[:, 1])[:doubtful]:
+        singles[k] = cases[0][k](min(_DOUBTFUL_RUNS // doubtful, _MOST_RUNS))
 
     def surprise(values: np.ndarray) -> float:
         fits = [priced(own, Prices(*values))[:, more].mean() for more, own in stacked]
@@ -123,7 +127,7 @@ def _prices(
 
 def _price_at(odds: np.ndarray, share: float) -> float:
     """The price of a second at which this share counts as one. A mean of quantiles is steadier than one."""
-    shares = share + np.linspace(-0.02, 0.02, 9)
+    shares = share + np.linspace(-0.015, 0.015, 9)
     return float(np.quantile(odds[:, 1:].max(1) - odds[:, 0], shares).mean())
 
 
