@@ -67,7 +67,8 @@ class Controller:
 
     def rehearse(self) -> None:
         """Loads the policy's kernels, so that its first grants are not late. It forgets the band."""
-        self.step([False] * self.channels, [("embb", 0)] * self.users)
+        for _ in range(2):  # the second scores the first's choice
+            self.step([False] * self.channels, [("embb", 0)] * self.users)
         self.reset()
 
     def reset(self) -> None:

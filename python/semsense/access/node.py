@@ -36,6 +36,8 @@ class AccessNode:
             access.switch_cost,
             access.latency_slots,
         )
+        if site.live:
+            controller.rehearse()
         self.scheduler = Scheduler(
             controller, freqs_hz, site.interval_s, access.quiet * site.interval_s, site.live
         )

@@ -59,6 +59,7 @@ class _Heard:
 
     signal: Signal
     last_s: float
+    first_s: float
     looked_s: float = -math.inf
     steady_s: float = 0.0  # for which it was clear, up to `last_s`
     paused: bool = False  # since `last_s`
@@ -153,10 +154,13 @@ class Clipper:
 
     def _notice(self, signal: Signal, interval: int, watched: bool) -> None:
         now_s, again_s = interval * self._interval_s, self._settings.again_s
-        own = next((own for own in self._heard[self._span] if own.is_like(signal)), None)
+        heard = self._heard[self._span]
+        # A line that has just come is the signal's own key-up.
+        heard[:] = [o for o in heard if o.first_s == o.last_s or not signal.outshines(o.signal)]
+        own = next((own for own in heard if own.is_like(signal)), None)
         first = math.floor(interval * self._blocks_an_interval)
         if not own:
-            self._heard[self._span].append(own := _Heard(signal, now_s))
+            heard.append(own := _Heard(signal, now_s, now_s))
         if watched and self._settings.evidence and own.kept_to is None:
             own.kept, own.kept_to = signal, self._place(first) - round(_BEFORE_S * self._rate)
         # Later looks begin at whole multiples of `again_s`, so that all receivers agree.

@@ -15,6 +15,7 @@ _SURE, _PLAIN = 0.3, 0.8
 _TONE_HZ = 1.6e3
 _WORST_PPM = 60.0
 _ON_FREQUENCY_HZ = 2.5e3
+_SAME_CHANNEL_HZ, _OUTSHONE_DB = 10e3, 6.0
 _LEAST_HALF_HZ, _HALF_WIDTHS = 5e3, 0.7  # a clip's reach on each side: at least, and in widths
 _LEAST_ROOM_HZ = 1.5e3  # that a neighbour leaves it
 _LOUD_DB = -20.0  # a neighbour at this level or above would put its own delay into the clip
@@ -24,6 +25,12 @@ class Signal(NamedTuple):
     freq_hz: float
     half_hz: float  # how far to each side a clip of it reaches
     power_db: float  # over the noise in 1 Hz
+    is_tone: bool
+
+    def outshines(self, other: "Signal") -> bool:
+        """Whether the other is a faint line on this one's channel, as a receiver's spur is."""
+        near = abs(other.freq_hz - self.freq_hz) < _SAME_CHANNEL_HZ
+        return other.is_tone and near and self.power_db > other.power_db + _OUTSHONE_DB
 
     def is_at(self, freq_hz: float) -> bool:
         return abs(freq_hz - self.freq_hz) < max(self.half_hz / 2, _ON_FREQUENCY_HZ)
@@ -57,10 +64,16 @@ class Chooser:
         others[stations] = [self.takes_turns(hz) and self._everything for hz in freqs_hz[stations]]
         targets = np.flatnonzero(watched | others)
         targets = targets[np.argsort(freqs_hz[targets])][:_MOST_TARGETS]
+        signals = {k: _signal(sure, k) for k in targets}
+        signals = {
+            k: own
+            for k, own in signals.items()
+            if not any(other.outshines(own) for other in signals.values())
+        }
         return Wanted(
-            [_signal(sure, k) for k in targets],
+            list(signals.values()),
             [_signal(sure, k) for k in stations[:_MOST_REFERENCES]],
-            [_signal(sure, k) for k in targets if watched[k]],
+            [own for k, own in signals.items() if watched[k]],
         )
 
     def near(self, detections: np.ndarray, freq_hz: float) -> Signal | None:
@@ -103,4 +116,5 @@ def _signal(sure: np.ndarray, k: int) -> Signal:
     loud = (gaps_hz > own["width_hz"] / 2) & (sure["power_db"] > own["power_db"] + _LOUD_DB)
     half_hz = max(_HALF_WIDTHS * own["width_hz"], _LEAST_HALF_HZ)
     half_hz = max(min([half_hz, *gaps_hz[loud]]), _LEAST_ROOM_HZ)
-    return Signal(float(own["freq_hz"]), float(half_hz), float(own["power_db"]))
+    is_tone = bool(own["width_hz"] <= _TONE_HZ)
+    return Signal(float(own["freq_hz"]), float(half_hz), float(own["power_db"]), is_tone)

@@ -4,10 +4,10 @@ import time
 from collections import deque
 from typing import Any
 
-import pmt
 from gnuradio.semsense._block import Block
+from gnuradio.semsense._reading import from_pmt
 
-_REDRAW_MS, _STALE_S = 200, 3.0
+_REDRAW_MS, _STALE_S = 500, 3.0
 _WINDOW = 1100, 620
 
 
@@ -46,7 +46,7 @@ class QtSink(Block):
         window.resize(max(window.width(), _WINDOW[0]), max(window.height(), _WINDOW[1]))
 
     def _redraw(self) -> None:
-        if messages := [pmt.to_python(self._waiting.popleft()) for _ in range(len(self._waiting))]:
+        if messages := [from_pmt(self._waiting.popleft()) for _ in range(len(self._waiting))]:
             self._heard_s = time.monotonic()
             self.widget.setTitle(self.draw(messages), color="k")
         elif (silent_s := time.monotonic() - self._heard_s) > _STALE_S:

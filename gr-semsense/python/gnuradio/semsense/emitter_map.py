@@ -1,6 +1,7 @@
 """Emitters and tracks on a map, in a Qt window."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gnuradio.semsense._qt import QtSink
@@ -8,7 +9,8 @@ from gnuradio.semsense._qt import QtSink
 from semsense.inputs import lay_out
 from semsense.site import Site
 
-_CIRCLE = np.exp(2j * np.pi * np.arange(49) / 48)
+_CIRCLE = np.append(np.exp(2j * np.pi * np.arange(49) / 48), np.nan)  # which parts it from the next
+_MOST_LABELS, _FADED = 40, "78"  # the second is an opacity
 _COLOURS = "#1f63b5", "#c2410c", "#15803d", "#a21caf", "#0e7490", "#b91c1c", "#6d28d9", "#854d0e"
 
 
@@ -27,43 +29,57 @@ class emitter_map(QtSink):
         self.widget.setAspectLocked()
         self.widget.setLabels(bottom="x (m)", left="y (m)")
         self.widget.setRange(xRange=layout.bounds_m[0], yRange=layout.bounds_m[1])
+        # Making items is slow, and holds up every Python block, so each drawing reuses these.
+        self._rings = [self._add(self.graph.PlotCurveItem(pen=colour)) for colour in _COLOURS]
+        self._brushes = [self.graph.mkBrush(colour) for colour in _COLOURS]
+        self._faded = [self.graph.mkBrush(colour + _FADED) for colour in _COLOURS]
+        self._tracks = self._add(self.graph.ScatterPlotItem(size=10, pen=None))
+        self._emitters = self._add(self.graph.ScatterPlotItem(size=5, pen=None, brush="k"))
+        self._masts = self._add(self.graph.ScatterPlotItem(size=12, symbol="t1", pen="k"))
+        self._labels: dict[int, Any] = {}  # by track
+        for name, at in list(self._receivers.items())[:_MOST_LABELS]:
+            self._label(name, "k").setPos(*at)
         self._show_receivers(site.names)
 
     def draw(self, messages: list[dict]) -> str:
         line = messages[-1]
-        self.widget.clear()
+        emitters, tracks = line["emitters"] or [], line["tracks"][-_MOST_LABELS:]
         self._show_receivers(line["receivers"])
-        for emitter in line["emitters"] or ():
-            self.widget.plot(
-                [emitter["x_m"]], [emitter["y_m"]], symbol="o", symbolSize=5, symbolBrush="k"
-            )
-        for track in line["tracks"][-40:]:
-            colour = self.graph.mkColor(_COLOURS[track["id"] % len(_COLOURS)])
-            colour.setAlpha(255 if track["active"] else 120)
-            ring = track["x_m"] + 1j * track["y_m"] + track["radius_m"] * _CIRCLE
-            self.widget.plot(ring.real, ring.imag, pen=colour)
-            self.widget.plot(
-                [track["x_m"]], [track["y_m"]], symbol="o", symbolBrush=colour, symbolPen=None
-            )
-            self._label(
-                f"{track['id']}: {track['freq_hz'] / 1e6:.3f} MHz",
-                track["x_m"],
-                track["y_m"],
-                colour,
-            )
-        count = "Unknown" if line["emitters"] is None else f"{len(line['emitters'])} emitters"
+        self._emitters.setData(pos=_places(emitters))
+        brushes = [
+            (self._brushes if t["active"] else self._faded)[t["id"] % len(_COLOURS)] for t in tracks
+        ]
+        self._tracks.setData(pos=_places(tracks), brush=brushes or None)
+        for k, curve in enumerate(self._rings):
+            own = [t for t in tracks if t["id"] % len(_COLOURS) == k]
+            rings = np.ravel([t["x_m"] + 1j * t["y_m"] + t["radius_m"] * _CIRCLE for t in own])
+            curve.setData(rings.real, rings.imag, connect="finite")
+        self._name(tracks)
+        count = "Unknown" if line["emitters"] is None else f"{len(emitters)} emitters"
         return f"{count}, from {len(line['receivers'])} receivers"
 
     def _show_receivers(self, heard: list[str]) -> None:
         brushes = ["k" if name in heard else "w" for name in self._receivers]
-        x, y = np.reshape(list(self._receivers.values()), (-1, 2)).T
-        self.widget.plot(
-            x, y, pen=None, symbol="t1", symbolSize=12, symbolBrush=brushes, symbolPen="k"
-        )
-        for name, at in list(self._receivers.items())[:40]:
-            self._label(name, at[0], at[1], "k")
+        places = np.reshape(list(self._receivers.values()), (-1, 2))
+        self._masts.setData(pos=places, brush=brushes or None)
 
-    def _label(self, text: str, x_m: float, y_m: float, colour: object) -> None:
-        label = self.graph.TextItem(text, color=colour, anchor=(0.5, -0.2))
-        label.setPos(x_m, y_m)
-        self.widget.addItem(label)
+    def _name(self, tracks: list[dict]) -> None:
+        for gone in self._labels.keys() - {track["id"] for track in tracks}:
+            self.widget.removeItem(self._labels.pop(gone))
+        for track in tracks:
+            number = track["id"]
+            if number not in self._labels:
+                self._labels[number] = self._label("", _COLOURS[number % len(_COLOURS)])
+            self._labels[number].setText(f"{number}: {track['freq_hz'] / 1e6:.3f} MHz")
+            self._labels[number].setPos(track["x_m"], track["y_m"])
+
+    def _label(self, text: str, colour: str) -> Any:
+        return self._add(self.graph.TextItem(text, color=colour, anchor=(0.5, -0.2)))
+
+    def _add(self, item: Any) -> Any:
+        self.widget.addItem(item)
+        return item
+
+
+def _places(found: list[dict]) -> np.ndarray:
+    return np.reshape([(own["x_m"], own["y_m"]) for own in found], (-1, 2))

@@ -56,9 +56,10 @@ class grant_gate(Gated):
             self._input.renew()
         elif not self._input.over():  # a replay has time to wait for the modem
             return None
+        taken = iq[:count].copy()  # once consumed, the block upstream may write over them
         self.consume(0, count)
         self._report(0 if len(iq) > count else None)
-        return [(window, iq[:count])]
+        return [(window, taken)]
 
     def _whole_packets(self, iq: np.ndarray) -> int:
         """How many of these samples they take."""
