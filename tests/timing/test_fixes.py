@@ -13,7 +13,7 @@ from semsense.evaluation import timing
 from semsense.fusion.node import FusionNode
 from semsense.report import frame
 from semsense.report.clip import Assembler
-from timing.repeater import INPUT_HZ, MASTS, RATE, Scene, miss_m, user
+from timing.repeater import CENTER_HZ, INPUT_HZ, MASTS, RATE, Scene, miss_m, user
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,14 @@ def test_a_second_talker_whom_the_powers_cannot_tell_apart_gets_a_transmission_a
     assert [own.duration_s for own in overs] == pytest.approx([1.5, 1.5], abs=0.11)
     assert miss_m(overs[0]) < 80
     assert np.hypot(overs[1].x_m - second_m[0], overs[1].y_m - second_m[1]) < 80
+
+
+@pytest.mark.parametrize("off_hz", [1500, 5000])
+def test_a_spur_on_the_channel_costs_no_clips(iq, off_hz):
+    cycles = (INPUT_HZ - CENTER_HZ + off_hz) / RATE * np.arange(len(iq["rx0"]))
+    spurred = iq["rx0"] + 0.003 * np.exp(2j * np.pi * cycles)
+    frames = semsense.Receiver(semsense.Site(**Scene().settings()), "rx0").push(spurred)
+    assert 7000 < sum(len(data) for data in frames if frame.is_clip(data)) <= 8000
 
 
 def test_cheap_crystals_are_corrected_in_carrier_and_sample_clock():
