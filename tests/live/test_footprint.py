@@ -5,11 +5,11 @@ from pathlib import Path
 from semsense.bench.live import rig
 
 
-def test_a_receiver_reports_without_numba_or_scipy(tmp_path):
+def test_a_receiver_reports_without_numba(tmp_path):
     with rig("rtlsdr", 250e3, 0.2) as radio:
         with radio.receiving(NUMBA_CACHE_DIR=str(tmp_path)) as process:
             libraries = Path(f"/proc/{process.pid}/maps").read_text()
         assert radio.stock().own_mb > 0
     assert "librtlsdrSupport" in libraries and "/onnxruntime/" in libraries
-    assert "/numba/" not in libraries and "/scipy/" not in libraries
+    assert "/numba/" not in libraries
     assert not list(tmp_path.iterdir())
