@@ -65,7 +65,7 @@ def test_the_page_asks_for_clips_and_plays_evidence(tmp_path, browser):
 
         def timed():
             page.locator("#time-it").click()
-            page.wait_for_timeout(2500)
+            page.wait_for_timeout(1600)  # out of step with the over, which repeats every 2.6 s
             return any(map(is_fixed, live.lines))
 
         support.wait_for(timed)

@@ -36,7 +36,7 @@ class Knowledge:
         self._ppms = [site.radio_of(name).ppm or 0 for name in site.names]
         # What the site file leaves out, the first receiver supplies.
         self.sample_rate, self.center_hz = site.band.sample_rate, site.band.center_hz
-        self.timeline = site.sweep and Timeline(site.sweep)
+        self.timeline = Timeline(site.sweep) if site.sweep else None
         self.step_hz: float | None = None  # of the interval at hand; `center_hz` is the home step's
         self.gains_db = [site.radio_of(name).total_gain_db for name in site.names]
         self.calibration = (
@@ -76,7 +76,7 @@ class Knowledge:
     def recall(self, logged: Site) -> None:
         """The reports that follow are from the site as it was tuned then."""
         self.sample_rate, self.center_hz = logged.band.sample_rate, logged.band.center_hz
-        self.timeline = logged.sweep and Timeline(logged.sweep)
+        self.timeline = Timeline(logged.sweep) if logged.sweep else None
         for name in set(logged.names) & set(self._site.names):
             self._ppms[self._site.number(name)] = logged.radio_of(name).ppm or 0
         self._stated = None

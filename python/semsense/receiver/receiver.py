@@ -77,7 +77,7 @@ class Receiver:
                 dsp.noise(np.random.default_rng(0), min(rehearsal.clock.samples, _PIECE))
             )
         self._site, self._name = site, name
-        self.timeline = timeline or (site.sweep and Timeline(site.sweep))
+        self.timeline = timeline or (Timeline(site.sweep) if site.sweep else None)
         self.visits = self.timeline and Visits(self.timeline, self.listener.extractor, name)
         self._assumed = self.timeline and AsScheduled(self.timeline, site.interval_s)
         # By centre: each step of a sweep has a floor of its own.

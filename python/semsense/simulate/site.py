@@ -88,7 +88,7 @@ class SimulatedSite:
         # A receiver that is not simulated may have no place yet.
         places = tuple(map(tuple, np.nan_to_num(self._positions_m, nan=1e9).tolist()))
         self._town = seed, places, self._bounds_m, self._rate, self._center_hz, site.interval_s
-        self.timeline = timeline or (site.sweep and Timeline(site.sweep))
+        self.timeline = timeline or (Timeline(site.sweep) if site.sweep else None)
         if self.timeline and self._kind != "town":
             raise SemsenseError("a synthetic source sweeps only with scenes=town")
 
