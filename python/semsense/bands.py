@@ -7,6 +7,7 @@ from semsense.dsp.sorting import order
 from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
+TONE_HZ = 1.6e3  # a signal that is never wider may be a spur
 
 
 @kernel(inline="always")

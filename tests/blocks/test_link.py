@@ -15,8 +15,8 @@ from blocks.messages import Tap
 from semsense import dsp
 from semsense.errors import SemsenseError
 from semsense.evaluation import link
-from semsense.evaluation.link_flowgraph import LinkFlowgraph
 from semsense.plan import AccessPlan
+from semsense.simulate.link_flowgraph import LinkFlowgraph
 
 SMALL = AccessPlan(400e3, 915e6, 4, 100e3, users=2, first_share=0.7)
 

@@ -1,5 +1,6 @@
 """What a live receiver loads, through the rig that `semsense bench` times it on."""
 
+import re
 from pathlib import Path
 
 from semsense.bench.live import rig
@@ -12,4 +13,6 @@ def test_a_receiver_reports_without_numba(tmp_path):
         assert radio.stock().own_mb > 0
     assert "librtlsdrSupport" in libraries and "/onnxruntime/" in libraries
     assert "/numba/" not in libraries
+    # pyFFTW itself imports scipy.fft, and with it scipy.special.
+    assert set(re.findall(r"/scipy/([a-z]\w*)/", libraries)) <= {"fft", "fftpack", "special"}
     assert not list(tmp_path.iterdir())

@@ -9,7 +9,7 @@ from gnuradio import blocks, digital, filter, gr, semsense
 from semsense.access.secondary import waveform
 from semsense.bench import Measure, cpu_seconds
 from semsense.bench.flowgraphs import repeating
-from semsense.evaluation.link_flowgraph import PLAN, LinkFlowgraph
+from semsense.simulate.link_flowgraph import PLAN, LinkFlowgraph
 
 _RECORDED_SLOTS = 25
 

@@ -15,8 +15,8 @@ from semsense.access.simulation import ARRIVAL_RATE
 from semsense.access.traffic import EPISODE, LOAD_SHARES, LOADS, WARM_UP
 from semsense.errors import SemsenseError
 from semsense.evaluation.findings import Findings, Table, percent
-from semsense.evaluation.link_flowgraph import PLAN, LinkFlowgraph
 from semsense.evaluation.running import progress
+from semsense.simulate.link_flowgraph import PLAN, LinkFlowgraph
 
 PACKET_BYTES = 128  # what one channel carries in a slot, as in the paper
 _DRAIN_SLOTS = 25  # after the last packet, for its retries

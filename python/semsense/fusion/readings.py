@@ -7,8 +7,8 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
-from semsense.fusion.tuning import TONE_HZ
 from semsense.locating.likelihood import CLIPPED_DOUBT_DB, LIMIT_DB
 from semsense.values import ALWAYS, SLICES, Records
 

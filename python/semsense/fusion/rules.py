@@ -6,9 +6,9 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
 from semsense.fusion.candidates import WHOLE, Candidates, Heard
-from semsense.fusion.tuning import TONE_HZ
 from semsense.values import RISEN, Records
 
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from semsense.bands import TONE_HZ
 from semsense.fusion.found import Found
 from semsense.fusion.tracker import EAGER
-from semsense.fusion.tuning import TONE_HZ
 from semsense.sweep import USABLE, Step, Sweep
 from semsense.values import Report, Span
 

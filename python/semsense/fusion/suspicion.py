@@ -9,8 +9,8 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
-from semsense.fusion.tuning import TONE_HZ
 from semsense.values import Records
 
 # Each is 0 where there is no such sign. Levels are in tens of dB over the signal.

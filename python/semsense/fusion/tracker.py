@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from semsense.bands import TONE_HZ
 from semsense.fusion import association, patterns
 from semsense.fusion.association import HOPPER, NO_ROW
 from semsense.fusion.memory import Memory, TrackMemory
-from semsense.fusion.tuning import TONE_HZ
 from semsense.locating.likelihood import LIMITED_DB, Readings
 from semsense.values import SLICES, Records
 

@@ -10,11 +10,11 @@ import numba
 import numpy as np
 
 from semsense import bands
+from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
 from semsense.values import Records, Span
 
 WORST_PPM = 120.0  # between two receivers
-TONE_HZ = 1.6e3  # a signal that is never wider may be a spur
 _UNKNOWN_CENTER_HZ = 450e6
 _STEPS = 400  # on each side of no error
 _REFERENCES = 4

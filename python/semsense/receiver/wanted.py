@@ -12,7 +12,6 @@ from semsense.values import Span
 
 _MOST_REFERENCES, _MOST_TARGETS = 3, 8
 _SURE, _PLAIN = 0.3, 0.8
-_TONE_HZ = 1.6e3
 _WORST_PPM = 60.0
 _ON_FREQUENCY_HZ = 2.5e3
 _SAME_CHANNEL_HZ, _OUTSHONE_DB = 10e3, 6.0
@@ -91,7 +90,7 @@ class Chooser:
         away_hz = sure["freq_hz"] - self._stations_hz[:, None]
         # A far one must be modulated: every receiver has spurs.
         near = np.minimum(np.abs(away_hz), np.abs(away_hz - self._shift_hz)) < _ON_FREQUENCY_HZ
-        modulated = (sure["width_hz"] > _TONE_HZ) & (sure["confidence"] > _PLAIN)
+        modulated = (sure["width_hz"] > bands.TONE_HZ) & (sure["confidence"] > _PLAIN)
         shifts_hz = away_hz[near | (modulated & (np.abs(away_hz) < self._reach_hz))]
         if not len(shifts_hz):
             return []
@@ -116,5 +115,5 @@ def _signal(sure: np.ndarray, k: int) -> Signal:
     loud = (gaps_hz > own["width_hz"] / 2) & (sure["power_db"] > own["power_db"] + _LOUD_DB)
     half_hz = max(_HALF_WIDTHS * own["width_hz"], _LEAST_HALF_HZ)
     half_hz = max(min([half_hz, *gaps_hz[loud]]), _LEAST_ROOM_HZ)
-    is_tone = bool(own["width_hz"] <= _TONE_HZ)
+    is_tone = bool(own["width_hz"] <= bands.TONE_HZ)
     return Signal(float(own["freq_hz"]), float(half_hz), float(own["power_db"]), is_tone)

@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from semsense import bands
+from semsense.bands import TONE_HZ
 from semsense.fusion import candidates
 from semsense.fusion.ledger import Ledger
-from semsense.fusion.tuning import TONE_HZ
 from semsense.models import SHIPPED, MonitorManifest, load_network
 from semsense.receiver.detector import Detector
 from semsense.receiver.features import FeatureExtractor

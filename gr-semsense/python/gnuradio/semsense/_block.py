@@ -18,6 +18,7 @@ import numpy as np
 import pmt
 from gnuradio import gr
 from gnuradio.semsense._messages import to_pmt
+from gnuradio.semsense._reading import from_pmt
 
 from semsense.errors import SemsenseError
 
@@ -64,7 +65,7 @@ class Block(gr.basic_block):
         self.message_port_register_in(pmt.intern(port))
 
         def guarded(message: Any) -> None:
-            self._guard(lambda: handler(message if raw else pmt.to_python(message)))
+            self._guard(lambda: handler(message if raw else from_pmt(message)))
 
         # GNU Radio finds a handler by its name, as an attribute of the block.
         guarded.__name__ = f"_on_{port}"

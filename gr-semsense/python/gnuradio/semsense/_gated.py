@@ -17,7 +17,6 @@ import pmt
 from gnuradio.semsense._block import DONE, Block, Streams
 from gnuradio.semsense._channels import ask_seldom
 from gnuradio.semsense._granting import at_work
-from gnuradio.semsense._reading import from_pmt
 from gnuradio.semsense._streams import IQ, time_value
 
 from semsense.access.secondary.timeline import Burst, Timeline, mix
@@ -78,7 +77,7 @@ class Gated(Block):
         super().__init__([IQ], [IQ], batch=self._clock.samples + 1)
         self.set_blkd_input_timer_value(_NAP_MS if plan.live else 10 * _NAP_MS)
         self.message_port_register_out(pmt.intern("queues"))
-        self.listen("grants", self._take_grants, raw=True)
+        self.listen("grants", self._take_grants)
         # This loads its kernel, so that the first burst is not late.
         mix(plan, [(Window(0, 0, 0, 1), np.zeros(1, IQ))])
 
@@ -141,7 +140,7 @@ class Gated(Block):
         return round(Fraction(time.time_ns(), 10**9) * Fraction(self.plan.sample_rate))
 
     def _take_grants(self, message: Any) -> None:
-        self._granted.append(self.windows.read(from_pmt(message)))
+        self._granted.append(self.windows.read(message))
         self._patience.renew()
         self.stir()
 

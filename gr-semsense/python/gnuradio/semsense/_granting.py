@@ -11,7 +11,6 @@ import pmt
 from gnuradio.semsense._block import Block, built
 from gnuradio.semsense._messages import to_pmt
 from gnuradio.semsense._pdus import make_pdu
-from gnuradio.semsense._reading import from_pmt
 
 from semsense.access.scheduler import Decision, Scheduler
 
@@ -52,7 +51,7 @@ class Granting:
         self._ports = [f"retune{user}" for user in range(users)] if users > 1 else ["retune"]
         for port in ("grants", "rules", *self._ports):
             block.message_port_register_out(pmt.intern(port))
-        block.listen("queues", lambda message: scheduler.set_queues(from_pmt(message)), raw=True)
+        block.listen("queues", scheduler.set_queues)
         self._tuned: dict[int, float] = {}
         self._retunes: list[tuple[int, str, float]] = []  # not yet due: slot, port and frequency
         self._timers: list[threading.Timer] = []

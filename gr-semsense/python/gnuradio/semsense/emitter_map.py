@@ -30,15 +30,17 @@ class emitter_map(QtSink):
         self.widget.setLabels(bottom="x (m)", left="y (m)")
         self.widget.setRange(xRange=layout.bounds_m[0], yRange=layout.bounds_m[1])
         # Making items is slow, and holds up every Python block, so each drawing reuses these.
-        self._rings = [self._add(self.graph.PlotCurveItem(pen=colour)) for colour in _COLOURS]
-        self._brushes = [self.graph.mkBrush(colour) for colour in _COLOURS]
-        self._faded = [self.graph.mkBrush(colour + _FADED) for colour in _COLOURS]
+        self._rings = {
+            colour: self._add(self.graph.PlotCurveItem(pen=colour))
+            for colour in (*_COLOURS, *(own + _FADED for own in _COLOURS))
+        }
+        self._brushes = {colour: self.graph.mkBrush(colour) for colour in self._rings}
         self._tracks = self._add(self.graph.ScatterPlotItem(size=10, pen=None))
         self._emitters = self._add(self.graph.ScatterPlotItem(size=5, pen=None, brush="k"))
         self._masts = self._add(self.graph.ScatterPlotItem(size=12, symbol="t1", pen="k"))
         self._labels: dict[int, Any] = {}  # by track
         for name, at in list(self._receivers.items())[:_MOST_LABELS]:
-            self._label(name, "k").setPos(*at)
+            self._label(name).setPos(*at)
         self._show_receivers(site.names)
 
     def draw(self, messages: list[dict]) -> str:
@@ -46,12 +48,10 @@ class emitter_map(QtSink):
         emitters, tracks = line["emitters"] or [], line["tracks"][-_MOST_LABELS:]
         self._show_receivers(line["receivers"])
         self._emitters.setData(pos=_places(emitters))
-        brushes = [
-            (self._brushes if t["active"] else self._faded)[t["id"] % len(_COLOURS)] for t in tracks
-        ]
+        brushes = [self._brushes[_colour(track)] for track in tracks]
         self._tracks.setData(pos=_places(tracks), brush=brushes or None)
-        for k, curve in enumerate(self._rings):
-            own = [t for t in tracks if t["id"] % len(_COLOURS) == k]
+        for colour, curve in self._rings.items():
+            own = [track for track in tracks if _colour(track) == colour]
             rings = np.ravel([t["x_m"] + 1j * t["y_m"] + t["radius_m"] * _CIRCLE for t in own])
             curve.setData(rings.real, rings.imag, connect="finite")
         self._name(tracks)
@@ -67,18 +67,22 @@ class emitter_map(QtSink):
         for gone in self._labels.keys() - {track["id"] for track in tracks}:
             self.widget.removeItem(self._labels.pop(gone))
         for track in tracks:
-            number = track["id"]
-            if number not in self._labels:
-                self._labels[number] = self._label("", _COLOURS[number % len(_COLOURS)])
-            self._labels[number].setText(f"{number}: {track['freq_hz'] / 1e6:.3f} MHz")
-            self._labels[number].setPos(track["x_m"], track["y_m"])
+            if track["id"] not in self._labels:
+                self._labels[track["id"]] = self._label("")
+            label = self._labels[track["id"]]
+            label.setText(f"{track['id']}: {track['freq_hz'] / 1e6:.3f} MHz", _colour(track))
+            label.setPos(track["x_m"], track["y_m"])
 
-    def _label(self, text: str, colour: str) -> Any:
-        return self._add(self.graph.TextItem(text, color=colour, anchor=(0.5, -0.2)))
+    def _label(self, text: str) -> Any:
+        return self._add(self.graph.TextItem(text, color="k", anchor=(0.5, -0.2)))
 
     def _add(self, item: Any) -> Any:
         self.widget.addItem(item)
         return item
+
+
+def _colour(track: dict) -> str:
+    return _COLOURS[track["id"] % len(_COLOURS)] + ("" if track["active"] else _FADED)
 
 
 def _places(found: list[dict]) -> np.ndarray:

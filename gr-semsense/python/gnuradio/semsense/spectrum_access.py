@@ -8,7 +8,6 @@ from typing import Any
 from gnuradio.semsense._block import Block
 from gnuradio.semsense._channels import CHANNELS, read_state_message, swamped
 from gnuradio.semsense._granting import Granting
-from gnuradio.semsense._reading import from_pmt
 
 from semsense.access import Controller
 from semsense.access.scheduler import Scheduler
@@ -51,7 +50,7 @@ class spectrum_access(Block):
         self._live = live
         super().__init__()
         self._granting = Granting(self, self.scheduler, live)
-        self.listen("channels", self._decide, raw=True)
+        self.listen("channels", self._decide)
 
     @classmethod
     def from_plan(
@@ -75,7 +74,7 @@ class spectrum_access(Block):
         if not (self.scheduler.told or self._said):
             log.warning("no message has come on 'queues', so every user counts as having a packet")
             self._said = True
-        state = read_state_message(from_pmt(message))
+        state = read_state_message(message)
         if self.nmsgs(CHANNELS) <= _BACKLOG:
             swamped.discard(self)
         elif self._live:
