@@ -19,10 +19,19 @@ from dashboard.pages import answer, ask, drag, middle
 class Demo:
     def __init__(self, folder):
         self.environment = os.environ | {"TMPDIR": str(folder), "SEMSENSE_TOKEN": ""}
+        self.out = folder / "lines.jsonl"
 
     def start(self, port=0):
         ours, terminal = pty.openpty()  # at a terminal it runs by the clock
-        command = [*support.SEMSENSE, "demo", "--receivers", "3", "--serve", str(port)]
+        command = [
+            *support.SEMSENSE,
+            "demo",
+            "--serve",
+            str(port),
+            "--out",
+            self.out,
+            "--overwrite",
+        ]
         self.process = subprocess.Popen(command, stdout=terminal, env=self.environment)
         os.close(terminal)
         self.said = os.fdopen(ours)
@@ -36,6 +45,16 @@ def demo(tmp_path_factory):
     yield demo
     demo.process.kill()
     demo.process.wait()
+
+
+def test_the_town_is_busy_and_whole_however_slow_the_host(demo):
+    for thread in os.listdir(f"/proc/{demo.process.pid}/task"):  # noqa: PTH208
+        os.sched_setaffinity(int(thread), {min(os.sched_getaffinity(0))})
+    support.wait_for(lambda: len(support.read_so_far(demo.out)) >= 50)
+    lines = support.read_so_far(demo.out)[20:50]
+    assert {len(line["receivers"]) for line in lines} == {6}
+    assert min(len(line["emitters"]) for line in lines) >= 10
+    assert sum(bool(line.get("grants")) for line in lines) >= 25
 
 
 def test_a_drag_and_a_selection_outlast_new_data_and_a_stuck_reader(visit, demo):

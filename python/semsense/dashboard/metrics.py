@@ -1,6 +1,5 @@
 """A board as Prometheus metrics. What is unknown has no sample."""
 
-import time
 from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -61,7 +60,7 @@ def _counter(name: str, what: str, label: str, counts: Mapping[str, int]) -> Met
 
 def _receivers(board: LiveBoard) -> Iterator[Line]:
     """From the node itself, so that a history that cannot be written hides nothing."""
-    recent, health = board.recent[-_LOSS_WINDOW:], board.node.health(time.time())
+    recent, health = board.recent[-_LOSS_WINDOW:], board.node.health(board.site.pace.now_s())
     for name in board.site.names:
         heard = sum(name in result.receivers for result in recent)
         clipped = sum(name in result.notes.get("clipped", ()) for result in recent)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Protocol
@@ -121,7 +120,7 @@ class FusionNode:
         except ValueError as error:
             raise SemsenseError(str(error)) from None
         first = math.ceil(
-            (time.time() + self.gate.clocks.shift_s + _NOTICE_S) / self._site.interval_s
+            (self._site.pace.now_s() + self.gate.clocks.shift_s + _NOTICE_S) / self._site.interval_s
         )
         timeline.change(first, sweep)
         wishes_of(self._site).sweep = sweep.pack(first)

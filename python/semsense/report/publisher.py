@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _LINGER_MS = 60_000
 _CLOCK_STEP_S = 0.002
 _MOST_WISHES = 16
+_SLACK_S = 0.25  # after an interval's end, at which a simulated town waits for its report
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Publisher:
         self._key = keys.read_receiver_key(site.keys_folder, name) if keyed else None
         self._lock, self._closed = threading.Lock(), threading.Event()
         self.sent = self.dropped = 0
+        self._slack_s = min(_SLACK_S, site.link.deadline_s / 2)
         self.sweeper = Sweeper(site.report_budget(name))
         self.wishes: deque[Wish] = deque(maxlen=_MOST_WISHES)  # for the receiver to take
 
@@ -95,6 +97,7 @@ class Publisher:
                 self.sweeper.spend(interval, 0 if frame.is_clip(data) else len(data))
             for payload in self.sweeper.payloads() if ready else ():
                 self._link.send(self._frame(Kind.SPECTRUM, self._now(), payload))
+        self._site.pace.hold(self, (self._next + 1) * self._site.interval_s + self._slack_s)
         return len(frames)
 
     def close(self, failure: str = "") -> None:
@@ -121,7 +124,7 @@ class Publisher:
             )
 
     def _now(self) -> int:
-        return math.floor((time.time() + self._vitals.skew_s) / self._site.interval_s)
+        return math.floor((self._site.pace.now_s() + self._vitals.skew_s) / self._site.interval_s)
 
     def _keep_in_touch(self) -> None:
         """Hears beacons the moment they come, and speaks for a receiver whose radio is silent."""
@@ -135,12 +138,12 @@ class Publisher:
             select.select([self._link.descriptor], [], [], 0.1)
 
     def _tend(self) -> bool:
-        beacon_s, steady_s = self._link.listen(), time.monotonic()
+        beacon_s, steady_s = self._link.listen(), self._site.pace.steady_s()
         for wish in self._link.wishes:
             if wish.name == self._status.name or wish.what == Asked.SWEEP:
                 self.sweeper.grant() if wish.what == Asked.SPECTRUM else self.wishes.append(wish)
         self._link.wishes.clear()
-        now_s = time.time() + self._vitals.skew_s
+        now_s = self._site.pace.now_s() + self._vitals.skew_s
         told_s, offset_s, gain_db = self._told
         news = (
             self._introduced != self._link.connections

@@ -31,7 +31,7 @@ _MOST_TURNS = 4096  # frames that one call looks at, so that a flood cannot hold
 
 class Subscriber:
     def __init__(self, site: Site, address: str = "") -> None:
-        self._site, self._live = site, site.live
+        self._site, self._live, self._now_s = site, site.live, site.pace.now_s
         self._curve = site.link.needs_keys(address)
         datagrams = any(r.datagrams for r in site.receivers)
         self._key_file = keys.fusion_file(site.keys_folder) if self._curve or datagrams else None
@@ -135,7 +135,7 @@ class Subscriber:
                     frames.append(data)
                     if data[0] & 7 == frame.Kind.HEALTH:
                         self._addresses[frame.claimed_receiver(data)] = sender
-                        udp.sendto(keys.seal(key, BEACON.pack(BEACON_MARK, time.time())), sender)
+                        udp.sendto(keys.seal(key, BEACON.pack(BEACON_MARK, self._now_s())), sender)
 
     def _passes(self, data: bytes, now_s: float) -> bool:
         r = frame.claimed_receiver(data)
@@ -165,7 +165,7 @@ class Subscriber:
         now_s = time.monotonic()
         if self._live and now_s - self._beacon_s > _BEACON_S:
             # A subscription is the one thing that a SUB socket can say.
-            self._beacon_s, beacon = now_s, BEACON.pack(BEACON_MARK, time.time())
+            self._beacon_s, beacon = now_s, BEACON.pack(BEACON_MARK, self._now_s())
             self._socket.subscribe(beacon)
             self._socket.unsubscribe(beacon)
             for r in self._wishes.spectra.wanted():
@@ -198,7 +198,7 @@ class Subscriber:
                 self._wish(r, Asked.SWEEP, told)
 
     def _wish(self, r: int, what: Asked, body: bytes) -> None:
-        wish = Wish(what, name_tag(self._site.names[r]), time.time(), body).pack()
+        wish = Wish(what, name_tag(self._site.names[r]), self._now_s(), body).pack()
         if not self._site.receivers[r].datagrams:
             self._socket.subscribe(wish)
             self._socket.unsubscribe(wish)

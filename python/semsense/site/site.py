@@ -16,6 +16,7 @@ from semsense.site.clips import Clips
 from semsense.site.keeping import Retention, Rule
 from semsense.site.layout import Area, Layout, Pair
 from semsense.site.link import MOST_BYTES, MOST_RECEIVERS, THIN_BYTES, Link
+from semsense.site.pace import Pace
 from semsense.site.receiver import Radio, Receiver, profiles
 from semsense.site.station import Station
 from semsense.sweep import Edges, Sweep
@@ -127,6 +128,10 @@ class Site(Table, metaclass=_Plainly):
     def memo(self) -> dict[Any, Any]:
         """What has been opened for this site, which its copies share: a pipe is read only once."""
         return {}
+
+    @property
+    def pace(self) -> Pace:
+        return self.memo.get(Pace) or self.memo.setdefault(Pace, Pace())
 
     @cached_property
     def names(self) -> list[str]:

@@ -45,7 +45,14 @@ def timing_of(
 ) -> Timing:
     rate = open_source(site, name).sample_rate
     return Timing(
-        rate, site.interval_s, site.live, set_time, name=name, keep=keep, sweeps=bool(site.sweep)
+        rate,
+        site.interval_s,
+        site.live,
+        set_time,
+        name=name,
+        keep=keep,
+        sweeps=bool(site.sweep),
+        now_s=site.pace.now_s,
     )
 
 

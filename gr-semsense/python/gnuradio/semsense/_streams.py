@@ -104,6 +104,7 @@ class Timing:
         name: str = "",
         keep: Callable[[np.ndarray], None] | None = None,
         sweeps: bool = False,
+        now_s: Callable[[], float] = time.time,
     ) -> None:
         """`keep` is given each piece once the clocks are set, with no sample repeated or left out.
 
@@ -111,7 +112,7 @@ class Timing:
         """
         self._keep, self._sweeps, self.center_hz = keep, sweeps, math.nan
         self._whose = f"the stream of receiver '{name}'" if name else "the stream"
-        self._rate, self._live, self._started = sample_rate, live, False
+        self._rate, self._live, self._started, self._now_s = sample_rate, live, False, now_s
         self._aligner, self._arrivals = Aligner(sample_rate, interval_s), ArrivalClock(sample_rate)
         self._clocks = *clocks, self._aligner.set_time
         self._tagged = not live  # whether the stream's own tags tell the time
@@ -152,7 +153,7 @@ class Timing:
         """Of a piece's first sample, if there is news of it."""
         if "rx_time" in tags:
             time_s = read_time(tags["rx_time"])
-            self._tagged = not self._live or abs(time_s - time.time()) < UTC_WITHIN_S
+            self._tagged = not self._live or abs(time_s - self._now_s()) < UTC_WITHIN_S
             if self._tagged:
                 return time_s
         if not self._live:

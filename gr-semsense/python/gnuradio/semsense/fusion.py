@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("semsense.blocks")
 _STEP_S = 0.2
+_LOOK_S = 0.15  # between two looks at the reports, beyond which a simulated town waits
 
 
 class fusion(SiteBlock):
@@ -126,8 +127,9 @@ class fusion(SiteBlock):
         frames, dropped, caught_up_s = read_frames(inputs[0])
         for reason, count in dropped:
             self.node.gate.count(reason, count)
-        now_s = time.time()
-        if abs(step_s := now_s - time.monotonic() - self._epoch_s) > _STEP_S:
+        now_s = self.site.pace.now_s()
+        self.site.pace.hold(self, now_s + _LOOK_S)
+        if abs(step_s := time.time() - time.monotonic() - self._epoch_s) > _STEP_S:
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
         behind_s = self._stalls.behind_s(caught_up_s, time.monotonic())
@@ -139,7 +141,7 @@ class fusion(SiteBlock):
 
     def finish(self) -> None:
         try:
-            self._emit(self.node.flush(time.time()) + self.node.finish())
+            self._emit(self.node.flush(self.site.pace.now_s()) + self.node.finish())
         finally:
             with ExitStack() as closing:  # each, even if another fails
                 for part in filter(None, (self._keeper, self._outputs, self._log, self._granting)):

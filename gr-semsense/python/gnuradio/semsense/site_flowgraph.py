@@ -9,6 +9,7 @@ from gnuradio import gr, semsense
 from semsense.inputs import require_positions
 from semsense.inputs.sources import check_together, open_source
 from semsense.site import Site
+from semsense.site.pace import Pace
 
 if TYPE_CHECKING:  # a receiver's process need not load it
     from gnuradio.semsense.fusion import fusion
@@ -43,6 +44,9 @@ class site_flowgraph(gr.top_block):
         if local:
             require_positions(site, list(here))
             site = site.on_loopback()
+        if node and site.live and all(r.synthetic and r.name in names for r in site.receivers):
+            site.memo[Pace] = node.site.pace
+            site.pace.waits = True
         if node:
             listener = semsense.subscriber(site, "tcp://127.0.0.1:0" if local else "")
             self.connect(listener, node)

@@ -22,7 +22,7 @@ class synthetic_source(Block):
     """What a site's receiver hears of simulated `scenes`: "town", "field" or "reference".
 
     It plays `intervals` of them from number `first`, as fast as they are taken. With none it runs
-    without end by the host's clock, and skips intervals if it cannot keep up.
+    without end by the site's clock, and skips intervals if that does not wait for it.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class synthetic_source(Block):
         timeline, self._receiver = timeline_of(site, name), site.number(name)
         self._simulated = SimulatedSite(site, seed, scenes, timeline)
         self._swept = timeline and AsScheduled(timeline, site.interval_s)
-        self._interval_s = Fraction(str(site.interval_s))
+        self._interval_s, self._pace = Fraction(str(site.interval_s)), site.pace
         self._next, self._end = first, first + intervals if intervals else None
         self._left = np.empty(0, IQ)
         self.played, self.recorded = 0, bool(intervals)
@@ -79,7 +79,7 @@ class synthetic_source(Block):
 
     def _due(self) -> bool:
         """A radio gives an interval's samples once it is over."""
-        now_s = time.time()
+        now_s = self._pace.now_s()
         self._next = max(self._next, math.floor((now_s - _BEHIND_S) / self._interval_s) - 1)
         wait_s = (self._next + 1) * self._interval_s - now_s
         time.sleep(min(max(wait_s, 0), 0.05))
