@@ -25,7 +25,7 @@ _DRAWS = 8  # emitters in each cell
 _MOST_RECEIVERS = 64  # beyond this, one more makes no difference that is worth the wait
 _FINALISTS = 6  # candidates that are tried on every emitter, after all were tried on a few
 _TYPICAL_DB = 15.0  # an emitter's median SNR, over the receivers and the area
-_PER_RECEIVER = "gain_db", "exponent", "shadowing_db", "rise_m", "gain_doubt_db"
+_PER_RECEIVER = "gain_db", "exponent", "shadowing_db", "rise_m", "gain_doubt_db", "swell_db"
 
 
 @dataclass(frozen=True)

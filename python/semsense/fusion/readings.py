@@ -82,9 +82,9 @@ def _is_spur(own: Records, loudest: Records, freq_hz: float) -> bool:
 
     A faint emitter can show as its carrier alone, but that is on its frequency, and keys with it.
     """
-    steady = own.widest_hz < TONE_HZ and own.absent < _KEYED / 5
+    steady = own.width_hz < TONE_HZ and own.absent < _KEYED / 5
     apart = abs(own.tuned_hz - freq_hz) > _SAME_CARRIER_HZ and loudest.widest_hz >= TONE_HZ
-    return steady and (apart or loudest.absent > _KEYED)
+    return steady and (apart or loudest.absent > _KEYED or loudest.width_hz > 2 * TONE_HZ)
 
 
 class TimeSplitter:

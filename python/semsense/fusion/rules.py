@@ -18,6 +18,7 @@ _FOLLOWS_DB, _TONES_APART_HZ = 3.0, 300.0
 _SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
 _DRIVEN = 0.3  # an intercept of 33 dB over the noise; no radio's is lower
 _PLAIN, _PROVEN, _PROVEN_HZ = 0.9, 0.95, 1e3
+_MANY, _UNEVEN = 4, 1.2  # receivers; and a spread of levels, in fives of dB
 _SAME_BAND = 0.45
 
 
@@ -43,7 +44,7 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     ] = 0
     # Spurs meet by chance, but seldom three of them, and to a few hundred Hz.
     agrees = np.abs(signals["tuned_hz"] - table["freq_hz"][found.owners]) < _TONES_APART_HZ
-    few = np.bincount(found.owners, agrees, count) < min(3, (receivers + 1) // 2)
+    few = np.bincount(found.owners, agrees, count) < min(3, receivers // 2 + 1)
     confidence[everywhere(steady_tone) & few] = 0
     if steady_tone.sum() > 1:
         spurs = np.bincount(found.owners[steady_tone], _shared_spurs(signals[steady_tone]), count)
@@ -80,13 +81,19 @@ def vouch(confidence: np.ndarray, table: Records, proven_hz: Iterable[float]) ->
 
 
 def _is_plain(found: Candidates, heard: Heard, receivers: int) -> np.ndarray:
-    """Most receivers are sure of a modulated signal, which stands by itself and bears no suspicion."""
-    signals, signs = heard.signals, heard.signs
-    sure = (signals["confidence"] > 0.9) & (signals["width_hz"] > TONE_HZ)
+    """Many receivers are sure of a signal, which stands by itself and bears no suspicion.
+
+    It is modulated, or else its levels differ by more than those of one make's spur do.
+    """
+    signals, signs, wholes = heard.signals, heard.signs, found.wholes.view(WHOLE)[:, 0]
+    uneven = (wholes["spread"] > _UNEVEN) & (found.table["witnesses"] >= _MANY)
+    from_dc_hz = np.abs(signals["freq_hz"] - heard.states["center_hz"][signals["receiver"]])
+    carrier = uneven[found.owners] & (from_dc_hz > bands.BLUR_HZ)
+    sure = (signals["confidence"] > 0.9) & ((signals["width_hz"] > TONE_HZ) | carrier)
     for name in ("mirror_fit", "mix_fit", "clip_fit", "inside", "twinned"):
         sure &= signs[name] < 0.1
-    alone = found.wholes.view(WHOLE)["rival_near"][:, 0] < 0.3
-    return alone & (np.bincount(found.owners, sure, len(found.table)) >= max(3, receivers / 2))
+    enough = min(max(3, receivers / 2), _MANY)
+    return (wholes["rival_near"] < 0.3) & (np.bincount(found.owners, sure, len(wholes)) >= enough)
 
 
 def _jammed(runs: np.ndarray, receivers: int) -> float:

@@ -57,6 +57,8 @@ class Tuning:
             )
             if np.abs(self.shifts_hz - before[0]).max() > 50 or (self.settled != before[1]).any():
                 self.common_hz = self._common()
+                if self.settled.sum() > 2:  # the first that settled may be the odd one
+                    self.shifts_hz[~self.settled] = np.median(self.shifts_hz[self.settled])
         signals["tuned_hz"] = signals["freq_hz"] - self.shifts_hz[signals["receiver"]]
 
     def _common(self) -> float:

@@ -27,6 +27,7 @@ _LIMIT_WIDER, _LIMIT_SHIFT = f32(0.6), f32(1.1)
 _CLOSE = 1.5  # grains from a receiver, within which a map misses up to twice as much
 _KM2_PER_M2 = f32(1e-6)
 _REWEIGHTINGS = 2
+_STEEPNESS = 4  # of the fall, past the swell, in the chance that a reading is only noise
 
 # Columns of a receiver's row in a table. Places are from the area's middle; SNR has the gain taken
 # off. BELOW, ABOVE and SHADOW are variances in dB, RISE is squared, and LIMIT runs from 0 to 1.
@@ -89,8 +90,17 @@ def scene_of(prior: Prior) -> Scene:
     return Scene._make((*map(float, numbers), prior.rings, prior.shadows))
 
 
+def only_noise(over_db: np.ndarray, swell_db: float | np.ndarray) -> np.ndarray:
+    """The chance that a power this far over its floor is no signal."""
+    return swell_db**_STEEPNESS / (swell_db**_STEEPNESS + over_db**_STEEPNESS + 1e-30)
+
+
 def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.ndarray:
     """[..., receivers, columns]. Give a kernel only the `usable` rows."""
+    if np.any(prior.swell_db):  # the fit took such faint readings as limits, and holds only so
+        faint = only_noise(10 * np.log10(1 + 10 ** (readings.snr_db / 10)), prior.swell_db)
+        below_db = np.maximum(readings.below_db, readings.above_db + LIMIT_DB * faint)
+        readings = readings._replace(below_db=below_db)
     table = np.empty((*readings.snr_db.shape, LAYER + 1), f32)
     table[..., :SNR] = receivers_m - (sum(prior.x_m) / 2, sum(prior.y_m) / 2)
     table[..., SNR], table[..., LAYER] = readings.snr_db - prior.gain_db, prior.layer

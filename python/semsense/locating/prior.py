@@ -69,6 +69,7 @@ class Prior:
     in_band: bool = False
     gain_doubt_db: float | np.ndarray = 0.0  # how far a gain may be off
     tail_degrees: float = TAIL_DEGREES
+    swell_db: float | np.ndarray = 0.0  # how far over its floor a survey took a reading for noise
     on_air: bool = (
         False  # whether it is of a whole band, where the share of far emitters is learned
     )

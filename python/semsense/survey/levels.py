@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semsense.locating.calibration import USUAL_SWELL_DB
-from semsense.locating.likelihood import LIMIT_DB, Readings
+from semsense.locating.likelihood import LIMIT_DB, Readings, only_noise
 
 _FLOOR_PERCENTILE, _QUIET_PERCENTILES = 8, (5, 40, 90)
 _WANDER_DB = 1.5  # the most that a reading of noise alone usually does
@@ -14,7 +14,6 @@ _SWELLS_DB = 0.1, 6.0  # the least and the most
 # The first is for steady noise, which has a small one. The second is for noise that
 # drifts, and allows for some signal.
 _OF_DIP, _OF_PEAK, _STEADY_DB = 1.85, 0.8, 1.0
-_STEEPNESS = 4  # of the fall, past the swell, in the chance that a reading is only noise
 _SILENT, _SILENT_EACH = 4.0, 0.3  # the surprise that noise stays under, and more for each receiver
 _PLAIN_DB = 10.0
 _FEWEST, _FEWEST_QUIET = 20, 12
@@ -97,8 +96,8 @@ def signal_db(over_db: np.ndarray) -> np.ndarray:
 def over_floor(power_db: np.ndarray, noise: Noise) -> Readings:
     """SNRs. The likelier it is that a reading is only noise, the more it is only an upper limit."""
     over_db, wander_db = np.maximum(power_db - noise.floor_db, 0), np.minimum(noise.swell_db / 2, 1)
-    only_noise = 1 / (1 + (over_db / noise.swell_db) ** _STEEPNESS)
+    faint = only_noise(over_db, noise.swell_db)
     over_db = np.hypot(over_db, wander_db)
     snr_db = signal_db(over_db)
     scale_db = (signal_db(over_db + wander_db) - snr_db) / 2
-    return Readings(snr_db, scale_db + LIMIT_DB * only_noise, scale_db)
+    return Readings(snr_db, scale_db + LIMIT_DB * faint, scale_db)
