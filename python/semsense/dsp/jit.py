@@ -3,11 +3,14 @@
 With its first kernel it takes 45 MB and a second, which a receiver need not spend.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable)
+T = TypeVar("T")
 
 
 class _Kernel:
@@ -37,3 +40,9 @@ def kernel(**options: Any) -> Callable[[F], F]:
         return cast(F, _Kernel(function, options))
 
     return decorate
+
+
+def on_every_core(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """As `map`, for work that is spent in kernels, which let other threads run."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, items))

@@ -210,7 +210,8 @@ class Calibration(Table):
             tail_degrees=TABLE_TAIL_DEGREES if like_survey else TAIL_DEGREES,
             gain_doubt_db=_UNKNOWN_GAIN_DB * ~known,
             # A table's own readings are limits already.
-            swell_db=np.array([r.swell_db * (r.floor_db is not None) for r in own]) * (not like_survey),
+            swell_db=np.array([r.swell_db * (r.floor_db is not None) for r in own])
+            * (not like_survey),
         )
 
     def _typical(self) -> FittedReceiver:

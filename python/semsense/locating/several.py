@@ -22,7 +22,10 @@ _CLOSE = 0.6  # in log odds; about twice what one run of the sampler is off by
 _UNSEEN = 3e-4  # the evidence for a count that no sample has
 _PLACED = 2048  # samples, at most, that give the places
 _COUNTS = np.arange(1, MOST_EMITTERS + 1)
-_BEFORE = scipy.stats.binom.pmf(_COUNTS - 1, MOST_EMITTERS - 1, sampler.SLOT_ON)
+# The chance of each count before any reading. It is binomial; scipy.stats takes a second to import.
+_BEFORE = np.polynomial.polynomial.polypow(
+    [1 - sampler.SLOT_ON, sampler.SLOT_ON], MOST_EMITTERS - 1
+)
 
 
 class Crowd(NamedTuple):

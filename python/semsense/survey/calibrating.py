@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import scipy
 
+from semsense.dsp.jit import on_every_core
 from semsense.locating.calibration import Calibration, FittedReceiver
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import RADIUS_SHARE, locate, misfits
@@ -28,7 +29,7 @@ _TWOS_MISSED = 0.4  # the share of twos that can be spared
 # The share of singles that are sampled again; and how often, in all and at most for each.
 _DOUBTFUL, _DOUBTFUL_RUNS, _MOST_RUNS = 0.1, 320, 32
 _USUAL_PRICES_WEIGHT = 0.004
-_UNTRIED_RADIUS = 1.5
+_UNTRIED_RADIUS, _MOST_HELD = 1.5, 0.95
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ def calibrate(survey: Survey) -> Calibrated:
     tried_m = survey.places_m[np.concatenate(left_out)]
     errors_m = np.hypot(x_m - tried_m[:, 0], y_m - tried_m[:, 1])
     prices, counted = _prices(survey, tried)
-    radius_scale = round(float(np.quantile(errors_m / radii_m, RADIUS_SHARE)), 3)
+    # Errors in one block go together, so one more block is needed beyond those that are seen.
+    share = min(RADIUS_SHARE * (1 + 1 / len(np.unique(blocks, axis=0))), _MOST_HELD)
+    radius_scale = round(float(np.quantile(errors_m / radii_m, share)), 3)
     tuned = {"shadowing_scale": scale, "radius_scale": radius_scale, "prices": prices}
     return Calibrated(whole.model_copy(update=tuned), block_m, tried_m, errors_m, counted)
 
@@ -104,12 +107,15 @@ def _prices(
                     cases[more].append(partial(counter.log_evidence, receivers_m, readings))
     if not all(cases):
         return Prices(), ()
-    stacked = [(more, np.array([case() for case in own])) for more, own in enumerate(cases)]
+    stacked = [
+        (more, np.array(on_every_core(lambda case: case(), own))) for more, own in enumerate(cases)
+    ]
     # The few singles that look most like two set a least price, so they are weighed more exactly.
     singles = stacked[0][1]
     doubtful = max(round(_DOUBTFUL * len(singles)), 1)
-    for k in np.argsort(singles[:, 0] - singles[:, 1])[:doubtful]:
-        singles[k] = cases[0][k](min(_DOUBTFUL_RUNS // doubtful, _MOST_RUNS))
+    again = np.argsort(singles[:, 0] - singles[:, 1])[:doubtful]
+    runs = min(_DOUBTFUL_RUNS // doubtful, _MOST_RUNS)
+    singles[again] = on_every_core(lambda k: cases[0][k](runs), again)
 
     def surprise(values: np.ndarray) -> float:
         fits = [priced(own, Prices(*values))[:, more].mean() for more, own in stacked]

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from semsense.dsp.jit import on_every_core
 from semsense.locating.calibration import TABLE_TAIL_DEGREES, Calibration
 from semsense.locating.likelihood import Readings
 from semsense.locating.locator import locate
@@ -68,6 +69,7 @@ class TableLocator:
             alone = iter(
                 places(self.prior, table.receivers_m[rows[loud]], readings.rows(loud), self.origin)
             )
+            crowds = iter(self._crowds(table.receivers_m[rows[loud]], readings.rows(loud)))
             lines: list[Line] = []
             for k, row in enumerate(rows):
                 line: Line = {
@@ -82,13 +84,20 @@ class TableLocator:
                 if loud[k]:
                     found = [next(alone)]
                     if self._counter:
-                        crowd = self._counter.count(table.receivers_m[row], readings.rows(k))
+                        crowd = next(crowds)
                         found = self._places(crowd, found[0])
                         line["count_chances"] = crowd.chances.round(3).tolist()
                     unknown = {"freq_hz": None, "bandwidth_hz": None}
                     line["emitters"] = [place.to_dict() | unknown for place in found]
                 lines.append(line)
             yield lines
+
+    def _crowds(self, receivers_m: np.ndarray, readings: Readings) -> list[Crowd]:
+        if not (counter := self._counter):
+            return []
+        return on_every_core(
+            lambda k: counter.count(receivers_m[k], readings.rows(k)), range(len(receivers_m))
+        )
 
     def _places(self, crowd: Crowd, alone: Place) -> list[Place]:
         """The search places one transmitter more exactly than samples do."""
