@@ -42,7 +42,7 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
-def on_every_core(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """As `map`, for work that is spent in kernels, which let other threads run."""
+def on_every_core(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """What each job gives. They should spend their time in kernels, which let other threads run."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(lambda job: job(), jobs))

@@ -1,5 +1,6 @@
 """A calibration that knows its own error, from locating in blocks of the survey that it leaves out."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -26,8 +27,7 @@ _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
 # The shares of left-out singles that count as one: at least, and where twos can spare it.
 _SINGLES_RIGHT = 0.96, 0.975
 _TWOS_MISSED = 0.4  # the share of twos that can be spared
-# The share of singles that are sampled again; and how often, in all and at most for each.
-_DOUBTFUL, _DOUBTFUL_RUNS, _MOST_RUNS = 0.1, 320, 32
+_SAMPLED_AGAIN = (0.15, 4), (0.065, 32)  # in turn: a share of the singles, and how often
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS, _MOST_HELD = 1.5, 0.95
 
@@ -107,15 +107,12 @@ def _prices(
                     cases[more].append(partial(counter.log_evidence, receivers_m, readings))
     if not all(cases):
         return Prices(), ()
-    stacked = [
-        (more, np.array(on_every_core(lambda case: case(), own))) for more, own in enumerate(cases)
-    ]
+    stacked = [(more, np.array(on_every_core(own))) for more, own in enumerate(cases)]
     # The few singles that look most like two set a least price, so they are weighed more exactly.
     singles = stacked[0][1]
-    doubtful = max(round(_DOUBTFUL * len(singles)), 1)
-    again = np.argsort(singles[:, 0] - singles[:, 1])[:doubtful]
-    runs = min(_DOUBTFUL_RUNS // doubtful, _MOST_RUNS)
-    singles[again] = on_every_core(lambda k: cases[0][k](runs), again)
+    for share, runs in _SAMPLED_AGAIN:
+        again = np.argsort(singles[:, 0] - singles[:, 1])[: math.ceil(share * len(singles))]
+        singles[again] = on_every_core(partial(cases[0][k], runs) for k in again)
 
     def surprise(values: np.ndarray) -> float:
         fits = [priced(own, Prices(*values))[:, more].mean() for more, own in stacked]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -96,7 +97,7 @@ class TableLocator:
         if not (counter := self._counter):
             return []
         return on_every_core(
-            lambda k: counter.count(receivers_m[k], readings.rows(k)), range(len(receivers_m))
+            partial(counter.count, own, readings.rows(k)) for k, own in enumerate(receivers_m)
         )
 
     def _places(self, crowd: Crowd, alone: Place) -> list[Place]:
