@@ -9,9 +9,11 @@ from semsense.models import Network
 from semsense.receiver import proposals
 from semsense.receiver.features import Framing
 from semsense.receiver.proposals import CENTER, FLOOR_STRIDE, LOG_WIDTH, LOGIT, SHARE_DB
+from semsense.receiver.stillness import Stillness
 from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
 from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Records, Report, Span
 
+_SURE = 0.9
 _ON = 0.25  # of a signal's strongest slice
 _SLICE_BITS = 1 << np.arange(SLICES)
 _WIDE_CELLS = 3  # under a signal this wide, the floor is taken from beside it
@@ -39,16 +41,22 @@ class Detector:
 
     def forget(self) -> None:
         """The gain has changed."""
-        self._floor = RememberedFloor()
+        self._floor, self._still = RememberedFloor(), Stillness(self._framing.frames)
+        self._found = self._floor_db = np.empty((0, 4))  # as the network last gave them
+        self._settled = False
 
     def reports(self, features: np.ndarray) -> Iterator[Report]:
         """`features` is [intervals, slices, bins] of power."""
         for slices in features:
-            proposed, floor_db = self._network(
-                levels_db=proposals.padded_db(slices)[None], framing=self._inputs[None]
-            )
-            found = proposals.distinct(proposed[0], self._framing.size)
-            yield self._report(slices, found, floor_db[0, self._cells])
+            if not self._still.holds(slices, self._settled):
+                proposed, floor_db = self._network(
+                    levels_db=proposals.padded_db(slices)[None], framing=self._inputs[None]
+                )
+                found = proposals.distinct(proposed[0], self._framing.size)
+                # A new or doubtful signal is judged again, or a blip would be made to last.
+                self._settled = len(found) == len(self._found) and all(found[:, LOGIT] > _SURE)
+                self._found, self._floor_db = found, floor_db[0, self._cells]
+            yield self._report(slices, self._found, self._floor_db)
 
     def _report(self, slices: np.ndarray, found: np.ndarray, now_db: np.ndarray) -> Report:
         centers, widths = found[:, CENTER].copy(), np.exp(found[:, LOG_WIDTH])
