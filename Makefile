@@ -8,7 +8,7 @@ test: .venv/.dev test-library lint-page
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-logo
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 # The library alone: on the Python that .python-version names, with the latest of each
 # dependency, and with no GNU Radio.

@@ -53,4 +53,6 @@ fi
 major=$(.venv/bin/python -c 'import numpy; print(numpy.__version__.split(".")[0])')
 echo "Installing gr-semsense into .venv"
 .venv/bin/python -m pip install --quiet --editable ".${1:+[$1]}" "numpy==$major.*"
+# pip leaves an editable install uncompiled, and each start would then take half a second more.
+.venv/bin/python -m compileall -q python gr-semsense/python
 .venv/bin/python -c 'from gnuradio import semsense'

@@ -29,6 +29,17 @@ def check_degrees(lat: float, lon: float) -> None:
         raise ValueError(f"latitude {lat:g} and longitude {lon:g} are impossible; {why}")
 
 
+def check_position(
+    x_m: float | None, y_m: float | None, lat: float | None, lon: float | None
+) -> None:
+    """It is in metres, in degrees, or not given."""
+    given = sum(value is not None for value in (x_m, y_m)), sum(v is not None for v in (lat, lon))
+    if given not in ((0, 0), (2, 0), (0, 2)):
+        raise ValueError("give x_m and y_m, or lat and lon")
+    if lat is not None and lon is not None:
+        check_degrees(lat, lon)
+
+
 class Origin(Table):
     """Where x_m and y_m are zero. x runs east and y north."""
 

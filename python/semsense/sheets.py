@@ -4,9 +4,11 @@ import csv
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
+from semsense.errors import SemsenseError
 from semsense.files import decode
 
 LOOK_AHEAD = 60  # rows in which the separator and the table's start are found
@@ -19,6 +21,17 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--",
 MISSING |= {"-nan(ind)", "-1.#j"}
 _PADDING = re.compile(r"[\s'’]|(dbm?|dbfs|m)$")  # noqa: RUF001
 Rows = Iterator[tuple[int, list[str]]]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Puts whatever goes wrong with a file in the user's terms."""
+    try:
+        yield
+    except OSError as error:
+        raise SemsenseError(f"{path}: {error.strerror}") from None
+    except (ValueError, csv.Error) as error:
+        raise SemsenseError(f"{path}: {error}") from None
 
 
 def read_table(path: Path) -> Rows:

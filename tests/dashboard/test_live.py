@@ -37,6 +37,11 @@ class Demo:
         self.said = os.fdopen(ours)
         self.url = next(found[0] for line in self.said if (found := re.search(r"http:\S+", line)))
 
+    def pin(self, cores):
+        support.run(
+            "taskset", "-acp", ",".join(map(str, cores)), self.process.pid
+        ).check_returncode()
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -48,9 +53,10 @@ def demo(tmp_path_factory):
 
 
 def test_the_town_is_busy_and_whole_however_slow_the_host(demo):
-    for thread in os.listdir(f"/proc/{demo.process.pid}/task"):  # noqa: PTH208
-        os.sched_setaffinity(int(thread), {min(os.sched_getaffinity(0))})
+    cores = sorted(os.sched_getaffinity(0))
+    demo.pin(cores[:1])
     support.wait_for(lambda: len(support.read_so_far(demo.out)) >= 50)
+    demo.pin(cores)
     lines = support.read_so_far(demo.out)[20:50]
     assert {len(line["receivers"]) for line in lines} == {6}
     assert min(len(line["emitters"]) for line in lines) >= 10

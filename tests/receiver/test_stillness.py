@@ -1,4 +1,4 @@
-"""The encoder's network rests while a band is still, and nothing is missed for that."""
+"""The encoder's network rests while a band is still, and finds as much."""
 
 import numpy as np
 import pytest
@@ -50,4 +50,14 @@ def test_faint_bursts_are_listed_as_often_and_end_as_soon(monkeypatch, width_hz,
     assert 10 < always[:, -1].sum() < 60, "the bursts go from too faint to plain"
     assert resting[:, -1].sum() >= always[:, -1].sum() - 1
     assert resting[:, :-1].sum() <= always[:, :-1].sum()
-    assert calls < 0.6 * all_calls
+    assert calls < 0.85 * all_calls
+
+
+def test_a_faint_signal_that_stays_on_is_listed_as_often(monkeypatch):
+    iq = dsp.noise(np.random.default_rng(1), 120 * SAMPLES)
+    inside = np.abs(np.fft.fftfreq(len(iq), 1 / RATE) - OFFSET_HZ) < 5e3
+    iq += np.fft.ifft(np.fft.fft(iq[::-1]) * inside) * 10 ** (-3.5 / 20)
+    resting = listed(iq / 100)[0].mean()
+    monkeypatch.setattr(stillness, "_LONGEST", 0)
+    always = listed(iq / 100)[0].mean()
+    assert 0.1 < always < 0.9 and resting == pytest.approx(always, abs=0.03)

@@ -10,8 +10,9 @@ import numpy as np
 from semsense.access.catalog import DEFAULT, make_policy
 from semsense.access.policy import NONE, SERVICES, Observation
 from semsense.errors import SemsenseError
+from semsense.plan import MOST_CHANNELS
 
-MOST_CHANNELS, MOST_USERS = 1024, 256
+MOST_USERS = 256
 Packet = tuple[str, float]
 _STATES = {True: 1, False: 0, None: NONE}
 _SERVICES = {name: index for index, name in enumerate(SERVICES)}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from semsense.access.controller import MOST_CHANNELS
 from semsense.access.threshold import noise_threshold_db
 from semsense.errors import SemsenseError
+from semsense.plan import MOST_CHANNELS
 from semsense.sheets import LOOK_AHEAD, number, read_table
 
 MOST_VALUES = 100_000_000

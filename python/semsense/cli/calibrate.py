@@ -123,7 +123,7 @@ def _read_survey(
 ) -> Survey:
     from semsense.fusion.report_log import is_log, logged_site
     from semsense.inputs import lay_out
-    from semsense.survey.columns import reading
+    from semsense.sheets import reading
     from semsense.survey.fitting import Survey
     from semsense.survey.logged import survey_from_log
     from semsense.survey.tables import read_powers, read_transmitters, without_false_silence

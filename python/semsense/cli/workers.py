@@ -12,6 +12,7 @@ from typing import Any
 
 from semsense.cli import prepare_process
 from semsense.cli.compiling import announce_compiling
+from semsense.dsp.jit import cores
 from semsense.errors import DriverStuck, SemsenseError
 from semsense.inputs import open_source
 from semsense.receiver.devices import check_distinct
@@ -30,7 +31,7 @@ class Workers:
         check_distinct(site, names)
         self._site, self._erasure, self._address = site, erasure, ""
         samples = sum(open_source(site, name).samples(site.interval_s) for name in names)
-        count = min(len(names), os.cpu_count() or 1) if samples > _WORTHWHILE_SAMPLES else 0
+        count = min(len(names), cores()) if samples > _WORTHWHILE_SAMPLES else 0
         if any(r.driver for r in site.receivers):
             count = len(names)
         self._groups = [names[i::count] for i in range(count)] if count > 1 or site.live else []

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from semsense.history import Entry, History, ReceiverState, Setup
+from semsense.history.records import PLACE
 from semsense.history.vitals import SILENT_S
 from semsense.site.access import Access
 from semsense.values import Line, Result, Span, seconds_of
@@ -17,7 +18,6 @@ _MANY_OVERFLOWS = 100
 _HEAVY_LOSS = 0.5
 _SAME_CHANNEL_HZ = 10e3  # a receiver's tuning may be this far off
 _UNMATCHED_M = 1e9
-_PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon", "located_by"
 
 
 def describe(
@@ -41,7 +41,7 @@ def describe(
     places = {track["id"]: track for track in line.get("tracks", ())}
     tracks = [
         as_row(entry)
-        | {key: places[entry.track].get(key) for key in _PLACE if entry.track in places}
+        | {key: places[entry.track].get(key) for key in PLACE if entry.track in places}
         | {"active": active if known else None}
         for entries, active in ((moment.on, True), (moment.recent, False))
         for entry in entries
@@ -78,7 +78,7 @@ def describe(
 def as_row(entry: Entry) -> Line:
     """A long transmission is stored in parts, and shown from the start of the first."""
     loudest = max(entry.snr_db.items(), key=lambda level: level[1], default=None)
-    return {key: getattr(entry, key) for key in _PLACE} | {
+    return {key: getattr(entry, key) for key in PLACE} | {
         "track": entry.track,
         "station": entry.station,
         "freq_hz": entry.freq_hz,

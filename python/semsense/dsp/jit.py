@@ -42,7 +42,12 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def on_every_core(jobs: Iterable[Callable[[], T]]) -> list[T]:
     """What each job gives. They should spend their time in kernels, which let other threads run."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(lambda job: job(), jobs))

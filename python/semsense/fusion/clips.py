@@ -12,12 +12,12 @@ from semsense.fusion.timer import Timer
 from semsense.fusion.tuning import Tuning
 from semsense.report.clip import Assembler, Purpose
 from semsense.report.frame import BadFrame, Frame
-from semsense.report.wishes import CLIP, Asked, wishes_of
+from semsense.report.wishes import CLIP, LOOK_S, Asked, wishes_of
 from semsense.site import Site
 from semsense.timing.sighting import MOST_RECEIVERS
 from semsense.values import Result, seconds_of
 
-_LOOK_S, _DELIVERY_S = 1.1, 0.6  # a look that is asked for is over before the question arrives
+_DELIVERY_S = 0.6  # a look that is asked for is over before the question arrives
 _REMEMBERED_S = 2.0  # by receivers, with time to spare for the question to reach them
 
 
@@ -48,7 +48,7 @@ class Clips:
         )
         self.evidence.choose(now_s)
         for track, since_s in list(self._asked.items()):
-            if abs(now_s - since_s) >= _LOOK_S - _DELIVERY_S + self._site.interval_s:
+            if abs(now_s - since_s) >= LOOK_S - _DELIVERY_S + self._site.interval_s:
                 self._wish(track, self._asked.pop(track), result)
         return results
 
@@ -68,7 +68,7 @@ class Clips:
         if not (self._site.live and latest and on):
             raise SemsenseError(f"track {track} is not on the air, so there is nothing to time")
         now_s = seconds_of(latest.time)
-        since_s = now_s if since_s is None else max(since_s, now_s - _REMEMBERED_S + _LOOK_S)
+        since_s = now_s if since_s is None else max(since_s, now_s - _REMEMBERED_S + LOOK_S)
         self._asked.setdefault(track, since_s)
 
     def _wish(self, number: int, since_s: float, result: Result) -> None:

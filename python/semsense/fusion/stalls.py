@@ -2,7 +2,8 @@
 
 import math
 
-LONGEST_STALL_S = 10.0
+from semsense.report.uplinks import LONGEST_STALL_S
+
 _NOTICED_S = 0.25  # a pause between two looks at the sockets that is no ordinary delay
 _SETTLE_S = 1.0  # for the threads that fill the sockets to wake up too
 

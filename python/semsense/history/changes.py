@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-_PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon", "located_by"
-_LATEST = "intervals", "freq_hz", "bandwidth_hz", "hopping", *_PLACE, "station", "run", "levels"
-_GROWING = "duration", "freq_hz", "bandwidth_hz", *_PLACE, "end_doubt_s", "state", "levels"
+from semsense.history.records import PLACE
+
+_LATEST = "intervals", "freq_hz", "bandwidth_hz", "hopping", *PLACE, "station", "run", "levels"
+_GROWING = "duration", "freq_hz", "bandwidth_hz", *PLACE, "end_doubt_s", "state", "levels"
 # Other tables' rows are simply replaced. An import may bring a track's older days.
 _UPDATES = {
     "tracks": "first = min(first, excluded.first), last = max(last, excluded.last), "

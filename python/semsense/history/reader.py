@@ -11,6 +11,7 @@ from semsense.geo import Origin
 from semsense.history import lock
 from semsense.history.labels import main_number
 from semsense.history.records import (
+    PLACE,
     Activity,
     Alert,
     Entry,
@@ -39,7 +40,7 @@ from semsense.values import Place, Span, Track, moment_of
 
 EVERYTHING = Query()
 _TRUTH = {None: None, 0: False, 1: True}
-_PLACE = "x_m, y_m, radius_m, outside, bearing_deg, lat, lon, located_by"
+_PLACE = ", ".join(PLACE)
 # The spans that may reach into a window: those that start in it, and the last one before.
 _SPANS = """SELECT start, until, heard FROM spans WHERE start < :until AND until > :since
 AND start >= coalesce((SELECT max(start) FROM spans WHERE start <= :since), :since) ORDER BY start"""

@@ -13,6 +13,7 @@ from semsense.site.layout import Bounds
 from semsense.sweep import Sweep
 from semsense.values import DOUBTS, OUTPUT_FORMAT, Line, Place, Region, Span, Track, moment_of
 
+PLACE = "x_m", "y_m", "radius_m", "outside", "bearing_deg", "lat", "lon", "located_by"  # as columns
 _CIRCLE_CORNERS = 48
 _MOST_DB = 3000  # that a level's two bytes hold
 

@@ -1,6 +1,5 @@
 """A site's known stations: those of its file, and those of its licence list."""
 
-import csv
 import logging
 import re
 from itertools import islice
@@ -8,8 +7,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from semsense.errors import SemsenseError, explain
-from semsense.sheets import LOOK_AHEAD, Rows, read_table
+from semsense.errors import explain
+from semsense.sheets import LOOK_AHEAD, Rows, read_table, reading
 from semsense.site import Site
 from semsense.site.station import Station
 from semsense.units import HEMISPHERES, hertz, split_hemisphere
@@ -46,7 +45,7 @@ def stations_of(site: Site) -> list[Station]:
 
 def read_licences(path: Path) -> list[Station]:
     """A table with a name and a frequency in each row, and perhaps a position and a bandwidth."""
-    try:
+    with reading(path):
         rows = read_table(path)
         header, columns = _find_header(rows)
         stations, idle = [], []
@@ -69,10 +68,6 @@ def read_licences(path: Path) -> list[Station]:
                 )
         if not stations:
             raise ValueError("it lists no station")
-    except OSError as error:
-        raise SemsenseError(f"{path}: {error.strerror}") from None
-    except (ValueError, csv.Error) as error:
-        raise SemsenseError(f"{path}: {error}") from None
     if idle:
         log.warning("%s: %d rows have no frequency, from line %d", path, len(idle), idle[0])
     return stations

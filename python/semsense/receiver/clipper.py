@@ -22,13 +22,13 @@ from semsense.receiver.wanted import Chooser, Signal, Wanted
 from semsense.recordings import Recording
 from semsense.report.clip import WIDEST, Clip, Grid, Purpose
 from semsense.report.frame import HEADER_BYTES
+from semsense.report.wishes import LOOK_S
 from semsense.site import Site
 from semsense.site.band import band_mismatch
 from semsense.site.clips import PEAK
 from semsense.values import Span
 
 log = logging.getLogger(__name__)
-LOOK_S = 1.1
 _SAVED_S = 15.0  # of the budget, that can be saved up
 _SILENCE_S = 0.25  # after which a signal has ended
 _SOON_S = 3.0  # after one look, within which no other is due

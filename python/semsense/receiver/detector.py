@@ -13,7 +13,7 @@ from semsense.receiver.stillness import Stillness
 from semsense.sensing.remembered_floor import RISE_DB, RememberedFloor
 from semsense.values import ALWAYS, DETECTION, RISEN, SLICES, Records, Report, Span
 
-_SURE = 0.9
+_SURE, _WARY = 0.9, 10  # after a less confident signal, the network looks so many times in a row
 _ON = 0.25  # of a signal's strongest slice
 _SLICE_BITS = 1 << np.arange(SLICES)
 _WIDE_CELLS = 3  # under a signal this wide, the floor is taken from beside it
@@ -43,18 +43,19 @@ class Detector:
         """The gain has changed."""
         self._floor, self._still = RememberedFloor(), Stillness(self._framing.frames)
         self._found = self._floor_db = np.empty((0, 4))  # as the network last gave them
-        self._settled = False
+        self._looks = _WARY  # that it must still take before it may rest
 
     def reports(self, features: np.ndarray) -> Iterator[Report]:
         """`features` is [intervals, slices, bins] of power."""
         for slices in features:
-            if not self._still.holds(slices, self._settled):
+            if not self._still.holds(slices, not self._looks):
                 proposed, floor_db = self._network(
                     levels_db=proposals.padded_db(slices)[None], framing=self._inputs[None]
                 )
                 found = proposals.distinct(proposed[0], self._framing.size)
                 # A new or doubtful signal is judged again, or a blip would be made to last.
-                self._settled = len(found) == len(self._found) and all(found[:, LOGIT] > _SURE)
+                doubtful, new = any(found[:, LOGIT] < _SURE), len(found) != len(self._found)
+                self._looks = max(self._looks - 1, _WARY * doubtful, new)
                 self._found, self._floor_db = found, floor_db[0, self._cells]
             yield self._report(slices, self._found, self._floor_db)
 

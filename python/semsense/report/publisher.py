@@ -103,6 +103,7 @@ class Publisher:
     def close(self, failure: str = "") -> None:
         """Tell fusion that nothing more will come, and why if it is a failure."""
         self._closed.set()
+        self._site.pace.release(self)
         if self._live:
             self._keeper.join(1)
             self._next = self._now()

@@ -11,6 +11,7 @@ from semsense.site import Site
 _MARK = b"\xfe"  # starts no frame
 _HEAD = struct.Struct(">cBHd")
 CLIP = struct.Struct(">dQ")  # a frequency as the receiver hears it, and the first interval
+LOOK_S = 1.1  # of a signal, from which a receiver chooses its clips
 _MOST_WAITING = 256
 
 

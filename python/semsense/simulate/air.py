@@ -13,6 +13,7 @@ from semsense.simulate import paths
 from semsense.simulate.cheap import CheapReceiver, Flaws
 from semsense.simulate.scenes import path_gain_db
 from semsense.simulate.station import Burst, Station
+from semsense.timing.ranges import LIGHT_M_S
 from semsense.values import OUTPUT_FORMAT, Line
 
 _TIMED_HZ = 100e3  # a wider signal is not stretched by a fast clock, to save time
@@ -122,7 +123,7 @@ class Air:
                 away_m = math.dist(
                     town.receivers_m[receiver], town.stations[number].place_m(middle_s)
                 )
-                late_s = away_m / paths.LIGHT_M_S + ahead_s
+                late_s = away_m / LIGHT_M_S + ahead_s
                 # The shadow stands for the echoes' fading too.
                 turns = np.exp(-2j * np.pi * delays_s * burst.center_hz)
                 sizes = sizes / abs(rays.sizes[number] @ turns)

@@ -6,7 +6,6 @@ import numba
 import numpy as np
 import scipy
 
-LIGHT_M_S = 299_792_458.0
 _LONGEST_ECHO_S = 3e-6
 _ECHOES, _ECHO_POWER = 4, 0.5  # of a town with timing; their power is a share of the direct ray's
 

@@ -9,7 +9,7 @@ from pydantic import Field, RootModel, ValidationError, field_validator, model_v
 
 from semsense.errors import explain
 from semsense.files import Table, read_settings
-from semsense.geo import check_degrees
+from semsense.geo import check_position
 
 SYNTHETIC, SOAPY = "synthetic:", "soapy:"
 _LONGEST_NAME_BYTES = 64
@@ -95,11 +95,7 @@ class Receiver(Radio):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Receiver":
-        given = {key for key in ("x_m", "y_m", "lat", "lon") if getattr(self, key) is not None}
-        if given not in (set(), {"x_m", "y_m"}, {"lat", "lon"}):
-            raise ValueError("give x_m and y_m, or lat and lon")
-        if self.lat is not None and self.lon is not None:
-            check_degrees(self.lat, self.lon)
+        check_position(self.x_m, self.y_m, self.lat, self.lon)
         if self.driver == "":
             # Without it, SoapySDR asks every driver, and some search the network.
             raise ValueError(f"name the radio's driver, as in {SOAPY}driver=rtlsdr")

@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator, model_validator
 
 from semsense.files import Table
-from semsense.geo import check_degrees
+from semsense.geo import check_position
 from semsense.site.band import check_hz
 from semsense.site.receiver import Metres
 
@@ -33,11 +33,7 @@ class Station(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Station":
-        given = {key for key in ("x_m", "y_m", "lat", "lon") if getattr(self, key) is not None}
-        if given not in (set(), {"x_m", "y_m"}, {"lat", "lon"}):
-            raise ValueError("give x_m and y_m, or lat and lon")
-        if self.lat is not None and self.lon is not None:
-            check_degrees(self.lat, self.lon)
-        if self.range_m and not given:
+        check_position(self.x_m, self.y_m, self.lat, self.lon)
+        if self.range_m and self.x_m is None and self.lat is None:
             raise ValueError("range_m needs a position to count from")
         return self

@@ -1,15 +1,12 @@
 """Named columns of a user's table, whatever their order, case and spelling of numbers."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from semsense.errors import SemsenseError
 from semsense.geo import Origin, check_degrees
 from semsense.sheets import GROUPED, LOOK_AHEAD, MISSING, number, read_table
 from semsense.survey import coordinates
@@ -28,17 +25,6 @@ _HEADINGS = {
 }
 _BRACKETED_ZONE = re.compile(r"(time\w*)\s*[(\[].*", re.I)  # the walk reads it from the heading
 _UNIT = re.compile(r"[(\[]?(db|dbm|dbfs|m|s|deg|degrees|°|utc|-|)[)\]]?", re.I)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Puts whatever goes wrong with a file in the user's terms."""
-    try:
-        yield
-    except OSError as error:
-        raise SemsenseError(f"{path}: {error.strerror}") from None
-    except (ValueError, csv.Error) as error:
-        raise SemsenseError(f"{path}: {error}") from None
 
 
 class Columns:

@@ -17,7 +17,7 @@ from semsense.survey.tables import PowerTable
 from semsense.survey.texture import learn_texture
 
 _MARGIN = 0.14  # of the site's side
-_LONE_SIDE_M = 2000.0  # of a site that is one place
+LONE_SIDE_M = 2000.0  # of a site that is one place
 _QUIET = 1.0  # shadowings by which an expected signal is under what noise hides
 _FEWEST_READINGS, _FEWEST_SPOTS = 3, 12
 _LEAST_AGREEMENT = 0.25  # the correlation of a usual receiver's readings with plain spreading
@@ -98,7 +98,7 @@ class Survey:
             for r, own in enumerate(self.heard.T)
             if own.any()
         ]
-        return float(np.ptp(np.vstack([self.places_m, *homes_m]), axis=0).max()) or _LONE_SIDE_M
+        return float(np.ptp(np.vstack([self.places_m, *homes_m]), axis=0).max()) or LONE_SIDE_M
 
     @cached_property
     def walked_m(self) -> float:

@@ -17,13 +17,14 @@ from semsense.locating.placer import mapped, places
 from semsense.locating.prior import Prices, Prior
 from semsense.locating.several import SETTLED, Counter, Crowd
 from semsense.survey import levels
+from semsense.survey.fitting import LONE_SIDE_M
 from semsense.survey.tables import PowerTable
 from semsense.values import Line, Place
 
 log = logging.getLogger(__name__)
 _BATCH, _TRIED, _PROBED, _MOST_RUNS = 64, 150, 40, 20
 _BLIND_EXPONENT, _BLIND_PRICES = 3.0, Prices(4.0, 4.0)
-_BLIND_MARGIN, _LONE_SIDE_M = 0.13, 2000.0  # of the receivers' spread; which for one is this
+_BLIND_MARGIN = 0.13  # of the receivers' spread
 _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
 # Where noise floors show. Unmapped shadows are nearly Gaussian, and levels near a floor hide part
@@ -149,7 +150,7 @@ class TableLocator:
         table = self._table
         power_db, count = table.power_db, len(table.receivers)
         homes_m, floors_db = np.nanmedian(table.receivers_m, axis=0), noise.floor_db
-        side_m = np.ptp(homes_m, axis=0).max() or _LONE_SIDE_M
+        side_m = np.ptp(homes_m, axis=0).max() or LONE_SIDE_M
         bounds_m = (
             np.stack([homes_m.min(0), homes_m.max(0)], 1) + _BLIND_MARGIN * side_m * np.r_[-1, 1]
         )

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from semsense.geo import Origin
+from semsense.sheets import reading
 from semsense.site.link import MOST_RECEIVERS
 from semsense.survey import levels
-from semsense.survey.columns import Columns, reading
+from semsense.survey.columns import Columns
 
 log = logging.getLogger(__name__)
 MOST_CELLS = 20_000_000  # samples times receivers

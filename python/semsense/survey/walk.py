@@ -9,7 +9,8 @@ import numpy as np
 
 from semsense.files import decode
 from semsense.geo import Origin
-from semsense.survey.columns import Columns, reading
+from semsense.sheets import reading
+from semsense.survey.columns import Columns
 from semsense.survey.moments import day_comes_first, has_date, heading_zone, read_moment
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """Training examples for `field`: towns with wider ranges than the studies', drawn on every core."""
 
 import multiprocessing
-import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
@@ -9,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from semsense.dsp.jit import cores
 from semsense.models import Features
 from semsense.simulate.air import Town
 from semsense.simulate.town import SHARING_TAKES, draw_town
@@ -47,9 +47,8 @@ def from_towns(make: Callable[[int], T], seed: int, count: int) -> list[T]:
     """`make` of each of `count` towns' seeds."""
     seeds = range(_FIRST_SEED * (1 + seed), _FIRST_SEED * (1 + seed) + count)
     made = [make(seeds[0])]  # compiles the kernels once, for all
-    cores = len(os.sched_getaffinity(0))
-    at_a_time = max(min(SHARING_TAKES // 2, count // (2 * cores)), 1)
+    at_a_time = max(min(SHARING_TAKES // 2, count // (2 * cores())), 1)
     # Not a Pool: it ends its workers by SIGTERM, and hangs if they have inherited a handler.
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("fork")) as pool:
         rest = pool.map(make, seeds[1:], chunksize=at_a_time)
         return made + list(tqdm(rest, "towns", count - 1, leave=False, mininterval=5))

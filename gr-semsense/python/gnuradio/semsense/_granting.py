@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -44,8 +45,10 @@ def _message(decision: Decision) -> Any:
 class Granting:
     """Takes `queues`, and gives `grants`, `rules` and a `retune` port for each user."""
 
-    def __init__(self, block: Block, scheduler: Scheduler, live: bool) -> None:
-        self._block, self._scheduler, self._live = block, scheduler, live
+    def __init__(
+        self, block: Block, scheduler: Scheduler, live: bool, now_s: Callable[[], float] = time.time
+    ) -> None:
+        self._block, self._scheduler, self._live, self._now_s = block, scheduler, live, now_s
         users = len(scheduler.queues)
         # Companion numbers a port only where there are several.
         self._ports = [f"retune{user}" for user in range(users)] if users > 1 else ["retune"]
@@ -104,7 +107,7 @@ class Granting:
             self._retunes.append((slot, port, freq_hz))
             return
         timer = threading.Timer(
-            slot * self._scheduler.slot_s - time.time(), self._retune, (port, freq_hz)
+            slot * self._scheduler.slot_s - self._now_s(), self._retune, (port, freq_hz)
         )
         timer.start()
         self._timers = [*(t for t in self._timers if t.is_alive()), timer]

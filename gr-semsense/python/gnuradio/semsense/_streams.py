@@ -165,7 +165,7 @@ class Timing:
             return None
         now_s = time.monotonic()
         return Fraction(
-            self._arrivals.stamp(samples, now_s - after / self._rate) + time.time() - now_s
+            self._arrivals.stamp(samples, now_s - after / self._rate) + self._now_s() - now_s
         )
 
     def _tune(self, center_hz: float) -> None:

@@ -83,7 +83,7 @@ class fusion(SiteBlock):
             print(f"semsense: the dashboard is at {self.serve(dashboard).url}", file=sys.stderr)
         self._granting = None
         if access:
-            self._granting = Granting(self, access.scheduler, self.site.live)
+            self._granting = Granting(self, access.scheduler, self.site.live, self.site.pace.now_s)
             access.on_decision = self._granting.announce
 
     def prepare(self) -> None:
@@ -129,7 +129,7 @@ class fusion(SiteBlock):
             self.node.gate.count(reason, count)
         now_s = self.site.pace.now_s()
         self.site.pace.hold(self, now_s + _LOOK_S)
-        if abs(step_s := time.time() - time.monotonic() - self._epoch_s) > _STEP_S:
+        if abs(step_s := now_s - self.site.pace.steady_s() - self._epoch_s) > _STEP_S:
             self._epoch_s += step_s
             self.node.gate.clocks.step(step_s, now_s)
         behind_s = self._stalls.behind_s(caught_up_s, time.monotonic())
@@ -140,6 +140,7 @@ class fusion(SiteBlock):
         return DONE if self.node.finished else 0
 
     def finish(self) -> None:
+        self.site.pace.release(self)
         try:
             self._emit(self.node.flush(self.site.pace.now_s()) + self.node.finish())
         finally:

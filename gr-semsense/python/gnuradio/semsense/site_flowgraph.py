@@ -46,7 +46,7 @@ class site_flowgraph(gr.top_block):
             site = site.on_loopback()
         if node and site.live and all(r.synthetic and r.name in names for r in site.receivers):
             site.memo[Pace] = node.site.pace
-            site.pace.waits = True
+            site.pace.wait_for_roles()
         if node:
             listener = semsense.subscriber(site, "tcp://127.0.0.1:0" if local else "")
             self.connect(listener, node)
