@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, semsense
 
+from semsense import dsp
 from semsense.bench import Measure, Preparation, cpu_rounds
 from semsense.bench.flowgraphs import (
     IQ_BYTES,
@@ -19,13 +20,15 @@ from semsense.bench.flowgraphs import (
 from semsense.bench.live import INTERVAL_S, STOCK, town_air
 from semsense.errors import SemsenseError
 from semsense.receiver.receiver import Listener, Receiver
-from semsense.simulate import scenes
+from semsense.simulate import demo_town, scenes
+from semsense.simulate.site import SimulatedSite, site_for
 from semsense.site import Site
 
 Job = Callable[[], object]
 _STOCK_SIZES = {"field": 1024, "compact": 256}  # of its FFTs
 _SAMPLES, _LONGEST_S = 36e6, 40  # in a round
 _AIR_SAMPLES = 2.4e6  # that repeat
+_OVER_INTERVALS = 25  # of the demo's town: one over, and the pause after it
 
 
 def measure(scale: float) -> list[Measure]:
@@ -41,10 +44,32 @@ def measure(scale: float) -> list[Measure]:
                 jobs["the same, as `semsense.Receiver`"] = race.library
                 jobs["its spectra alone"] = race.spectra
             rows += race.run(jobs)
+        rows += _quiet_and_clipped(samples, address)
         air = np.concatenate([scenes.Scene(0, i).heard(0, (500, 500)) for i in range(6)])
         site = one_receiver("compact", scenes.SAMPLE_RATE, scenes.INTERVAL_S)
         race = _Race(site, air, 2 * samples, address)
         return rows + race.run({"`receiver` block, `compact`, 40 MS/s": race.bundled})
+
+
+def _quiet_and_clipped(samples: float, address: str) -> list[Measure]:
+    """The least and the most work at 2.4 MS/s: an empty band, and a watched voice with its reference."""
+    site = one_receiver("field", demo_town.SAMPLE_RATE, INTERVAL_S)
+    empty = _Race(
+        site, dsp.noise(np.random.default_rng(0), int(_AIR_SAMPLES)) / 100, samples, address
+    )
+    rows = empty.run({"`receiver` block, an empty band at 2.4 MS/s": empty.bundled})
+    plain = site_for("town", 1, 6, "synthetic:intervals=1")
+    heard = SimulatedSite(Site.model_validate(plain), 1).heard
+    air = np.concatenate([heard(0, interval) for interval in range(_OVER_INTERVALS)])
+    without, timed = (
+        _Race(Site.model_validate(plain | more), air, samples, address)
+        for more in ({}, demo_town.repeater_settings() | {"clips": {}})
+    )
+    jobs = {
+        "`semsense.Receiver`, the demo's town": without.library,
+        "the same, with clips": timed.library,
+    }
+    return rows + timed.run(jobs)
 
 
 class _Race:

@@ -18,7 +18,7 @@ from semsense.locating.prior import Prior
 
 RADIUS_SHARE = 0.9
 USUAL_SHARE = 0.8
-INSIDE, OUTSIDE = 0.15, 0.7  # between these chances of being outside the area, it is not known
+INSIDE, OUTSIDE = 0.12, 0.7  # between these chances of being outside the area, it is not known
 _LIKELY_INSIDE = 0.2  # up to this chance, a radius leaves the far possibilities out
 _RING_CELLS = 12
 _POINTED = 0.8  # the mean resultant length of directions that make a bearing: within about 40°
