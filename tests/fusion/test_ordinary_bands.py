@@ -127,6 +127,38 @@ def test_a_bare_carrier_is_listed_and_a_receivers_spur_is_not(ppm):
     assert share_right(results[1:], [470e3]) == 1
 
 
+def spurred(seed, receivers=6, more=()):
+    """Crystals within 20 ppm, and three spurs each in 250 kHz, beside DC spikes that are alike."""
+    rng = np.random.default_rng(seed)
+    return [
+        replace(
+            USUAL,
+            ppm=rng.uniform(-20, 20),
+            lines=((0.0, -3.0), *more, *map(tuple, rng.uniform((-0.44, -10), (0.44, 5), (3, 2)))),
+        )
+        for _ in range(receivers)
+    ]
+
+
+@pytest.mark.parametrize("more", [(), ((-0.28, 5.0),)], ids=["own spurs", "one in common too"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bare_carrier_is_found_among_many_spurs(seed, more):
+    results, _ = run(town([station(1, 50e3, "carrier")], 250e3, spurred(seed, more=more)), 1)
+    assert share_right(results[1:], [50e3], 6000) == 1
+
+
+def test_a_spur_beside_one_receivers_dc_spike_makes_no_emitter():
+    flaws = [replace(USUAL, lines=((0.0, -3.0), (0.003, -2.0))[: 1 + (r < 1)]) for r in range(6)]
+    assert share_right(run(town([], 250e3, flaws), 1)[0], []) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_burst_that_cheap_radios_hear_is_one_transmission(seed):
+    burst = station(1, 50e3, "2FSK", 16, overs=Keying(9, 0.02, 1.04))
+    _, transmissions = run(town([burst], 250e3, spurred(seed, 8)), 1.5)
+    assert towns.offsets_hz(transmissions) == pytest.approx([50e3], abs=20 * 446)
+
+
 @pytest.mark.parametrize("dwell_s", [0.03, 0.1, 0.35])
 def test_a_hopper_is_one_track(dwell_s):
     hops_hz = tuple(np.random.default_rng(0).permutation(np.linspace(-190e3, 190e3, 26)))

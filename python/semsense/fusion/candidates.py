@@ -11,11 +11,12 @@ import numpy as np
 
 from semsense import bands
 from semsense.dsp.sorting import order
-from semsense.fusion.ledger import Ledger
+from semsense.fusion.ledger import Ledger, is_steady_tone
 from semsense.fusion.suspicion import SIGNS, suspect
 from semsense.values import SLICES, Records, Report
 
 WITNESSES = 6  # the decoder sees the clearest few of a candidate's signals, however many there are
+_SPUR_SAY = 0.1  # of a steady tone in a candidate's band and keying, beside other signals
 _JOINS = 0.36  # how alike two receivers' signals must be
 
 
@@ -153,7 +154,7 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
         level_db = snr_db(signal, states)
         clarity[i] = (signal.confidence + 0.05) * (min(max(level_db + 4, 1), 20) + level_db / 100)
         clarity[i] /= 1 + 2 * states[signal.receiver].clipped + (signal.stale > 0)
-    owners, count = np.full(len(signals), -1), 0
+    owners, count, steady = np.full(len(signals), -1), 0, is_steady_tone(signals)
     rising = order(signals.tuned_hz, 1.0)
     freqs_hz, picked, fits = (
         signals.tuned_hz[rising],
@@ -172,6 +173,7 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
             ) + (i == s)
             if owners[i] < 0 and fit > max(fits[signals[i].receiver], _JOINS):
                 picked[signals[i].receiver], fits[signals[i].receiver] = i, fit
+        held = most = 0.0
         for i in rising[first:end]:
             signal = signals[i]
             if fits[signal.receiver] and picked[signal.receiver] == i:
@@ -180,13 +182,13 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
                     candidate.witnesses + 1,
                     candidate.weight + weight,
                 )
-                candidate.freq_hz += (signal.tuned_hz - candidate.freq_hz) * (
-                    weight / candidate.weight
-                )
-                candidate.width_hz += (signal.width_hz - candidate.width_hz) * (
-                    weight / candidate.weight
-                )
-        candidate.on, count = seed.on, count + 1
+                say = weight * (_SPUR_SAY if steady[i] else 1)
+                held += say
+                candidate.freq_hz += (signal.tuned_hz - candidate.freq_hz) * say / held
+                candidate.width_hz += (signal.width_hz - candidate.width_hz) * say / held
+                if say > most:
+                    candidate.on, most = signal.on, say
+        count += 1
     return owners, clarity
 
 

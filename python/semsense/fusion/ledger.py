@@ -25,7 +25,13 @@ SIGNAL = np.dtype(
 _REMEMBERED, _MOST = 600, 2000  # reports, and signals
 _LONGEST_MEMORY = 3000  # reports
 _ROUNDS = 3  # of a crowded receiver's turns, for which a signal that is not listed again is held
-_NARROWING = 0.99
+_NARROWING, _COVERED_DB = 0.99, 6.0
+
+
+@numba.njit(cache=True, nogil=True)
+def is_steady_tone(signals: Records) -> np.ndarray:
+    """Each that has always been there, and never modulated: a spur, or a bare carrier."""
+    return (signals.widest_hz < bands.TONE_HZ) & (signals.absent < 0.05)
 
 
 class Ledger:
@@ -82,6 +88,8 @@ def _update(
             known[row].absent = 0.0 if waited else 1.0 * (reports > 1)
         signal, left_out = known[row], left_out - 1
         signal.change_db = detection.power_db - signal.power_db if signal.run else 0.0
+        if signal.change_db > _COVERED_DB and signal.widest_hz < bands.TONE_HZ:
+            signal.run = 0  # something has come on over a spur
         signal.widest_hz = max(signal.widest_hz * _NARROWING, detection.width_hz)
         signal.freq_hz, signal.width_hz = detection.freq_hz, detection.width_hz
         signal.power_db, signal.confidence = detection.power_db, detection.confidence

@@ -9,16 +9,19 @@ from semsense import bands
 from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
 from semsense.fusion.candidates import WHOLE, Candidates, Heard
+from semsense.fusion.carrier import SAME_OFFSET_HZ
+from semsense.fusion.ledger import is_steady_tone
 from semsense.values import RISEN, Records
 
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver
 _SIDEBAND = 4.0  # tens of dB below its parent
 _PRODUCT = 1.5  # likewise, at least
 _FOLLOWS_DB, _TONES_APART_HZ = 3.0, 300.0
-_SAME_OFFSET_HZ, _MOVED_HZ = 200.0, 1200.0
+_MOVED_HZ = 1200.0
 _DRIVEN = 0.3  # an intercept of 33 dB over the noise; no radio's is lower
 _PLAIN, _PROVEN, _PROVEN_HZ = 0.9, 0.95, 1e3
 _MANY, _UNEVEN = 4, 1.2  # receivers; and a spread of levels, in fives of dB
+_PLAIN_TONE_DB = 44.0  # over the noise in 1 Hz; at this level, any modulation would show
 _SAME_BAND = 0.45
 
 
@@ -36,16 +39,19 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
         return np.bincount(found.owners, ~sign, count) == 0
 
     signs, states = heard.signs, heard.states[signals["receiver"]]
-    steady_tone = (signals["widest_hz"] < TONE_HZ) & (signals["absent"] < 0.05)
-    confidence[
-        everywhere(
-            steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _TONES_APART_HZ)
-        )
-    ] = 0
+    steady_tone = is_steady_tone(signals)
+    # A spur beside one receiver's DC offset moves or widens it.
+    on_dc = steady_tone & (np.abs(signals["freq_hz"] - states["center_hz"]) < _TONES_APART_HZ)
+    offsets, lively = (np.bincount(found.owners, own, count) for own in (on_dc, ~steady_tone))
+    confidence[(offsets > table["witnesses"] / 2) & (lively < 2)] = 0
     # Spurs meet by chance, but seldom three of them, and to a few hundred Hz.
     agrees = np.abs(signals["tuned_hz"] - table["freq_hz"][found.owners]) < _TONES_APART_HZ
     few = np.bincount(found.owners, agrees, count) < min(3, receivers // 2 + 1)
     confidence[everywhere(steady_tone) & few] = 0
+    # Two spurs side by side look like a signal, and another receiver's spur is no second witness to it.
+    always = everywhere(signals["absent"] < 0.05) & (table["witnesses"] == 2) & (receivers > 3)
+    plain_tone = steady_tone & (signals["power_db"] > _PLAIN_TONE_DB)
+    confidence[always & (lively == 1) & (np.bincount(found.owners, plain_tone, count) == 1)] = 0
     if steady_tone.sum() > 1:
         spurs = np.bincount(found.owners[steady_tone], _shared_spurs(signals[steady_tone]), count)
         confidence[spurs > table["witnesses"] / 2] = 0
@@ -110,7 +116,7 @@ def _shared_spurs(tones: Records) -> np.ndarray:
     rising, shared = order(tones.freq_hz, 1.0), np.zeros(len(tones))
     for at, i in enumerate(rising):
         for k in rising[at + 1 :]:
-            if tones[k].freq_hz - tones[i].freq_hz > _SAME_OFFSET_HZ:
+            if tones[k].freq_hz - tones[i].freq_hz > SAME_OFFSET_HZ:
                 break
             if abs(tones[k].tuned_hz - tones[i].tuned_hz) > _MOVED_HZ:
                 shared[i] = shared[k] = 1

@@ -12,6 +12,7 @@ import numpy as np
 from semsense import bands
 from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
+from semsense.fusion.carrier import carrier
 from semsense.values import Records, Span
 
 WORST_PPM = 120.0  # between two receivers
@@ -23,16 +24,18 @@ _STATED = 3.0  # votes for a tuning error that the site or its calibration gives
 _KEEP = 0.9995  # of the votes, in each interval that has any
 _OLD, _OLD_EVERY = 8, 4  # a signal that has run this long votes in one interval of so many
 _AGREEING_PPM = 3.0
+_SAME_SHIFT_HZ = 600.0
 
 
 class Tuning:
     def __init__(self, span: Span, stated_hz: np.ndarray) -> None:
         """`stated_hz` is how much higher each receiver hears signals, or NaN if that is unknown."""
         center_hz = span.center_hz or _UNKNOWN_CENTER_HZ
-        self._band_hz, self._ppm_hz = (span.center_hz, span.width_hz), center_hz * 1e-6
+        self._span, self._ppm_hz = span, center_hz * 1e-6
         self._reach_hz = max(min(WORST_PPM * self._ppm_hz, span.width_hz / 3), 100.0)
         self._stated_hz, self.shifts_hz = stated_hz, np.nan_to_num(stated_hz)
         self.settled = np.isfinite(stated_hz)
+        self._placed = self.settled.copy()  # also by a carrier alone
         self._step_hz = 2 * self._reach_hz / _STEPS
         self._votes = np.zeros((len(stated_hz), 2 * _STEPS + 1))
         for r in np.flatnonzero(self.settled):  # broadly, since a calibration may be a few kHz off
@@ -49,61 +52,64 @@ class Tuning:
 
         `reports` counts those of each receiver so far, or is 0 where this interval has none.
         """
-        weights = _weights(signals, *self._band_hz, self._reach_hz, (reports > 0).sum())
+        weights, steady = _weights(signals, self._span.center_hz)
         if weights.any():
             before = self.shifts_hz.copy(), self.settled.copy()
             _learn(
                 signals, weights, reports, self._votes, self.shifts_hz, self.settled, self._step_hz
             )
             if np.abs(self.shifts_hz - before[0]).max() > 50 or (self.settled != before[1]).any():
+                # One that was lined up on a carrier, and hears nothing else, may have had a spur there.
+                voters = np.bincount(signals["receiver"], weights, len(reports)) > 0
+                self._placed = self.settled | (self._placed & voters)
                 self.common_hz = self._common()
                 if self.settled.sum() > 2:  # the first that settled may be the odd one
-                    self.shifts_hz[~self.settled] = np.median(self.shifts_hz[self.settled])
+                    self.shifts_hz[~self._placed] = np.median(self.shifts_hz[self.settled])
+        if steady.any() and not self.settled.all():
+            tones = signals[steady]
+            tones = tones[np.argsort(tones["freq_hz"])]
+            receivers = np.count_nonzero(reports)
+            self._line_up(tones[carrier(tones, self._span.width_hz, self._reach_hz, receivers)])
         signals["tuned_hz"] = signals["freq_hz"] - self.shifts_hz[signals["receiver"]]
+
+    def _line_up(self, tones: Records) -> None:
+        """On what seems to be one bare carrier. It may be chance, so it settles nothing."""
+        receivers, freqs_hz = tones["receiver"], tones["freq_hz"]
+        known = self.settled[receivers]
+        tuned_hz = (freqs_hz - self.shifts_hz[receivers])[known]
+        if len(tones) and not (known.any() and np.ptp(tuned_hz) > _SAME_SHIFT_HZ):
+            true_hz = tuned_hz.mean() if known.any() else self._middle(freqs_hz)
+            self.shifts_hz[receivers[~known]] = freqs_hz[~known] - true_hz
+            self._placed[receivers] = True
 
     def _common(self) -> float:
         if (stated := np.isfinite(self._stated_hz)).any():
             return float(np.median(self._stated_hz[stated] - self.shifts_hz[stated]))
-        shifts_hz = self.shifts_hz[self.settled]
-        if not len(shifts_hz):
-            return 0.0
-        middle_hz = np.median(shifts_hz)
-        agree = np.abs(shifts_hz - middle_hz) < _AGREEING_PPM * self._ppm_hz
-        return -float(middle_hz if agree.mean() >= 0.5 else shifts_hz.mean())
+        return -self._middle(self.shifts_hz[self._placed]) if self._placed.any() else 0.0
+
+    def _middle(self, values_hz: np.ndarray) -> float:
+        """The majority's, if it agrees; or else the mean."""
+        middle_hz = np.median(values_hz)
+        agree = np.abs(values_hz - middle_hz) < _AGREEING_PPM * self._ppm_hz
+        return float(middle_hz if agree.mean() >= 0.5 else values_hz.mean())
 
 
 @numba.njit(cache=True, nogil=True)
-def _weights(
-    signals: Records, center_hz: float, span_hz: float, reach_hz: float, receivers: int
-) -> np.ndarray:
-    """How much each signal's vote counts. One that has been on for long says nothing new."""
+def _weights(signals: Records, center_hz: float) -> tuple[np.ndarray, np.ndarray]:
+    """How much each signal's vote counts, and which are steady tones, which have none.
+
+    One that has been on for long says nothing new.
+    """
     weights, steady = np.zeros(len(signals)), np.zeros(len(signals), np.bool_)
     for i, signal in enumerate(signals):
         snr_db = signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ)
         tone = signal.widest_hz < TONE_HZ
-        if signal.confidence > 0.5 and not (
-            tone and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
-        ):
-            weights[i] = (
-                signal.confidence * min(max(snr_db / 10, 0.1), 1) * max(1 / signal.run, 0.02)
-            )
+        on_dc = tone and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
+        if signal.confidence > 0.5 and not on_dc:
             steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
-    # Any two spurs could be lined up. A steady tone votes only if nearly every receiver has one
-    # there and no other, which spurs would seldom do by chance.
-    tones = np.nonzero(steady)[0]
-    tones = tones[order(signals.freq_hz[tones], 1.0)]
-    freqs_hz, owners, each = signals.freq_hz[tones], signals.receiver[tones], len(tones) / receivers
-    firsts = np.searchsorted(freqs_hz, freqs_hz - reach_hz)
-    ends, enough = np.searchsorted(freqs_hz, freqs_hz + reach_hz), max(0.8 * receivers, 4)
-    for k, i in enumerate(tones):
-        first, end, votes = firsts[k], ends[k], False
-        if end - first >= enough:
-            near = np.bincount(owners[first:end])
-            count, share = np.count_nonzero(near), (freqs_hz[end - 1] - freqs_hz[first]) / span_hz
-            chance = each * count * (each * share) ** (count - 1)
-            votes = near[owners[k]] == 1 and count >= enough and chance < 0.03
-        weights[i] *= 0.6 * votes
-    return weights
+            clear = signal.confidence * min(max(snr_db / 10, 0.1), 1)
+            weights[i] = 0 if steady[i] else clear * max(1 / signal.run, 0.02)
+    return weights, steady
 
 
 @numba.njit(cache=True, nogil=True)
@@ -111,7 +117,9 @@ def _agreement(a: Records, b: Records, new: bool) -> float:
     """From 1 for two views of one signal, to -1 for two signals. `new`: their ages can be compared."""
     misfit = (math.log((a.width_hz + 700) / (b.width_hz + 700)) / 0.2) ** 2
     if not (a.stale or b.stale):
-        misfit += (max(0.7 - bands.in_step(a.on, b.on), 0) / 0.2) ** 2
+        # A spur under a burst makes it seem longer at that receiver.
+        within = a.on & b.on in (a.on, b.on) and max(a.run, b.run) == 1
+        misfit += (max(0.7 - bands.in_step(a.on, b.on), 0) / (0.4 if within else 0.2)) ** 2
         misfit += 2 * (new and min(a.run, b.run) == 1 and max(a.run, b.run) > 3)
     return max(1 - misfit / 3, -0.5)
 
@@ -131,7 +139,9 @@ def _learn(
     ranked = order(says, -1.0)[: (says > 0).sum()]
     for r in ranked:
         references = [other for other in ranked if other != r and settled[other]][:_REFERENCES]
-        if not references and not settled.any() and r != ranked[0]:
+        # Those that settled may have done so by chance, and may hardly hear what is on now.
+        outshone = says[ranked[0]] > 2 * says[references[0]] if references else not settled.any()
+        if outshone and r != ranked[0]:
             references = [ranked[0]]
         if not references:
             continue
@@ -168,7 +178,7 @@ def _learn(
         # The best shift must beat the present one, and a twin one channel along must not tie with it.
         if (
             own[best] > max(own[at], 0) + _MARGIN + 0.01 * own[best]
-            and abs(best - at) * step_hz > 600
+            and abs(best - at) * step_hz > _SAME_SHIFT_HZ
         ):
             shifts_hz[r], at = (best - _STEPS) * step_hz, best
         elif held:
