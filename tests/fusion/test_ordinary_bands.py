@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import towns
+from semsense.fusion.ledger import SIGNAL
+from semsense.fusion.tuning import Tuning
 from semsense.simulate.station import Keying
+from semsense.values import ALWAYS, Span
 from towns import USUAL, run, share_right, station, town, tracks
 
 RASTER_HZ = 25e3 * (np.arange(40) - 19.5)
@@ -150,6 +153,16 @@ def test_a_bare_carrier_is_found_among_many_spurs(seed, more):
 def test_a_spur_beside_one_receivers_dc_spike_makes_no_emitter():
     flaws = [replace(USUAL, lines=((0.0, -3.0), (0.003, -2.0))[: 1 + (r < 1)]) for r in range(6)]
     assert share_right(run(town([], 250e3, flaws), 1)[0], []) == 1
+
+
+def test_a_receiver_that_hears_only_its_widened_dc_spike_is_not_tuned_to_it():
+    tuning = Tuning(Span.around(446e6, 250e3), np.full(4, np.nan))
+    signals = np.zeros(4, SIGNAL).view(np.recarray)
+    signals.receiver, signals.freq_hz = range(4), 446e6 + np.array([40e3, 40e3, 41e3, 200])
+    signals.width_hz = signals.widest_hz = 2e3
+    signals.power_db, signals.confidence, signals.on, signals.run = 55, 0.97, ALWAYS, 1
+    tuning.correct(np.asarray(signals).view(SIGNAL), np.ones(4, int))
+    assert tuning.settled.tolist() == [True, True, True, False]
 
 
 @pytest.mark.parametrize("seed", range(3))

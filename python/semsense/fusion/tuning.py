@@ -104,7 +104,9 @@ def _weights(signals: Records, center_hz: float) -> tuple[np.ndarray, np.ndarray
     for i, signal in enumerate(signals):
         snr_db = signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ)
         tone = signal.widest_hz < TONE_HZ
-        on_dc = tone and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
+        # A hump or a spur beside it can widen a DC offset.
+        offset = tone or (signal.absent < 0.05 and signal.width_hz < 2 * bands.BLUR_HZ)
+        on_dc = offset and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
         if signal.confidence > 0.5 and not on_dc:
             steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
             clear = signal.confidence * min(max(snr_db / 10, 0.1), 1)
