@@ -77,7 +77,8 @@ class Tuning:
         receivers, freqs_hz = tones["receiver"], tones["freq_hz"]
         known = self.settled[receivers]
         tuned_hz = (freqs_hz - self.shifts_hz[receivers])[known]
-        if len(tones) and not (known.any() and np.ptp(tuned_hz) > _SAME_SHIFT_HZ):
+        # If most have settled, the few that have not are more likely deaf, with a spur there.
+        if 2 * known.sum() < len(tones) and not (known.any() and np.ptp(tuned_hz) > _SAME_SHIFT_HZ):
             true_hz = tuned_hz.mean() if known.any() else self._middle(freqs_hz)
             self.shifts_hz[receivers[~known]] = freqs_hz[~known] - true_hz
             self._placed[receivers] = True
