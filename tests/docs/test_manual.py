@@ -93,6 +93,16 @@ def test_commands_named_in_sentences_have_those_options(pages):
         assert set(re.findall(r"--[a-z-]+", line)) <= known | {"--help"}, line
 
 
+def test_the_readmes_speeds_are_those_of_the_live_benchmarks():
+    (claim,) = (p for p in samples.today("README.md").split("\n\n") if "semsense bench" in p)
+    live = samples.today("docs/speed.md").partition("## A live receiver")[2].partition("\n## ")[0]
+    assert "`semsense bench rtlsdr hackrf`" in claim and "`semsense bench rtlsdr hackrf`" in live
+    rows = [line.strip("| ").split(" | ") for line in live.splitlines() if line.startswith("| ")]
+    rtlsdr, memory, hackrf = rows[1:4]
+    stated = re.findall(r"([\d.]+) (?:MB|times)", claim)
+    assert stated == [memory[1], f"{float(rtlsdr[3]):.1f}", f"{1 / float(hackrf[3]):.1f}"]
+
+
 def test_the_notebook_runs_and_has_its_outputs_saved(tmp_path):
     notebook = nbformat.read(support.ROOT / "docs/research.ipynb", as_version=4)
 
