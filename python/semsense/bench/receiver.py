@@ -61,9 +61,9 @@ def _quiet_and_clipped(samples: float, address: str) -> list[Measure]:
     plain = site_for("town", 1, 6, "synthetic:intervals=1")
     heard = SimulatedSite(Site.model_validate(plain), 1).heard
     air = np.concatenate([heard(0, interval) for interval in range(_OVER_INTERVALS)])
+    watching: dict[str, Any] = plain | demo_town.repeater_settings() | {"clips": {}}
     without, timed = (
-        _Race(Site.model_validate(plain | more), air, samples, address)
-        for more in ({}, demo_town.repeater_settings() | {"clips": {}})
+        _Race(Site.model_validate(own), air, samples, address) for own in (plain, watching)
     )
     jobs = {
         "`semsense.Receiver`, the demo's town": without.library,
