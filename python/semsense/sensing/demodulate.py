@@ -104,16 +104,41 @@ def _sample(iq: np.ndarray, rate: float, time: float, pulse: np.ndarray) -> np.n
 
 
 def _equalize(halves: np.ndarray) -> np.ndarray:
-    """Newton steps on the constant-modulus cost, which undoes echoes for PSK and QAM alike."""
-    rows = np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(halves[1:], _TAPS)[::2])
-    adjoint = rows.conj().T
-    inverse = np.linalg.inv(
-        adjoint @ rows + np.float32(0.01 * len(rows)) * np.eye(_TAPS, dtype=np.float32)
-    )
-    out = rows[:, _TAPS // 2]
+    """Newton steps on the constant-modulus cost, which undoes echoes for PSK and QAM alike.
+
+    As matrix products they would wake BLAS's threads, whose spinning costs more than the work.
+    """
+    count = (len(halves) - _TAPS + 1) // 2
+    delayed = np.array([halves[1 + tap :: 2][:count] for tap in range(_TAPS)])
+    squares = _correlate(delayed, delayed) + np.float32(0.01 * count) * np.eye(_TAPS, dtype="f")
+    root = scipy.linalg.cho_factor(squares, check_finite=False)
+    out = delayed[_TAPS // 2]
     for _ in range(4):
         out = dsp.unit_power(out)
-        out = rows @ (inverse @ (adjoint @ (out * (2.3 - np.minimum(dsp.power(out), 3.3)))))
+        pull = _correlate(delayed, (out * (2.3 - np.minimum(dsp.power(out), 3.3)))[None])
+        out = _combine(delayed, scipy.linalg.cho_solve(root, pull[:, 0], check_finite=False))
+    return out
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The conjugate of each row of `first`, times each of `second`."""
+    out = np.empty((len(first), len(second)), np.complex64)
+    for i in range(len(first)):
+        for k in range(len(second)):
+            total = np.complex64(0)
+            for n in range(first.shape[1]):
+                total += np.conj(first[i, n]) * second[k, n]
+            out[i, k] = total
+    return out
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def _combine(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out = np.zeros(rows.shape[1], np.complex64)
+    for i in range(len(rows)):
+        for n in range(len(out)):
+            out[n] += weights[i] * rows[i, n]
     return out
 
 
