@@ -58,6 +58,14 @@ def read_rows(file: Iterator[str]) -> Rows:
             yield reader.line_num, cells
 
 
+def of_width(rows: Rows, width: int, like: str = "the header") -> Rows:
+    """Short rows are filled with empty cells. Raises ValueError for a value beyond the width."""
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise ValueError(f"line {line} has {len(cells)} values, and {like} {width}")
+        yield line, cells + [""] * (width - len(cells))
+
+
 def number(cell: str, pointed: bool = False) -> float | None:
     """NaN if it is missing, and None if it is no number. `pointed`: its column has decimal points."""
     text = _PADDING.sub("", cell.lower().replace("−", "-"))

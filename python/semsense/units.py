@@ -3,6 +3,7 @@
 import math
 import re
 
+LEAST_HZ = 6000  # no radio tunes to fewer hertz, nor a cheap one to more megahertz
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 _HERTZ = {
     prefix + unit: scale

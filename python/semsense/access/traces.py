@@ -12,7 +12,7 @@ import numpy as np
 from semsense.access.threshold import noise_threshold_db
 from semsense.errors import SemsenseError
 from semsense.plan import MOST_CHANNELS
-from semsense.sheets import LOOK_AHEAD, number, read_table
+from semsense.sheets import LOOK_AHEAD, number, of_width, read_table
 
 MOST_VALUES = 100_000_000
 _WORDS = {"busy": 1.0, "true": 1.0, "yes": 1.0, "idle": 0.0, "false": 0.0, "no": 0.0, "free": 0.0}
@@ -129,12 +129,7 @@ def _read_table(
         if not (_MOMENT.fullmatch(cell) or _TIME_HEADING.fullmatch(names[i]))
     ]
     table = []
-    for line, cells in rows:
-        if any(cells[len(sample) :]):
-            raise ValueError(
-                f"line {line} has {len(cells)} values, and the first row {len(sample)}"
-            )
-        cells = cells + [""] * len(sample)
+    for line, cells in of_width(rows, len(sample), "the first row"):
         if not (0 in kept or _MOMENT.fullmatch(cells[0]) or _number(cells[0]) is not None):
             continue  # words where the time belongs: a total, or a note
         table.append(_numbers(line, [cells[i] for i in kept]).astype(np.float32))

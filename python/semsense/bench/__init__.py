@@ -24,6 +24,7 @@ NAMES = (
     "link",
 )
 ROUNDS = 7
+STEADY = 0.15  # the most that a figure may differ between runs
 _CORES = 2
 
 T = TypeVar("T")
@@ -64,6 +65,13 @@ class Measure:
     @property
     def ratio(self) -> float | None:
         return self.value / self.baseline_value if self.baseline_value else None
+
+    def apart(self, again: "Measure") -> float:
+        """The share by which two runs differ: in the ratio, where a baseline ran beside them."""
+        low, high = sorted(
+            own.ratio if own.ratio and self.baseline_spread else own.value for own in (self, again)
+        )
+        return (high - low) / (low or high or 1)
 
 
 def pin() -> None:

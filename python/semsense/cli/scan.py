@@ -54,10 +54,11 @@ def scan(
     from semsense.scan import scanner
     from semsense.scan.annotations import Annotated, check_name
     from semsense.scan.picture import Picture
+    from semsense.units import LEAST_HZ
 
     if rate == 0:
         raise click.ClickException("--rate must be above 0")
-    if 0 < (rate or 0) < 100 or 0 < (freq or 0) < 6000:
+    if 0 < (rate or 0) < 100 or 0 < (freq or 0) < LEAST_HZ:
         log.warning("--rate and --freq are in Hz; for megahertz write 2.4M")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
         raise click.ClickException("--plot takes a file that ends in .png, .svg, .pdf or .jpg")

@@ -11,17 +11,17 @@ from semsense.history.labels import main_number
 from semsense.history.records import Query, least_reach_hz
 from semsense.history.schema import microseconds
 from semsense.site.band import typed_channels
+from semsense.units import LEAST_HZ
 from semsense.values import Span
 
 LISTED = "(SELECT value FROM json_each(:tracks))"
-_MOST_MHZ = 6000
 
 
 def typed_band(text: str) -> Span:
     """A channel or a range. A small number with no unit is in MHz. Raises ValueError."""
     (typed,) = typed_channels(text)  # type: ignore[misc]
     low_hz, high_hz = (
-        1e6 * hz if hz < _MOST_MHZ and not re.search("hz", text, re.I) else hz
+        1e6 * hz if hz < LEAST_HZ and not re.search("hz", text, re.I) else hz
         for hz in (typed if isinstance(typed, tuple) else (typed, typed))  # type: ignore[has-type]
     )
     if not 0 < low_hz <= high_hz:

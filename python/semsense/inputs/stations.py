@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from semsense.errors import explain
-from semsense.sheets import LOOK_AHEAD, Rows, read_table, reading
+from semsense.sheets import LOOK_AHEAD, Rows, of_width, read_table, reading
 from semsense.site import Site
 from semsense.site.station import Station
-from semsense.units import HEMISPHERES, hertz, split_hemisphere
+from semsense.units import HEMISPHERES, LEAST_HZ, hertz, split_hemisphere
 
 log = logging.getLogger(__name__)
 MOST_STATIONS = 500_000
@@ -32,7 +32,7 @@ _HEADINGS = {
     "both_side": "hemispheres?",
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?"}
-_MOST_MHZ, _LEAST_HZ = 6000, 6e6  # a bare number between these could be kHz
+_SURELY_HZ = 6e6  # a bare number between LEAST_HZ and this could be kHz
 Columns = dict[str, tuple[int, str]]  # by key: the place in a row, and the heading's unit
 
 
@@ -49,15 +49,11 @@ def read_licences(path: Path) -> list[Station]:
         rows = read_table(path)
         header, columns = _find_header(rows)
         stations, idle = [], []
-        for line, cells in rows:
-            if any(cells[len(header) :]):
-                raise ValueError(
-                    f"line {line} has {len(cells)} values, and the header {len(header)}"
-                )
+        for line, cells in of_width(rows, len(header)):
             if cells == header:  # joined files repeat it
                 continue
             try:
-                station = _station(cells + [""] * len(header), columns)
+                station = _station(cells, columns)
             except ValueError as error:
                 reason = explain(error) if isinstance(error, ValidationError) else error
                 raise ValueError(f"line {line}: {reason}") from None
@@ -144,8 +140,8 @@ def _hertz(cell: str, unit: str, key: str) -> float:
         return number
     if unit:
         return hertz(cell + unit)
-    if key == "freq_hz" and number < _MOST_MHZ:
+    if key == "freq_hz" and number < LEAST_HZ:
         return hertz(cell + "MHz")
-    if number < (_LEAST_HZ if key == "freq_hz" else 1000):
+    if number < (_SURELY_HZ if key == "freq_hz" else 1000):
         raise ValueError(f"what unit is '{cell[:40]}' in? Put Hz, kHz or MHz in its heading")
     return number

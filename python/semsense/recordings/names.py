@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from semsense.recordings.recording import Start, seconds
+from semsense.units import LEAST_HZ
 
 _EXTENSIONS = {
     "cf32_le": "cf32 fc32 32fc cfile complex",
@@ -74,7 +75,7 @@ _BANDS_M = {
 }
 _FREE_BANDS_MHZ = {315, 433, 434, 868, 869, 915, 1090}
 _LEAST_BARE_HZ = 1e5  # a smaller number with no unit may be in kHz
-_LEAST_HZ, _FASTEST_RATE, _HF_HZ = 6000, 62e6, 24e6
+_FASTEST_RATE, _HF_HZ = 62e6, 24e6
 
 _DATE, _CLOCK = (
     r"(?P<year>(?:19|20)\d\d)",
@@ -156,12 +157,12 @@ def _sort(match: re.Match[str], found: _Found) -> None:
         value = _value(f"{match['before']}.{number}", scale) if decimal else value
     if not (scale or unit):
         # osmocom_fft writes f4.339200e+08-s2.000000e+06.
-        if label and value >= (_LEAST_HZ if "e" in number or is_rate else _LEAST_BARE_HZ):
+        if label and value >= (LEAST_HZ if "e" in number or is_rate else _LEAST_BARE_HZ):
             (found.rates if is_rate else found.centers).add(value)
     elif is_rate:
         found.rates.add(value)
     elif unit or label:
-        found.centers |= {value} if value >= _LEAST_HZ else set()
+        found.centers |= {value} if value >= LEAST_HZ else set()
     else:
         _sort_bare(match, value, found)
 

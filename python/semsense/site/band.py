@@ -10,11 +10,10 @@ from pydantic import Field, field_validator, model_validator
 from semsense.errors import SemsenseError
 from semsense.files import Table
 from semsense.sweep import CLEAR_OF_DC, USABLE, Edges, Sweep, check_ranges
-from semsense.units import typed
+from semsense.units import LEAST_HZ, typed
 from semsense.values import Span
 
 CHANNEL_HZ = 12.5e3
-_LEAST_HZ = 6000
 _RANGE = re.compile(r"([\d.,]+) ?([kMG]?Hz)?\s*(?:-|\u2013|to)\s*([\d.,]+) ?([a-z]*)", re.I)
 
 _RANGE_KEYS = "sweep_hz", "allow_hz"
@@ -23,7 +22,7 @@ Channels = Annotated[list[float | tuple[float, float]], Field(max_length=4096)]
 
 
 def check_hz(value: float | None) -> float | None:
-    if value and value < _LEAST_HZ:
+    if value and value < LEAST_HZ:
         raise ValueError(f"it is in Hz; for {value:g} MHz, write {value:g}e6")
     return value
 

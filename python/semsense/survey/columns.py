@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from semsense.geo import Origin, check_degrees
-from semsense.sheets import GROUPED, LOOK_AHEAD, MISSING, number, read_table
+from semsense.sheets import GROUPED, LOOK_AHEAD, MISSING, number, of_width, read_table
 from semsense.survey import coordinates
 from semsense.units import HEMISPHERES
 
@@ -40,17 +40,12 @@ class Columns:
         others = set(range(len(header))) - set(places.values()) if "lat" in places else set()
         self._letters: dict[int, list[str]] = {place: [] for place in others}
         seen: dict[str, str] = {}  # most cells repeat, and need be held only once
-        for line, cells in rows:
-            if any(cells[len(header) :]):
-                raise ValueError(
-                    f"line {line} has {len(cells)} values, and the header {len(header)}"
-                )
+        for line, cells in of_width(rows, len(header)):
             # Joined files repeat the header, and people leave a note below.
             if cells == header or (not any(cells[1:]) and len(cells[0].split()) > 1):
                 continue
             if not self.lines and all(map(_UNIT.fullmatch, cells)):
                 continue  # a row of units below the header
-            cells += [""] * (len(header) - len(cells))
             self.lines.append(line)
             for name, place in places.items():
                 self.text[name].append(seen.setdefault(cells[place], cells[place]))
