@@ -39,6 +39,14 @@ def test_the_view_stays_through_time_and_a_link_restores_it(visit, serve, board)
     assert middle(again.locator(".pin[title*=rx1]")) == pytest.approx(moved, abs=2)
 
 
+def test_a_link_to_a_track_that_is_not_there_goes_on_saying_so(visit, serve, board):
+    page = visit(f"{serve(board)}#track=99")
+    expect(page.locator("#picked-title")).to_have_text("the history has no track 99")
+    go_to(page, "2027-01-15 08:02:20")
+    expect(page.locator("#emitters")).to_contain_text("450.600")
+    assert page.locator("#picked-title").inner_text() == "the history has no track 99"
+
+
 def test_the_band_zooms_pans_tells_and_picks(visit, serve, board):
     page = visit(f"{serve(board)}#end={START_S + 250}&span=240&low=450000000&high=450800000")
     band = page.locator("#band[data-until]")
@@ -152,7 +160,8 @@ def test_a_phone_pinches_scrolls_and_taps(visit, serve, board):
     assert apart() > 2 * before
     page.locator("#band").scroll_into_view_if_needed()
     pinch(*middle(page.locator("#band")))
-    assert chosen(page, "span") < 30
+    # The address may first be saved in the middle of the gesture.
+    page.wait_for_function("(new URLSearchParams(location.hash.slice(1)).get('span') ?? 30) < 30")
     for plot, way in (("#band", 1), ("#map", -1)):
         page.locator(plot).scroll_into_view_if_needed()
         (x, y), scrolled = middle(page.locator(plot)), page.evaluate("scrollY")

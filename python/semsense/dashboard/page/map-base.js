@@ -17,7 +17,7 @@ export const map = L.map("map", {
 });
 L.control.scale({ imperial: false }).addTo(map);
 const area = L.polygon([], { className: "area", interactive: false });
-const tiles = { layer: null, failed: 0, loaded: 0 };
+const tiles = { failed: 0, loaded: 0 };
 let framed = null; // the area that the view was last fitted to
 let steering = false;
 
@@ -50,13 +50,13 @@ function addBackground(source) {
   const credit = L.control({ position: "bottomright" });
   credit.onAdd = () => element("div", "credit", source.credit);
   credit.addTo(map);
-  tiles.layer = L.tileLayer(source.template, { className: "tiles", maxZoom: 20, maxNativeZoom: 19, zIndex: 2 });
-  tiles.layer.on("loading", () => Object.assign(tiles, { failed: 0, loaded: 0 }));
-  tiles.layer.on("tileerror tileload", ({ type }) => {
+  const layer = L.tileLayer(source.template, { className: "tiles", maxZoom: 20, maxNativeZoom: 19, zIndex: 2 });
+  layer.on("loading", () => Object.assign(tiles, { failed: 0, loaded: 0 }));
+  layer.on("tileerror tileload", ({ type }) => {
     tiles[type === "tileerror" ? "failed" : "loaded"] += 1;
     note();
   });
-  tiles.layer.addTo(map);
+  layer.addTo(map);
 }
 
 function note() {

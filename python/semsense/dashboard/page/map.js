@@ -3,8 +3,8 @@
 import { $, element } from "./dom.js";
 import * as f from "./format.js";
 import { at, drawBase, map } from "./map-base.js";
-import { condition, isOff } from "./tables.js";
-import { pick, pickReceiver, view } from "./view.js";
+import { condition, isBad } from "./tables.js";
+import { pick, pickedTrack, pickReceiver, shown, view } from "./view.js";
 
 const MOST_CIRCLES = 12; // with more, only the picked track has one
 const TRAIL_POINTS = 120;
@@ -14,7 +14,6 @@ const layers = new Map();
 let wanted = new Set();
 let trails = new Map();
 let drawnAt = null;
-let detail = null;
 
 // A layer lasts for as long as each drawing asks for it, so that a click or the focus survives.
 function keep(key, make) {
@@ -99,7 +98,8 @@ function drawTruth(state) {
 }
 
 function drawRegion(state) {
-  if (!detail || detail.asked !== view.track) return;
+  const detail = pickedTrack();
+  if (!detail) return;
   const corner = ([x, y]) => at(detail.region_in_degrees ? { lon: x, lat: y } : { x_m: x, y_m: y });
   const rings = detail.region.map((polygon) => polygon.map((ring) => ring.map(corner)));
   const style = {
@@ -115,10 +115,10 @@ function drawRegion(state) {
 
 function drawReceivers(state) {
   const names = f.distinct(state.receivers.map((r) => r.name));
-  const heard = detail && detail.asked === view.track ? new Map(detail.snr_db) : new Map();
+  const heard = new Map(pickedTrack()?.snr_db);
   for (const receiver of state.receivers.filter((r) => "x_m" in r)) {
     const { name } = receiver;
-    const bad = receiver.problem || isOff(receiver);
+    const bad = isBad(receiver);
     pin(`receiver ${name}`, receiver, {
       kind: `receiver ${bad ? "bad" : receiver.known ? "" : "unknown"} ${name === view.receiver ? "picked" : ""}`,
       label: f.isolated(names.get(name)) + (heard.has(name) ? ` ${Math.round(heard.get(name))} dB` : ""),
@@ -165,10 +165,6 @@ function placeLabels() {
   }
 }
 
-export function setDetail(track) {
-  detail = track;
-}
-
 export function drawMap(state) {
   drawBase(state);
   wanted = new Set();
@@ -191,7 +187,7 @@ export function drawMap(state) {
 
 map.on("moveend", placeLabels);
 $("#locate").addEventListener("click", () => {
-  const [marker, region] = [`track ${detail.track}`, `region ${detail.track}`].map((key) => layers.get(key));
+  const [marker, region] = ["track", "region"].map((kind) => layers.get(`${kind} ${shown.detail.track}`));
   map.fitBounds(region.getBounds().extend(marker.getLatLng()), { padding: [30, 30], maxZoom: 17 });
   $("#map-card").scrollIntoView({ block: "start" });
 });

@@ -4,10 +4,10 @@ import "./spectrum.js";
 import { get, inTurn, post, Refusal } from "./api.js";
 import { $, complain, setText, Table } from "./dom.js";
 import * as f from "./format.js";
-import { drawMap, setDetail } from "./map.js";
+import { drawMap } from "./map.js";
 import { hold } from "./sweep.js";
 import { condition, lastHeard } from "./tables.js";
-import { onChange, pick, shown, view } from "./view.js";
+import { onChange, pick, pickedTrack, shown, view } from "./view.js";
 
 const FULL_BAR_DB = 50;
 const TIMING_MS = 2500;
@@ -25,13 +25,13 @@ const levels = new Table($("#levels"), [
     paint: (cell, [, db]) => cell.style.setProperty("--share", `${(100 * Math.max(db ?? 0, 0)) / FULL_BAR_DB}%`),
   },
 ]);
-let detail = null;
+let refused = null; // the track that the server last did not know, and its words
 
 function locatedBy(method, why) {
   return method === "time" ? "time differences" : method && `power${why ? `, since ${why}` : ""}`;
 }
 
-function drawTrack(state) {
+function drawTrack(state, detail) {
   const now = state.tracks.find((t) => t.track === detail.track);
   const place = now ?? detail;
   const heard = new Map(detail.snr_db.toSorted((a, b) => b[1] - a[1]));
@@ -87,13 +87,13 @@ function drawReceiver(state) {
 }
 
 export function drawPicked(state) {
-  const track = view.track !== null && detail?.asked === view.track;
+  const track = pickedTrack();
   $("#track").hidden = $("#locate").hidden = !track;
-  $("#receiver").hidden = track || view.receiver === null;
+  $("#receiver").hidden = Boolean(track) || view.receiver === null;
   $("#picked").hidden = view.track === null && view.receiver === null;
-  if (track) drawTrack(state);
+  if (track) drawTrack(state, track);
   else if (view.receiver !== null) drawReceiver(state);
-  else setText($("#picked-title"), `Track ${view.track}`);
+  else setText($("#picked-title"), refused?.asked === view.track ? refused.message : `Track ${view.track}`);
 }
 
 export const refreshPicked = inTurn(async () => {
@@ -101,17 +101,16 @@ export const refreshPicked = inTurn(async () => {
   if (asked === null || !shown.state?.tracks) return;
   try {
     const found = { ...(await get("track", { track: asked, at: view.at })), asked };
-    if (detail?.asked !== asked) {
+    if (shown.detail?.asked !== asked) {
       form.station.value = found.station ?? "";
       form.note.value = found.note;
       setText($("#saved"), "");
     }
-    detail = found;
+    shown.detail = found;
   } catch (error) {
-    if (error instanceof Refusal && error.status === 400) setText($("#picked-title"), error.message);
-    return;
+    if (!(error instanceof Refusal && error.status === 400)) return;
+    refused = { asked, message: error.message };
   }
-  setDetail(detail);
   if (!shown.state.tracks) return;
   drawPicked(shown.state);
   drawMap(shown.state);
@@ -123,8 +122,8 @@ form.addEventListener("submit", async (event) => {
   try {
     // A name that was left alone stays the site file's.
     await post("label", {
-      track: detail.track,
-      name: name === (detail.station ?? "") ? null : name,
+      track: shown.detail.track,
+      name: name === (shown.detail.station ?? "") ? null : name,
       note: form.note.value,
     });
     setText($("#saved"), shown.state.temporary ? "Saved until this stops, as there is no history file" : "Saved");
@@ -142,10 +141,10 @@ $("#copy").addEventListener("click", ({ target }) => {
 });
 $("#time-it").addEventListener("click", async ({ target }) => {
   target.disabled = true;
-  await post("time", { track: detail.track }).catch(complain);
+  await post("time", { track: shown.detail.track }).catch(complain);
   setTimeout(() => target.removeAttribute("disabled"), TIMING_MS);
 });
-$("#hold-track").addEventListener("click", () => hold(Math.round(detail.freq_hz / 100) * 100));
+$("#hold-track").addEventListener("click", () => hold(Math.round(shown.detail.freq_hz / 100) * 100));
 $("#unpick").addEventListener("click", () => pick(null));
 addEventListener("keydown", ({ key, target }) => key === "Escape" && !target.matches("input") && pick(null));
 onChange(["track"], refreshPicked);

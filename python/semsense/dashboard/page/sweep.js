@@ -21,12 +21,13 @@ export function shownRange() {
 }
 
 export function drawSweep({ sweep, can_retune: able }) {
+  const retunes = able && view.at === null;
   $("#sweep").hidden = !sweep;
-  $("#hold-track").hidden = $("#retune").hidden = !(sweep && able && view.at === null);
+  $("#hold-track").hidden = $("#retune").hidden = !(sweep && retunes);
   if (!sweep) return;
   const sweeping = `${f.plural(sweep.steps, "step")}, each heard every ${f.seconds(sweep.revisit_s)} or sooner`;
   setText($("#sweep-note"), sweep.hold_hz ? `Held on ${f.megahertz(sweep.hold_hz)} MHz` : sweeping);
-  $("#release").hidden = !(sweep.hold_hz && able && view.at === null);
+  $("#release").hidden = !(sweep.hold_hz && retunes);
   if (drawn === JSON.stringify(sweep)) return;
   drawn = JSON.stringify(sweep);
   $("#ranges").replaceChildren(

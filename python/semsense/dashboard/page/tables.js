@@ -13,7 +13,8 @@ export const trackColumn = {
   text: f.title,
   paint: (cell, { track }) => cell.style.setProperty("--track", f.colour(track)),
 };
-export const isOff = (receiver) => shown.state.controls?.off.includes(receiver.name);
+const isOff = (receiver) => shown.state.controls?.off.includes(receiver.name);
+export const isBad = (receiver) => receiver.problem || isOff(receiver);
 
 export function condition(receiver) {
   if (isOff(receiver)) return "switched off";
@@ -95,7 +96,7 @@ export function drawTables(state) {
     return `${t.active ? "" : "quiet"} ${t.track !== null && t.track === view.track ? "picked" : ""}`;
   });
   receivers.draw(state.receivers, "", (r) => {
-    return `${r.problem || isOff(r) ? "bad" : r.known ? "" : "quiet"} ${r.name === view.receiver ? "picked" : ""}`;
+    return `${isBad(r) ? "bad" : r.known ? "" : "quiet"} ${r.name === view.receiver ? "picked" : ""}`;
   });
   alerts.draw(state.alerts, "None by this time", (a) => (alertEnd(a) === "still on" ? "bad" : ""));
   const dropped = Object.entries(state.dropped ?? {}).map(([why, n]) => `${f.count(n)} ${why}`);

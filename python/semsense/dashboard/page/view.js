@@ -8,8 +8,9 @@ let saving;
 
 // null is the default: the latest time, the whole band, the whole site, nothing picked.
 export const view = {};
-// The server's last word on the site.
-export const shown = { state: null };
+// The server's last word on the site, and on the track that was last picked.
+export const shown = { state: null, detail: null };
+export const pickedTrack = () => (shown.detail?.asked === view.track ? shown.detail : null);
 
 function fromAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
