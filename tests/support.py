@@ -12,6 +12,7 @@ import pytest
 import tomlkit
 
 from semsense.bench import stand_ins
+from semsense.cli import main
 from semsense.simulate.site import reference_site
 from semsense.site import Site
 
@@ -111,3 +112,14 @@ def wait_for(condition, seconds=120):
 def strict_json(value):
     """Raises for NaN or infinity, which are not JSON."""
     return json.dumps(value, allow_nan=False)
+
+
+def located(capsys, tables, *options):
+    """The score that `locate` prints for a table of readings and one of the truth, by true count."""
+    capsys.readouterr()
+    assert main(list(map(str, ["locate", tables[0], "--truth", tables[1], *options]))) == 0
+    rows = [
+        [cell.strip() for cell in row.split("|")[1:-1]]
+        for row in capsys.readouterr().out.splitlines()[2:]
+    ]
+    return {row[0]: [float(cell or "nan") for cell in row[2:]] for row in rows}

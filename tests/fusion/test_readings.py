@@ -5,9 +5,10 @@ import pytest
 
 from semsense.fusion.candidates import STATE
 from semsense.fusion.found import FOUND
-from semsense.fusion.ledger import SIGNAL
+from semsense.fusion.ledger import SIGNAL, Ledger
 from semsense.fusion.readings import read
 from semsense.locating.likelihood import Readings
+from semsense.values import ALWAYS, DETECTION, Report, Span
 
 
 @pytest.mark.parametrize(
@@ -19,6 +20,25 @@ def test_a_spur_inside_a_voice_is_only_a_limit(off_hz, tone_absent, voice_absent
     rows["freq_hz"], rows["width_hz"], states["reports"] = 450e6, 3e3, 50
     signals["receiver"], signals["power_db"] = range(3), (70, 60, 48)
     signals["tuned_hz"], signals["widest_hz"] = 450e6 + np.r_[0, 0, off_hz], (5e3, 5e3, 1e3)
+    signals["least_db"] = signals["power_db"]
     signals["absent"] = voice_absent, voice_absent, tone_absent
+    readings = read(rows, np.zeros(1, int), np.zeros(3, int), signals, states, np.zeros(3))[1]
+    assert Readings(*readings).plain.tolist() == [[True, True, is_level]]
+
+
+@pytest.mark.parametrize(("rise_db", "is_level"), [(0, True), (15, False)])
+def test_a_tone_that_stays_while_the_emitter_rises_elsewhere_is_a_spur(rise_db, is_level):
+    """The emitter never keys off, and is a bare carrier, as a voice is in its pauses."""
+    ledgers, rows, states = [Ledger(r) for r in range(3)], np.zeros(1, FOUND), np.zeros(3, STATE)
+    rows["freq_hz"], rows["width_hz"], states["reports"] = 450e6, 1e3, 6
+
+    def heard(ledger, interval, power_db):
+        tone = np.array([(450e6, 1e3, power_db, 0.97, ALWAYS, -np.inf)], DETECTION)
+        return ledger.take(interval, Report(Span.around(450e6, 250e3), tone, 1, 0))
+
+    for interval, more_db in enumerate(np.linspace(0, rise_db, 6)):
+        powers_db = 60 + more_db, 55 + more_db, 48
+        signals = np.concatenate([*map(heard, ledgers, [interval] * 3, powers_db)])
+    signals["tuned_hz"] = signals["freq_hz"]
     readings = read(rows, np.zeros(1, int), np.zeros(3, int), signals, states, np.zeros(3))[1]
     assert Readings(*readings).plain.tolist() == [[True, True, is_level]]

@@ -107,16 +107,6 @@ def calibration(tmp_path_factory):
     return folder / "site.cal"
 
 
-def scores(capsys, tables, *options):
-    capsys.readouterr()
-    assert main(["locate", tables[0], "--truth", tables[1], *map(str, options)]) == 0
-    rows = [
-        [cell.strip() for cell in row.split("|")[1:-1]]
-        for row in capsys.readouterr().out.splitlines()[2:]
-    ]
-    return {row[0]: [float(cell or "nan") for cell in row[2:]] for row in rows}
-
-
 @pytest.mark.parametrize("power_db", [0, 10, -10])
 def test_the_surveys_power_is_expected_only_where_a_table_bears_it_out(
     calibration, tmp_path, power_db
@@ -129,7 +119,7 @@ def test_the_surveys_power_is_expected_only_where_a_table_bears_it_out(
 
 def test_a_calibration_counts_and_locates_at_another_power(calibration, tmp_path, capsys):
     tables = write_tables(tmp_path / "c", [0] * 10 + [1] * 100, 2, power_db=12)
-    found = scores(
+    found = support.located(
         capsys,
         tables,
         "--calibration",
@@ -139,7 +129,7 @@ def test_a_calibration_counts_and_locates_at_another_power(calibration, tmp_path
         "--geojson",
         tmp_path / "geo",
     )
-    blind = scores(capsys, tables, "--out", tmp_path / "blind")
+    blind = support.located(capsys, tables, "--out", tmp_path / "blind")
     assert found["0"][0] == 100 and found["1"][0] > 80 and found["1"][3] > 75
     assert found["1"][1] < blind["1"][1] / 2 and blind["1"][3] > 80
     assert [json_lines((tmp_path / n).read_text())[0]["calibrated"] for n in ("out", "blind")] == [
@@ -152,7 +142,7 @@ def test_a_calibration_counts_and_locates_at_another_power(calibration, tmp_path
 
 
 def test_two_transmitters_far_apart_are_two(calibration, tmp_path, capsys):
-    right, median_m, *_ = scores(
+    right, median_m, *_ = support.located(
         capsys, write_tables(tmp_path / "c", [2] * 40, 3), "--calibration", calibration
     )["2"]
     assert right > 70 and median_m < 200
@@ -163,7 +153,9 @@ def test_a_moved_receiver_counts_as_uncalibrated(calibration, tmp_path, capsys, 
         tmp_path / "c", [1] * 20, 4, lambda r, at, snr_db: (at + 300 * (r == 4), snr_db)
     )
     assert (
-        scores(capsys, tables, "--calibration", calibration, "--out", tmp_path / "out")["1"][1]
+        support.located(capsys, tables, "--calibration", calibration, "--out", tmp_path / "out")[
+            "1"
+        ][1]
         < 150
     )
     assert "'r4' is 424 m from where" in caplog.text
@@ -197,24 +189,3 @@ def test_a_bad_calibration_is_named(calibration, tmp_path, old, new, words):
     (tmp_path / "cal").write_text(calibration.read_text().replace(old, new, 1))
     with pytest.raises(SemsenseError, match=words):
         Calibration.load(tmp_path / "cal")
-
-
-@pytest.mark.parametrize(
-    ("campaign", "calibrated", "blind"),
-    [("july", (96.5, 54, 85), (99.7, 145, 195)), ("april", (95.6, 128, 178), (99.1, 274, 315))],
-)
-def test_one_transmitter_on_the_measured_campus(tmp_path, capsys, campaign, calibrated, blind):
-    """The bounds are the least % counted right, and the most median and mean error in m."""
-    folder = support.shared(f"survey/powder-{campaign}")
-    survey, check = (
-        [str(folder / f"{part}-{n}.csv") for n in ("readings", "transmitters")]
-        for part in ("survey", "check")
-    )
-    assert main(["calibrate", *survey, "--out", str(tmp_path / "cal")]) == 0
-    fitted, plain = scores(capsys, check, "--calibration", tmp_path / "cal"), scores(capsys, check)
-    for rows, (least, most_median_m, most_mean_m) in ((fitted, calibrated), (plain, blind)):
-        right, median_m, mean_m, covered = rows["1"]
-        assert right >= least and median_m <= most_median_m and mean_m <= most_mean_m
-        assert covered >= 85
-    assert fitted["1"][-1] <= 96
-    assert campaign == "july" or fitted["2"][0] >= 20

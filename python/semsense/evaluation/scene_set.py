@@ -7,10 +7,10 @@ import numpy as np
 from semsense.evaluation.running import progress
 from semsense.evaluation.scoring import SceneScore, score_scenes
 from semsense.fusion.latent_decoder import LatentDecoder
-from semsense.locating.likelihood import GAUSSIAN_SCALE, Readings
+from semsense.locating.likelihood import Readings, gaussian_scale
 from semsense.locating.locator import locate
 from semsense.locating.placer import places
-from semsense.locating.prior import Prior
+from semsense.locating.prior import TAIL_DEGREES, Prior
 from semsense.models import Model, MonitorManifest
 from semsense.receiver.encoder import LatentEncoder
 from semsense.receiver.features import FeatureExtractor
@@ -102,7 +102,7 @@ class SceneSet:
     def bound(self, alive: np.ndarray) -> list[SceneScore]:
         """The posterior mean from each emitter's own powers, known to 0.5 dB."""
         scene, known_db, positions_m = self._heard(alive)
-        scale = np.full(known_db.shape, GAUSSIAN_SCALE * _KNOWN_TO_DB)
+        scale = np.full(known_db.shape, gaussian_scale(TAIL_DEGREES) * _KNOWN_TO_DB)
         found = locate(PRIOR, positions_m, Readings(known_db, scale, scale))
         return self._placed(scene, np.transpose(found[:3]), alive)
 

@@ -31,7 +31,9 @@ from semsense.survey.tables import PowerTable, read_powers, read_transmitters
 from semsense.values import Line, Span
 
 _RATE, _CHANNEL_HZ, _WIDTH_HZ = 250e3, 40e3, 11e3
-_DRAWS, _FACTORS = 3, (0.02, 10)
+_FACTORS = 0.02, 10
+# Draws that are pooled. One says little: which readings are lost, or where a spur lies, is luck.
+_WALKS, ERASURES, RADIOS = 3, 10, 4
 
 
 def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findings]:
@@ -74,26 +76,25 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     alone = np.flatnonzero([len(own) == 1 for own in truth])
     check, truth = check.rows(alone), [truth[row] for row in alone]
     placed = partial(located, counting=False)
-    erased = []
-    for share in progress((0, 0.3, 0.5), "erasures"):
-        thinned = replace(
-            check,
-            power_db=np.where(rng.random(check.power_db.shape) < share, np.nan, check.power_db),
-        )
-        erased.append(
-            {"erased": share, "site": folder.name, **single(placed(thinned, calibration))}
-        )
+    erased = [
+        {
+            "erased": share,
+            "site": folder.name,
+            **single(placed(with_erasures(check, share, seed), calibration), ERASURES),
+        }
+        for share in progress((0, 0.3, 0.5), "erasures")
+    ]
     yield _curve("erased", Table("survey-erasure", "Readings erased, one transmitter", erased))
 
     sizes = []
     for size in (50, 200, 600):
         if size < len(places):
             found = []
-            for _ in progress(range(_DRAWS), f"surveys of {size} points"):
+            for _ in progress(range(_WALKS), f"surveys of {size} points"):
                 rows = np.sort(rng.choice(len(places), size, False))
                 survey = Survey.from_tables(walked.rows(rows), [places[i] for i in rows])
                 found += placed(check, fit(survey)[0])
-            sizes.append({"survey points": size, "site": folder.name, **single(found, _DRAWS)})
+            sizes.append({"survey points": size, "site": folder.name, **single(found, _WALKS)})
     sizes.append(
         {"survey points": len(places), "site": folder.name, **single(placed(check, calibration))}
     )
@@ -101,22 +102,10 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
         "survey points", Table("survey-size", "Size of the survey, one transmitter", sizes)
     )
 
-    fixed = [
-        r
-        for r, name in enumerate(check.receivers)
-        if (fitted := calibration.named(name)) and fitted.place_m
-    ]
-    still = replace(
-        check,
-        receivers=[check.receivers[r] for r in fixed],
-        power_db=check.power_db[:, fixed],
-        receivers_m=check.receivers_m[:, fixed],
-    )
-    # One set of radios says little, since a spur on the channel or a ripple there is luck.
-    found = [own for _ in range(_DRAWS) for own in play(still, calibration, rng)]
+    still = fixed_only(check, calibration)
     played = [
         {"from": "the table", **single(placed(still, calibration))},
-        {"from": "IQ, through field", **single(found, _DRAWS)},
+        {"from": "IQ, through field", **single(play(still, calibration, seed), RADIOS)},
     ]
     yield Findings([Table("survey-iq", "The fixed receivers only", played)])
 
@@ -135,6 +124,24 @@ def scaled(
     return replace(table, receivers_m=table.receivers_m * factor), [own * factor for own in places]
 
 
+def with_erasures(table: PowerTable, share: float, seed: int) -> PowerTable:
+    """The table, ERASURES times over, with this share of its readings lost."""
+    table = table.rows(np.tile(np.arange(len(table.samples)), ERASURES))
+    lost = np.random.default_rng(seed).random(table.power_db.shape) < share
+    return replace(table, power_db=np.where(lost, np.nan, table.power_db))
+
+
+def fixed_only(table: PowerTable, calibration: Calibration) -> PowerTable:
+    fits = map(calibration.named, table.receivers)
+    fixed = [r for r, own in enumerate(fits) if own and own.place_m]
+    return replace(
+        table,
+        receivers=[table.receivers[r] for r in fixed],
+        power_db=table.power_db[:, fixed],
+        receivers_m=table.receivers_m[:, fixed],
+    )
+
+
 def _curve(x: str, table: Table) -> Findings:
     return Findings([table], [Plot(table, x, ("median m", "mean m"), "site")])
 
@@ -148,9 +155,13 @@ def _thinned(
     return table.rows(rows), [places[row] for row in rows]
 
 
-def play(
-    table: PowerTable, calibration: Calibration, rng: np.random.Generator
-) -> list[list[Line] | None]:
+def play(table: PowerTable, calibration: Calibration, seed: int) -> list[list[Line] | None]:
+    """What the fusion node finds in the table, through each of RADIOS sets of radios in turn."""
+    sets = np.random.default_rng(seed).integers(1000, size=RADIOS).tolist()
+    return [found for radios in sets for found in _play(table, calibration, radios)]
+
+
+def _play(table: PowerTable, calibration: Calibration, radios: int) -> list[list[Line] | None]:
     """Each reading's power over its floor, as narrowband FM in a cheap receiver's noise."""
     fits = [calibration.named(name) for name in table.receivers]
     count, prior = len(fits), calibration.prior(fits).on_real_air()
@@ -163,8 +174,7 @@ def play(
     detectors = [Detector(model.network("encoder"), span, extractor.framing) for _ in fits]
     decoder = DetectionDecoder(model, count)
     flaws = [
-        replace(f, bits=None, noise_dbfs=-80)
-        for f in demo_town.cheap_radios(int(rng.integers(1000)), count, _RATE)
+        replace(f, bits=None, noise_dbfs=-80) for f in demo_town.cheap_radios(radios, count, _RATE)
     ]
     over_db = table.power_db - [own.floor_db if own else np.nan for own in fits]
     snr_db = 10 * np.log10(np.maximum(10 ** (over_db / 10) - 1, 1e-3))

@@ -20,18 +20,21 @@ SIGNAL = np.dtype(
         ("absent", "f8"),  # the share of the time that it has not been there
         ("widest_hz", "f8"),  # lately
         ("change_db", "f8"),  # since it was last listed
+        ("least_db", "f8"),  # the lowest power that it was listed with before
     ]
 )
+KEYED = 0.05  # a signal that has been absent for more than this share of the time is keyed
 _REMEMBERED, _MOST = 600, 2000  # reports, and signals
 _LONGEST_MEMORY = 3000  # reports
 _ROUNDS = 3  # of a crowded receiver's turns, for which a signal that is not listed again is held
 _NARROWING, _COVERED_DB = 0.99, 6.0
+_DRIFT_DB = 0.01  # of a spur, in each report
 
 
 @numba.njit(cache=True, nogil=True)
 def is_steady_tone(signals: Records) -> np.ndarray:
     """Each that has always been there, and never modulated: a spur, or a bare carrier."""
-    return (signals.widest_hz < bands.TONE_HZ) & (signals.absent < 0.05)
+    return (signals.widest_hz < bands.TONE_HZ) & (signals.absent < KEYED)
 
 
 class Ledger:
@@ -83,6 +86,7 @@ def _update(
         if row < 0:
             row, count = count, count + 1
             known[row].run = known[row].widest_hz = 0
+            known[row].least_db = known[row].power_db = detection.power_db
             # One that had to wait for its turn may have been there all along.
             waited = len(listed) < heard and reports <= _ROUNDS * heard / len(listed)
             known[row].absent = 0.0 if waited else 1.0 * (reports > 1)
@@ -90,6 +94,7 @@ def _update(
         signal.change_db = detection.power_db - signal.power_db if signal.run else 0.0
         if signal.change_db > _COVERED_DB and signal.widest_hz < bands.TONE_HZ:
             signal.run = 0  # something has come on over a spur
+        signal.least_db = min(signal.least_db + _DRIFT_DB, signal.power_db)
         signal.widest_hz = max(signal.widest_hz * _NARROWING, detection.width_hz)
         signal.freq_hz, signal.width_hz = detection.freq_hz, detection.width_hz
         signal.power_db, signal.confidence = detection.power_db, detection.confidence

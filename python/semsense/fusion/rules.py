@@ -10,7 +10,7 @@ from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
 from semsense.fusion.candidates import WHOLE, Candidates, Heard
 from semsense.fusion.carrier import SAME_OFFSET_HZ
-from semsense.fusion.ledger import is_steady_tone
+from semsense.fusion.ledger import KEYED, is_steady_tone
 from semsense.values import RISEN, Records
 
 _TOGETHER = 2  # intervals within which a jammer begins at every receiver
@@ -49,7 +49,7 @@ def overrule(confidence: np.ndarray, found: Candidates, heard: Heard) -> None:
     few = np.bincount(found.owners, agrees, count) < min(3, receivers // 2 + 1)
     confidence[everywhere(steady_tone) & few] = 0
     # Two spurs side by side look like a signal, and another receiver's spur is no second witness to it.
-    always = everywhere(signals["absent"] < 0.05) & (table["witnesses"] == 2) & (receivers > 3)
+    always = everywhere(signals["absent"] < KEYED) & (table["witnesses"] == 2) & (receivers > 3)
     plain_tone = steady_tone & (signals["power_db"] > _PLAIN_TONE_DB)
     confidence[always & (lively == 1) & (np.bincount(found.owners, plain_tone, count) == 1)] = 0
     if steady_tone.sum() > 1:

@@ -11,6 +11,7 @@ import numpy as np
 from semsense import bands
 from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
+from semsense.fusion.ledger import KEYED
 from semsense.values import Records
 
 # Each is 0 where there is no such sign. Levels are in tens of dB over the signal.
@@ -144,7 +145,7 @@ def _products(
             signs.intercept = (cubed_db / 2 - 10 * math.log10(span_hz)) / 10 - 3
             last = parents[a] if parents[a].run < parents[b].run else parents[b]
             last = last if last.run < parents[c].run else parents[c]
-            signs.mix_keyed = last.absent > 0.05 and abs(signal.run - last.run) <= 1
+            signs.mix_keyed = last.absent > KEYED and abs(signal.run - last.run) <= 1
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -163,7 +164,7 @@ def _sideband(signal: Records, parent: Records, known: Records, signs: Records) 
     level = (parent.power_db - signal.power_db) / 10
     same = bands.alike(0, parent.width_hz, 0, signal.width_hz) * bands.in_step(parent.on, signal.on)
     signs.copied = max(signs.copied, level * same)
-    twinned = parent.absent > 0.05 and abs(signal.run - parent.run) <= 1
+    twinned = parent.absent > KEYED and abs(signal.run - parent.run) <= 1
     twin_hz, doubt_hz = 2 * parent.freq_hz - signal.freq_hz, 2000 + 0.2 * parent.width_hz
     for other in known:
         if abs(other.freq_hz - twin_hz) < doubt_hz and abs(other.power_db - signal.power_db) < 10:

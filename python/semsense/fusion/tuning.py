@@ -13,6 +13,7 @@ from semsense import bands
 from semsense.bands import TONE_HZ
 from semsense.dsp.sorting import order
 from semsense.fusion.carrier import carrier
+from semsense.fusion.ledger import KEYED
 from semsense.values import Records, Span
 
 WORST_PPM = 120.0  # between two receivers
@@ -106,10 +107,10 @@ def _weights(signals: Records, center_hz: float) -> tuple[np.ndarray, np.ndarray
         snr_db = signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ)
         tone = signal.widest_hz < TONE_HZ
         # A hump or a spur beside it can widen a DC offset.
-        offset = tone or (signal.absent < 0.05 and signal.width_hz < 2 * bands.BLUR_HZ)
+        offset = tone or (signal.absent < KEYED and signal.width_hz < 2 * bands.BLUR_HZ)
         on_dc = offset and abs(signal.freq_hz - center_hz) < bands.BLUR_HZ
         if signal.confidence > 0.5 and not on_dc:
-            steady[i] = tone and (signal.absent < 0.05 or snr_db < 10)
+            steady[i] = tone and (signal.absent < KEYED or snr_db < 10)
             clear = signal.confidence * min(max(snr_db / 10, 0.1), 1)
             weights[i] = 0 if steady[i] else clear * max(1 / signal.run, 0.02)
     return weights, steady

@@ -2,8 +2,9 @@
 
 import math
 
-import numba
 import numpy as np
+
+from semsense.locating.likelihood import inlined
 
 # Columns of a receiver's row. _RANGE is in metres, less a constant that all share and none knows.
 # From _VARIANCES on, each is for a strength of the echoes, and these are equally likely.
@@ -13,10 +14,8 @@ MORE_SPLITS = 600  # of the search: times give a narrow posterior, and often a l
 _TAIL_DEGREES = 3  # of Student's t: where rays nearly cancel, the delay is far off
 _REWEIGHTINGS = 4
 
-_inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
 
-
-@_inlined
+@inlined
 def weigh_arrivals(x: float, y: float, area: float, arrivals: np.ndarray) -> tuple[float, float]:
     """A cell's log likelihood, and the largest share that its own size has in any variance."""
     blur = area / 12  # the variance along any line of a place in the cell
@@ -33,7 +32,7 @@ def weigh_arrivals(x: float, y: float, area: float, arrivals: np.ndarray) -> tup
     return best + math.log(total), blur / (least + blur)
 
 
-@_inlined
+@inlined
 def _fit(x: float, y: float, blur: float, arrivals: np.ndarray, column: int) -> float:
     constant = total = 0.0
     for again in range(_REWEIGHTINGS + 1):
@@ -53,7 +52,7 @@ def _fit(x: float, y: float, blur: float, arrivals: np.ndarray, column: int) -> 
     return fit
 
 
-@_inlined
+@inlined
 def _excess(x: float, y: float, arrivals: np.ndarray, m: int) -> float:
     """The constant that arrival `m` implies for an emitter here."""
     return arrivals[m, _RANGE] - math.sqrt((arrivals[m, _X] - x) ** 2 + (arrivals[m, _Y] - y) ** 2)

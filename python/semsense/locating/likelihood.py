@@ -5,14 +5,15 @@ call in it. That lets the compiler use vector instructions, which is most of the
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numba
 import numpy as np
+import scipy
 
 from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
 
-GAUSSIAN_SCALE = 0.77  # at which Student's t holds nine errors in ten, as a unit Gaussian does
 LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
 LIMITED_DB = 4.0  # a reading whose scale below is this much larger than above counts as one
 CLIPPED_DOUBT_DB = 4.0, 12.0  # added to the scales below and above, for a receiver that clips
@@ -24,7 +25,7 @@ _ONE, _HALF = f32(1), f32(0.5)
 # The chance that a shadow hides a signal below a limit is close to half a bell that is this much
 # wider than the shadowing, in variance, and begins this many of its scales below the limit.
 _LIMIT_WIDER, _LIMIT_SHIFT = f32(0.6), f32(1.1)
-_CLOSE = 1.5  # grains from a receiver, within which a map misses up to twice as much
+_CLOSE = 3.0  # grains from a receiver, within which a map misses up to twice as much
 _KM2_PER_M2 = f32(1e-6)
 _REWEIGHTINGS = 2
 _STEEPNESS = 4  # of the fall, past the swell, in the chance that a reading is only noise
@@ -90,6 +91,12 @@ def scene_of(prior: Prior) -> Scene:
     return Scene._make((*map(float, numbers), prior.rings, prior.shadows))
 
 
+@cache
+def gaussian_scale(degrees: float) -> float:
+    """At which Student's t holds nine errors in ten, as a unit Gaussian does."""
+    return float(scipy.special.ndtri(0.95) / scipy.special.stdtrit(degrees, 0.95))
+
+
 def only_noise(over_db: np.ndarray, swell_db: float | np.ndarray) -> np.ndarray:
     """The chance that a power this far over its floor is no signal."""
     return swell_db**_STEEPNESS / (swell_db**_STEEPNESS + over_db**_STEEPNESS + 1e-30)
@@ -107,7 +114,8 @@ def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.nd
     table[..., BELOW], table[..., ABOVE] = readings.below_db**2, readings.above_db**2
     table[..., LIMIT] = readings.limit
     table[..., SLOPE], table[..., RISE] = prior.exponent * SLOPE_OF_EXPONENT, prior.rise_m**2
-    table[..., SHADOW] = GAUSSIAN_SCALE**2 * (prior.shadowing_db**2 + prior.gain_doubt_db**2)
+    variance = prior.shadowing_db**2 + prior.gain_doubt_db**2
+    table[..., SHADOW] = gaussian_scale(prior.tail_degrees) ** 2 * variance
     return table
 
 
@@ -269,7 +277,8 @@ def expected(prior: Prior, receivers_m: np.ndarray, places_m: np.ndarray) -> np.
     scene = scene_of(prior)
     level_db, spread = _expected(tabulate(prior, receivers_m, blank), scene, places_m - scene[:2])
     placed = np.where(np.isnan(receivers_m[..., 0]), np.nan, 1)
-    return np.stack([level_db + prior.gain_db, np.sqrt(spread) / GAUSSIAN_SCALE]) * placed
+    shadowing_db = np.sqrt(spread) / gaussian_scale(prior.tail_degrees)
+    return np.stack([level_db + prior.gain_db, shadowing_db]) * placed
 
 
 @kernel

@@ -14,10 +14,9 @@ import numpy as np
 from semsense.locating import likelihood as model
 from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
 from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, inlined, kernel
-from semsense.locating.prior import Prior
+from semsense.locating.prior import USUAL_SHARE, Prior
 
 RADIUS_SHARE = 0.9
-USUAL_SHARE = 0.8
 INSIDE, OUTSIDE = 0.12, 0.7  # between these chances of being outside the area, it is not known
 _LIKELY_INSIDE = 0.2  # up to this chance, a radius leaves the far possibilities out
 _RING_CELLS = 12

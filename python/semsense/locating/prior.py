@@ -7,6 +7,7 @@ import numpy as np
 
 # Errors in dB follow Student's t, so that one bad reading cannot pull far.
 TAIL_DEGREES = 4
+USUAL_SHARE = 0.8  # of emitters, that have the usual power where a prior has one
 FAR_SHARE, _HORIZON_M = 0.2, 30e3
 _NEAREST_SHARE, _NEAREST_M = 0.005, 10.0  # of the area's side, and at most
 _MOVED_SHARE, _MOVED_M = 0.04, 30.0  # likewise; a GPS fix wanders by less

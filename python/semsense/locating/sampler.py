@@ -10,6 +10,7 @@ import numpy as np
 
 from semsense.locating import likelihood as model
 from semsense.locating.likelihood import LANES, LEVEL, SPREAD, Scene, X, Y, f32, kernel
+from semsense.locating.prior import USUAL_SHARE
 
 MOST_EMITTERS = 4
 SLOT_ON = 0.3  # the chance of each slot after the first, before any reading
@@ -22,7 +23,6 @@ _FRESH = 0.35  # the share of moves that draw a slot anew, and do not nudge it
 _NUDGES = 0.004, 0.25  # the least and most, in sides of the area
 _NUDGE_DB = 30.0  # of power, for a nudge of one side
 _WEAKER_DB, _STRONGER_DB = 30.0, 25.0  # than the expected power
-_USUAL_SHARE = 0.8
 _OFF_DB = f32(-500)
 _ONE = f32(1)
 
@@ -117,7 +117,7 @@ def _move(
             i = int(rng.random() * len(pool))
             tried[X, c], tried[Y, c] = pool[i, X], pool[i, Y]
             tried[ON, c] = k == 0 or rng.random() < SLOT_ON
-            if scene.usual_db and rng.random() < _USUAL_SHARE:
+            if scene.usual_db and rng.random() < USUAL_SHARE:
                 tried[POWER, c] = scene.usual_db * rng.standard_normal()
             else:
                 tried[POWER, c] = power_db - _WEAKER_DB + rng.random() * (_WEAKER_DB + _STRONGER_DB)
@@ -163,7 +163,7 @@ def _log_power(over_db: float, usual_db: float) -> float | np.float32:
     if not usual_db:
         return 0.0
     bell = math.exp(-((over_db / usual_db) ** 2) / 2) / (usual_db * math.sqrt(2 * math.pi))
-    return model.log32(f32(_USUAL_SHARE * bell + (1 - _USUAL_SHARE) / (_WEAKER_DB + _STRONGER_DB)))
+    return model.log32(f32(USUAL_SHARE * bell + (1 - USUAL_SHARE) / (_WEAKER_DB + _STRONGER_DB)))
 
 
 @kernel

@@ -29,7 +29,7 @@ _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
 _BLIND_SHADOWING_DB = 16.0  # with too few samples to learn from; it covers unequal gains too
 # Where noise floors show. Unmapped shadows are nearly Gaussian, and levels near a floor hide part
 # of them from the choice of a shadowing.
-_BLIND_TAIL_DEGREES, _BLIND_WIDER = 20, 1.5
+_BLIND_TAIL_DEGREES, _BLIND_WIDER = 20, 1.2
 _OTHER_POWER_DB = 6.5
 _BLIND_RADIUS = 1.27  # shadows of nearby receivers go together, which only a survey can show
 

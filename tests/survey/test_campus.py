@@ -1,0 +1,74 @@
+"""One transmitter on the measured campus, with the whole of each survey and check set."""
+
+import numpy as np
+import pytest
+
+import support
+from semsense.cli import main
+from semsense.evaluation import survey
+from semsense.evaluation.tables import score_table
+from semsense.locating.calibration import Calibration
+from semsense.survey.tables import read_powers, read_transmitters
+
+SEED = 2027  # of `semsense evaluate`
+# The least % counted right, and the most median and mean error in m; with a calibration, and without.
+BOUNDS = {"july": ((96.5, 54, 85), (99.7, 145, 195)), "april": ((95.6, 135, 178), (99.1, 274, 315))}
+# The median and mean error in m of release 0.1.0, on the very same draws.
+ERASED = {"july": {0.3: (76, 121), 0.5: (106, 170)}, "april": {0.3: (184, 239), 0.5: (257, 307)}}
+
+
+@pytest.fixture(scope="module", params=BOUNDS)
+def campus(request, tmp_path_factory):
+    """A campaign, the paths of its check set's two tables, and its calibration's."""
+    folder = support.shared(f"survey/powder-{request.param}")
+    walked, check = (
+        [folder / f"{part}-{n}.csv" for n in ("readings", "transmitters")]
+        for part in ("survey", "check")
+    )
+    path = tmp_path_factory.mktemp(request.param) / "cal"
+    assert main(["calibrate", *map(str, walked), "--out", str(path)]) == 0
+    return request.param, check, path
+
+
+def singles(tables):
+    table = read_powers(tables[0])
+    truth = read_transmitters(tables[1], table)
+    rows = np.flatnonzero([len(own) == 1 for own in truth])
+    return table.rows(rows), [truth[row] for row in rows]
+
+
+def errors_m(found, truth, calibration):
+    repeats = len(found) // len(truth)
+    (row,) = score_table(found, truth * repeats, (calibration.x_m, calibration.y_m))
+    return np.array([row["median m"], row["mean m"]])
+
+
+def test_counts_errors_and_radius(campus, capsys):
+    campaign, check, path = campus
+    fitted = support.located(capsys, check, "--calibration", path)
+    for rows, (least, most_median_m, most_mean_m) in zip(
+        (fitted, support.located(capsys, check)), BOUNDS[campaign], strict=True
+    ):
+        right, median_m, mean_m, covered = rows["1"]
+        assert right >= least and median_m <= most_median_m and mean_m <= most_mean_m
+        assert covered >= 85
+    assert fitted["1"][-1] <= 96
+    assert campaign == "july" or fitted["2"][0] >= 25
+
+
+def test_with_readings_erased(campus):
+    campaign, check, path = campus
+    (table, truth), calibration = singles(check), Calibration.load(path)
+    for share, most_m in ERASED[campaign].items():
+        found = survey.located(survey.with_erasures(table, share, SEED), calibration, False)
+        assert (errors_m(found, truth, calibration) <= most_m).all()
+
+
+def test_played_as_iq(campus, monkeypatch):
+    """July has five times April's samples, so one set of radios must do for it."""
+    campaign, check, path = campus
+    (table, truth), calibration = singles(check), Calibration.load(path)
+    radios, most_m = {"july": (1, (63, 111)), "april": (survey.RADIOS, (202, 246))}[campaign]
+    monkeypatch.setattr(survey, "RADIOS", radios)
+    found = survey.play(survey.fixed_only(table, calibration), calibration, SEED)
+    assert (errors_m(found, truth, calibration) <= most_m).all()
