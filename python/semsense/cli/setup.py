@@ -23,7 +23,7 @@ _PLACES = {
 @click.option(
     "--radio",
     metavar="DRIVER",
-    help="rtlsdr, hackrf, airspy, plutosdr, lime or uhd; default: simulated",
+    help="rtlsdr, hackrf, airspy, plutosdr, lime, uhd or sdrplay; default: simulated",
 )
 @options.overwrite
 def init(site_file: Path, radio: str | None, overwrite: bool) -> None:
