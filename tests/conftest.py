@@ -5,6 +5,7 @@ import subprocess
 
 import hypothesis
 import pytest
+import tomlkit
 
 import support
 from semsense.simulate.files import write_site
@@ -21,6 +22,15 @@ def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulated")
     write_site(folder, seed=5, receivers=4, intervals=70)
     return folder
+
+
+@pytest.fixture
+def values(simulated):
+    """The simulated site's settings, to be written elsewhere."""
+    values = tomlkit.parse((simulated / "site.toml").read_text()).unwrap()
+    for receiver in values["receiver"]:
+        receiver["source"] = str(simulated / receiver["source"])
+    return values | {"link": {"address": support.free_address()}}
 
 
 @pytest.fixture(scope="session")

@@ -67,6 +67,10 @@ class MonitorManifest(Manifest):
         """Whether its receivers report detections. Those of format 1's "signals" are migrated to."""
         return self.decoder in ("detections", "signals")
 
+    @property
+    def gives_frequencies(self) -> bool:
+        return self.decoder != "coordinates"
+
     @model_validator(mode="after")
     def _whole(self) -> "MonitorManifest":
         if (self.decoder == "detections") != (self.features.kind == "band"):

@@ -83,6 +83,12 @@ def split_hemisphere(text: str) -> tuple[str, str]:
     return text, ""
 
 
+def side_named(text: str, axis: str) -> str:
+    """The letter of this axis's hemisphere in a lower-case word, or in letters such as "nw"."""
+    letters = text[:1] if len(text) > 3 else text
+    return next((word[0] for word in HEMISPHERES[axis] if word[0] in letters), "")
+
+
 def degrees(text: str, axis: str) -> float:
     """A `lat` or `lon` in decimal degrees, or with minutes and seconds; north and east are positive."""
     angle, letter = split_hemisphere(text)

@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import pytest
-import tomlkit
 import yaml
 from gnuradio import semsense
 
@@ -84,11 +83,8 @@ def test_the_demo_draws_emitters_and_grants(programs, spawn):
     ends_well(window(spawn, programs, "demo", drawn))
 
 
-def test_replay_equals_the_command_and_fails_with_one_message(programs, simulated, spawn, tmp_path):
-    settings = tomlkit.parse((simulated / "site.toml").read_text()).unwrap()
-    for receiver in settings["receiver"]:
-        receiver["source"] = str(simulated / receiver["source"])
-    site = support.write_site(tmp_path, settings | {"link": {"address": support.free_address()}})
+def test_replay_equals_the_command_and_fails_with_one_message(programs, values, spawn, tmp_path):
+    site = support.write_site(tmp_path, values)
     command = sys.executable, programs / "replay.py", "--site", site, "--out"
     assert "4/4 heard" in ends_well(spawn(*command, tmp_path / "out"))
     assert (tmp_path / "out").read_text() == support.semsense("run", site).stdout

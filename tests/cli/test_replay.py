@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 import scipy.signal
-import tomlkit
 
 import support
 from semsense import dsp
@@ -18,15 +17,6 @@ from support import SEMSENSE, json_lines, semsense, write_sigmf, write_site
 @pytest.fixture(scope="module")
 def expected(simulated):
     return semsense("run", simulated / "site.toml").stdout
-
-
-@pytest.fixture
-def values(simulated):
-    """The simulated site's settings, to be written elsewhere."""
-    values = tomlkit.parse((simulated / "site.toml").read_text()).unwrap()
-    for receiver in values["receiver"]:
-        receiver["source"] = str(simulated / receiver["source"])
-    return values | {"link": {"address": support.free_address()}}
 
 
 def samples(simulated, name):
@@ -181,7 +171,7 @@ def test_worker_processes_give_the_same_lines_and_their_errors(values, expected,
     assert process.returncode == 1
 
 
-def test_a_log_fuses_again_to_the_same_files(values, expected, tmp_path):
+def test_a_log_fuses_again_to_the_same_files(values, tmp_path):
     site = write_site(tmp_path, values | {"origin": {"lat": -33.9, "lon": 18.4}})
     for take, source in (("a", "--log"), ("b", "--from-log")):
         files = [

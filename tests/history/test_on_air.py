@@ -60,8 +60,8 @@ def first_run(recorded, tmp_path_factory):
     return folder
 
 
-def summary(history, query=Query()):  # noqa: B008
-    return [(own.track, own.station) for own in history.transmissions(query)]
+def summary(history):
+    return [(own.track, own.station) for own in history.transmissions(Query())]
 
 
 OVERS = [(1, "taxi base"), (2, None), (1, "taxi base")]

@@ -62,7 +62,7 @@ def test_an_alias_from_the_next_step_gets_no_track():
     assert [round(track.freq_hz - strong.freq_hz, -4) for track in results[-1].tracks] == [0]
 
 
-def test_an_alert_and_the_history_know_what_was_not_heard(run, tmp_path, caplog):
+def test_an_alert_and_the_history_know_what_was_not_heard(run, tmp_path):
     site = semsense.Site(
         **scene.settings(mode="replay", alert=[{"when": "unknown", "channels": [OVER.freq_hz]}])
     )

@@ -21,12 +21,12 @@ RULES: dict[str, Callable[[int, int], Policy]] = {
 }
 
 
-def make_policy(name: str, channels: int, users: int, relative_to: Path = Path()) -> Policy:
+def make_policy(name: str, channels: int, users: int) -> Policy:
     """`name` is a shipped policy, a model's folder, or a user's own `module:Class`."""
     if name in RULES:
         return RULES[name](channels, users)
-    if name in shipped("access") or (relative_to / name).is_dir():
-        model = Model(name, PolicyManifest, relative_to)
+    if name in shipped("access") or Path(name).is_dir():
+        model = Model(name, PolicyManifest)
         return (SmallTacan if model.manifest.inputs == "statistics" else PublishedPolicy)(
             channels, users, model
         )

@@ -141,6 +141,6 @@ def rig(driver: str, rate: float, seconds: float) -> Iterator[Rig]:
             yield made
 
 
-def town_air(rate: float, intervals: int, receiver: int = 0) -> np.ndarray:
+def town_air(rate: float, intervals: int) -> np.ndarray:
     air = Air(draw_town(_TOWN, rate, INTERVAL_S))
-    return np.concatenate([air.heard(receiver, interval).iq for interval in range(intervals)])
+    return np.concatenate([air.heard(0, interval).iq for interval in range(intervals)])

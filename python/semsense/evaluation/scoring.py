@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 
 from semsense.evaluation.findings import percent
+from semsense.site.layout import Bounds
 from semsense.values import Line
 
 GOSPA_CUTOFF_M = 200.0
-Bounds = tuple[tuple[float, float], tuple[float, float]]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import SupportsFloat
 import numpy as np
 
 from semsense.evaluation.findings import percent
-from semsense.evaluation.scoring import Bounds, pool, score_scenes
+from semsense.evaluation.scoring import pool, score_scenes
+from semsense.site.layout import Bounds
 from semsense.values import Line
 
 

@@ -1,5 +1,6 @@
 """The fusion node's dealings in clips: it joins their frames, hands them on, and asks for more."""
 
+import logging
 import math
 from collections import defaultdict
 
@@ -17,6 +18,7 @@ from semsense.site import Site
 from semsense.timing.sighting import MOST_RECEIVERS
 from semsense.values import Result, seconds_of
 
+log = logging.getLogger(__name__)
 _DELIVERY_S = 0.6  # a look that is asked for is over before the question arrives
 _REMEMBERED_S = 2.0  # by receivers, with time to spare for the question to reach them
 
@@ -29,7 +31,7 @@ class Clips:
         self._shifts_hz, self._center_hz = np.zeros(len(site.names)), known.step_hz
         self._asked: dict[int, float] = {}  # tracks that wait for their look to be over, since when
         self._latest: Result | None = None
-        self.damaged = 0
+        self._warned = False
 
     def hear(self, interval: int, frames: list[Frame]) -> None:
         """Frames that came with an interval which has not been followed yet."""
@@ -90,8 +92,10 @@ class Clips:
         for frame in sorted(frames, key=lambda frame: frame.receiver):
             try:
                 clip = self._assembler.take(frame)
-            except BadFrame:
-                self.damaged += 1
+            except BadFrame as error:
+                if not self._warned:
+                    log.warning("dropped a clip: %s (more like it are not told)", error)
+                self._warned = True
                 continue
             if clip:
                 own = Kept(

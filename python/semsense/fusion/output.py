@@ -123,7 +123,7 @@ class Outputs:
                 self._records.append(TransmissionCsv(path, exists, site.names))
             else:
                 self._records.append(JsonLines(path, exists))
-        if self._records and open_model(site).manifest.decoder == "coordinates":
+        if self._records and not open_model(site).manifest.gives_frequencies:
             raise SemsenseError(
                 f"model '{site.model}' gives no frequencies, so it has no transmissions"
             )

@@ -178,6 +178,11 @@ def read_log(
         raise SemsenseError(f"{path} is empty")
     if batch:
         yield batch
+    warn_of_damage(path, damaged)
+
+
+def warn_of_damage(path: Path, damaged: list[int]) -> None:
+    """`damaged` holds the numbers of lines."""
     if damaged:
         log.warning(
             "%s: %d damaged lines are left out, from line %d", path, len(damaged), damaged[0]

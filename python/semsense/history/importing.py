@@ -18,7 +18,7 @@ from semsense.errors import SemsenseError
 from semsense.files import LARGEST_SETTINGS_BYTES, Table, check_apart
 from semsense.fusion.fuser import Fuser
 from semsense.fusion.node import BATCH_REPORTS
-from semsense.fusion.report_log import logged_site, read_log
+from semsense.fusion.report_log import logged_site, read_log, warn_of_damage
 from semsense.geo import Origin
 from semsense.history.reader import History
 from semsense.history.records import Query, channel
@@ -126,7 +126,7 @@ def outputs(run: Path, site: Site, fuser: Fuser, writer: Writer) -> Iterator[tup
         with writer.recording() as recorder:
             recorder.add([result])
         yield offset, result
-    _warn(run, damaged)
+    warn_of_damage(run, damaged)
 
 
 def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
@@ -164,7 +164,7 @@ def _transmissions(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
         station = own.station or fuser.namer.judge(track, own.snr_db)
         with writer.recording() as recorder:
             recorder.add_transmission(replace(own, track=track.id, station=station), track)
-    _warn(run, damaged)
+    warn_of_damage(run, damaged)
 
 
 def _same(track: Track, own: Transmission) -> bool:
@@ -231,10 +231,3 @@ def check_receivers(run: Path, site: Site, names: tuple[str, ...]) -> None:
     for name in names:
         if name not in site.names:
             raise SemsenseError(f"{run} is of another site: this one has no receiver '{name}'")
-
-
-def _warn(run: Path, damaged: list[int]) -> None:
-    if damaged:
-        log.warning(
-            "%s: %d damaged lines are left out, from line %d", run, len(damaged), damaged[0]
-        )

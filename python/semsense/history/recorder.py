@@ -46,7 +46,7 @@ class Recorder:
         self.passed_over = 0  # intervals
         self.changes = Changes()
         # Such a model has no transmissions, and its air must not look quiet for that.
-        self._blind = open_model(site).manifest.decoder == "coordinates"
+        self._blind = not open_model(site).manifest.gives_frequencies
         self._vitals = Vitals(site.names, site.interval_s, earlier.last_heard)
         self._log = Transmissions(site.interval_s)
         self._span: list[int] = []  # as a row

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from semsense.errors import SemsenseError
 from semsense.geo import Origin
 from semsense.history.records import Alert
@@ -225,11 +223,9 @@ def _area_m(rule: Rule, origin: Origin | None) -> Bounds | None:
             f"{label} is in degrees and the site in metres; give the site an origin"
         )
     try:
-        corners = origin.metres(np.array(rule.area.corners), [label] * 4)
+        return rule.area.seen_from(origin, label)
     except ValueError as error:
         raise SemsenseError(str(error)) from None
-    (x0, y0), (x1, y1) = corners.min(0).tolist(), corners.max(0).tolist()
-    return (x0, x1), (y0, y1)
 
 
 def _check_band(site: Site, rule: Rule) -> None:

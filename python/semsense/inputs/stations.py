@@ -11,7 +11,7 @@ from semsense.errors import explain
 from semsense.sheets import LOOK_AHEAD, Rows, of_width, read_table, reading
 from semsense.site import Site
 from semsense.site.station import Station
-from semsense.units import HEMISPHERES, LEAST_HZ, hertz, split_hemisphere
+from semsense.units import HEMISPHERES, LEAST_HZ, hertz, side_named, split_hemisphere
 
 log = logging.getLogger(__name__)
 MOST_STATIONS = 500_000
@@ -127,8 +127,7 @@ def _station(cells: list[str], columns: Columns) -> Station | None:
 
 
 def _with_side(cell: str, axis: str, sides: str) -> str:
-    letters = sides[:1] if len(sides) > 3 else sides
-    letter = next((word[0] for word in HEMISPHERES[axis] if word[0] in letters), "")
+    letter = side_named(sides, axis)
     # "Longitude (E)" is also the heading of signed values.
     signed = cell.startswith(("-", "−")) and letter == HEMISPHERES[axis][0][0]
     return cell if signed or split_hemisphere(cell)[1] else f"{cell} {letter}"

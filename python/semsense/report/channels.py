@@ -20,7 +20,7 @@ def _fields(channels: int, classified: bool) -> BitFields:
 
 
 def pack(tag: bytes, state: ChannelState) -> bytes:
-    codes = np.where(state.busy == 1, _BUSY, state.busy != 0).astype(np.uint16)
+    codes = np.where(state.busy == 1, _BUSY, _UNKNOWN * (state.busy != 0)).astype(np.uint16)
     if state.entropy is not None:
         level = np.nan_to_num(1 + np.minimum(state.entropy * _LEVELS, _LEVELS - 1))
         codes += (level * (state.busy == 1)).astype(np.uint16)

@@ -39,6 +39,12 @@ class Area(Table):
         """In degrees, if it is given so."""
         return [(lat, lon) for lat in self.lat or () for lon in self.lon or ()]
 
+    def seen_from(self, origin: Origin, label: str) -> Bounds:
+        """The metres that hold an area in degrees. Raises ValueError, which names `label`."""
+        corners = origin.metres(np.array(self.corners), [label] * 4)
+        (x0, y0), (x1, y1) = corners.min(0).tolist(), corners.max(0).tolist()
+        return (x0, x1), (y0, y1)
+
 
 class Layout:
     """A receiver's row is NaN until its place is known. The methods raise ValueError."""
@@ -90,9 +96,8 @@ class Layout:
         if self._area and self._area.x_m and self._area.y_m:
             return self._area.x_m, self._area.y_m
         if self._area and self.origin:
-            corners = self.origin.metres(np.array(self._area.corners), ["[area]"] * 4)
-            (x0, y0), (x1, y1) = corners.min(0).tolist(), corners.max(0).tolist()
-            return _spread((x0, x1)), _spread((y0, y1))
+            x_m, y_m = self._area.seen_from(self.origin, "[area]")
+            return _spread(x_m), _spread(y_m)
         return around(self.positions_m if self.placed.any() else np.zeros((1, 2)))
 
     def _check(self) -> None:

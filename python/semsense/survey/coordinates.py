@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from semsense.units import HEMISPHERES, degrees, split_hemisphere
+from semsense.units import HEMISPHERES, degrees, side_named, split_hemisphere
 
 _NAMES = {"lat": "lat|latitude", "lon": "lon|lng|long|longitude"}
 _NOT_A_PLACE = re.compile("head|course|bearing|wind|antenna|facing|azimuth|receiver|name")
@@ -38,7 +38,7 @@ def hemisphere_column(
     """Each row's letter for the coordinate at `place`, from the columns that hold only letters."""
     positive, negative = HEMISPHERES[axis]
     for column in sorted(letters, key=lambda column: abs(column - place - 0.5)):
-        sides = {cell: _side(cell.lower(), axis) for cell in dict.fromkeys(letters[column])}
+        sides = {cell: side_named(cell.lower(), axis) for cell in dict.fromkeys(letters[column])}
         heading = re.sub("[^a-z]", "", header[column].lower())
         if not any(sides.values()) or any(cell and not side for cell, side in sides.items()):
             continue
@@ -81,8 +81,3 @@ def with_hemisphere(cell: str, letter: str) -> str:
     if own and letter and own != letter:
         raise ValueError(f"'{cell[:40]}' is in another hemisphere than its row says")
     return cell if own or not letter else f"{cell} {letter.upper()}"
-
-
-def _side(cell: str, axis: str) -> str:
-    letters = cell[:1] if len(cell) > 3 else cell
-    return next((word[0] for word in HEMISPHERES[axis] if word[0] in letters), "")

@@ -13,10 +13,10 @@ _VISIBLE_SHARE = 0.12  # a signal with less of every bin is hidden from this rec
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int, dilation: int, conv: type[nn.Conv1d] = nn.Conv1d) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        self.wide = conv(width, width, 3, padding=dilation, dilation=dilation)
-        self.mix = conv(width, width, 1)
+        self.wide = nn.Conv1d(width, width, 3, padding=dilation, dilation=dilation)
+        self.mix = nn.Conv1d(width, width, 1)
         nn.init.zeros_(self.mix.weight)
 
     def forward(self, x: Tensor) -> Tensor:
