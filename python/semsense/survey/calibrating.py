@@ -27,7 +27,7 @@ _PRICE_BOUNDS = (0, 8), (0, 8), (0.3, 1.5)
 # The shares of left-out singles that count as one: at least, and where twos can spare it.
 _SINGLES_RIGHT = 0.95, 0.975
 _TWOS_MISSED = 0.4  # the share of twos that can be spared
-_SAMPLED_AGAIN = (0.15, 4), (0.065, 32)  # in turn: a share of the singles, and how often
+_SAMPLED_AGAIN = (0.2, 4), (0.09, 32)  # in turn: a share of the singles, and how often
 _USUAL_PRICES_WEIGHT = 0.004
 _UNTRIED_RADIUS, _MOST_HELD = 1.5, 0.95
 

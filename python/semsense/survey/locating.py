@@ -22,7 +22,7 @@ from semsense.survey.tables import PowerTable
 from semsense.values import Line, Place
 
 log = logging.getLogger(__name__)
-_BATCH, _TRIED, _PROBED, _MOST_RUNS = 64, 150, 40, 20
+_BATCH, _TRIED, _PROBED, _MOST_RUNS = 64, 150, 40, 40
 _BLIND_EXPONENT, _BLIND_PRICES = 3.0, Prices(4.0, 4.0)
 _BLIND_MARGIN = 0.13  # of the receivers' spread
 _BLIND_POWERS_DB = np.array([-40, 60])  # at half that spread
