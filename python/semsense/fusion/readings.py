@@ -17,7 +17,7 @@ POWER, BELOW, ABOVE = range(3)  # as in Readings
 _CLEAR_DB, _FAINT_DB = 0.5, 1.5  # the doubt of a plain reading, and what a faint one adds
 _UNHEARD_DB, _UNHEARD_ABOVE_DB = -2.0, 2.0  # what a receiver may miss, over the noise in its band
 _CLEAR_SNR_DB, _SPLIT_DB = 8.0, 9.0
-_UNMOVED_DB, _MOVED_DB = 2.0, 6.0
+_UNMOVED_DB, _MOVED_DB, _WITNESSES = 2.0, 6.0, 3
 _SAME_CARRIER_HZ = 400.0
 
 
@@ -37,7 +37,7 @@ def read(
     )
     starts = np.searchsorted(signals.receiver, np.arange(len(states) + 1))
     for e, row in enumerate(rows):
-        width_hz, loudest, moved = row.width_hz + bands.BLUR_HZ, -1, False
+        width_hz, loudest, moved = row.width_hz + bands.BLUR_HZ, -1, 0
         for r, state in enumerate(states):
             noise_db = 10 * math.log10(width_hz) + state.rise_db
             power_db, below_db, above_db = noise_db + _UNHEARD_DB, LIMIT_DB, _UNHEARD_ABOVE_DB
@@ -59,7 +59,7 @@ def read(
                 )
                 doubt_db = _CLEAR_DB + _FAINT_DB * math.exp(min(noise_db - power_db, 5) / 6)
                 below_db = above_db = doubt_db + 2 * (own.stale > 0 and own.on != ALWAYS)
-                moved |= own.power_db > own.least_db + _MOVED_DB
+                moved += own.power_db > own.least_db + _MOVED_DB and own.widest_hz >= TONE_HZ
                 if loudest < 0 or power_db > signals[loudest].power_db:
                     loudest = members[e, r]
             elif (
@@ -73,7 +73,7 @@ def read(
             readings[BELOW, e, r] = below_db + state.clipped * CLIPPED_DOUBT_DB[0]
             readings[ABOVE, e, r] = above_db + state.clipped * CLIPPED_DOUBT_DB[1]
         for r, i in enumerate(members[e]):
-            if i >= 0 and _is_spur(signals[i], signals[loudest], row.freq_hz, moved):
+            if i >= 0 and _is_spur(signals[i], signals[loudest], row.freq_hz, moved >= _WITNESSES):
                 readings[BELOW, e, r] = LIMIT_DB
     return members, readings
 
@@ -83,7 +83,7 @@ def _is_spur(own: Records, loudest: Records, freq_hz: float, moved: bool) -> boo
     """Whether this is a receiver's own steady tone, which only limits the emitter that it lies in.
 
     A faint emitter can show as its carrier alone, but that is on its frequency, and keys with it.
-    `moved` says that the emitter has risen at some receiver, where a spur stays as it was.
+    `moved` says that a modulated emitter has risen at several receivers; a spur stays as it was.
     """
     steady = own.width_hz < TONE_HZ and own.absent < KEYED / 5
     apart = abs(own.tuned_hz - freq_hz) > _SAME_CARRIER_HZ and loudest.widest_hz >= TONE_HZ
