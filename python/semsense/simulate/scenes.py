@@ -52,8 +52,9 @@ def draw_receivers(seed: int, count: int = 4, layout: int = 0) -> np.ndarray:
 class Scene:
     """One interval. The same seed and index give the same scene, on any host."""
 
-    def __init__(self, seed: int, index: int, area: Area = AREA) -> None:
+    def __init__(self, seed: int, index: int, area: Area = AREA, samples: int = SAMPLES) -> None:
         self._key = [seed, index]
+        self._samples = samples
         rng = np.random.default_rng([*self._key, _EMITTERS])
         self.emitters = [_draw_emitter(rng, area) for _ in range(rng.integers(MOST_EMITTERS) + 1)]
 
@@ -65,7 +66,7 @@ class Scene:
 
     def heard(self, receiver: int, position: Sequence[float] | np.ndarray) -> np.ndarray:
         """The IQ at a receiver, as complex64 with noise of unit power."""
-        iq = dsp.noise(np.random.default_rng([*self._key, _NOISE, receiver]), SAMPLES)
+        iq = dsp.noise(np.random.default_rng([*self._key, _NOISE, receiver]), self._samples)
         for snr_db, signal in zip(self.snr_db(position), self.signals, strict=True):
             iq += np.float32(10 ** (snr_db / 20)) * signal
         return iq
@@ -73,7 +74,7 @@ class Scene:
     @cached_property
     def signals(self) -> list[np.ndarray]:
         rng = np.random.default_rng([*self._key, _WAVEFORM])
-        return [_transmit(rng, e, SAMPLES) for e in self.emitters]
+        return [_transmit(rng, e, self._samples) for e in self.emitters]
 
 
 def _draw_emitter(rng: np.random.Generator, area: Area) -> TrueEmitter:
