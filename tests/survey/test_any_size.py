@@ -5,7 +5,7 @@ import pytest
 
 import support
 from semsense.evaluation import hall
-from semsense.evaluation.survey import scaled
+from semsense.evaluation.survey import located, scaled
 from semsense.evaluation.tables import score_table
 from semsense.survey import calibrating
 from semsense.survey.fitting import Survey
@@ -23,6 +23,7 @@ def test_the_campus_at_a_fiftieth_and_at_ten_times_its_size(campaign, every):
     """On a part of each table; `semsense evaluate survey` takes the whole.
 
     One sample is over a point here, so counts are compared by the chance that the true one gets.
+    One that is counted otherwise also moves the median by a tenth, so that is taken with no counting.
     """
     folder, parts, scores = support.shared(f"survey/powder-{campaign}"), [], []
     for part, step in (("survey", every), ("check", 8)):
@@ -40,11 +41,16 @@ def test_the_campus_at_a_fiftieth_and_at_ten_times_its_size(campaign, every):
                 if len(true) and line["emitters"]
             ]
         )
-        rows = score_table(
-            [line["emitters"] for line in lines], truth, (calibration.x_m, calibration.y_m)
+        counted, alone = (
+            next(
+                row
+                for row in score_table(found, truth, (calibration.x_m, calibration.y_m))
+                if row["transmitters"] == "1"
+            )
+            for found in ([line["emitters"] for line in lines], located(check, calibration, False))
         )
-        (one,) = (row for row in rows if row["transmitters"] == "1")
-        scores.append((100 * right, one["median m"] / factor, one["mean m"] / factor))
+        errors_m = counted["mean m"], alone["median m"], alone["mean m"]
+        scores.append((100 * right, *np.divide(errors_m, factor)))
     for right, *errors_m in scores[1:]:
         assert right == pytest.approx(scores[0][0], abs=2)
         assert errors_m == pytest.approx(scores[0][1:], rel=0.05)

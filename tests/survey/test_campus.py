@@ -1,5 +1,7 @@
 """One transmitter on the measured campus, with the whole of each survey and check set."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,21 @@ def test_counts_errors_and_radius(campus, capsys):
         assert covered >= 85
     assert fitted["1"][-1] <= 96
     assert campaign == "july" or fitted["2"][0] >= 25
+
+
+def test_the_whole_of_april_at_other_sizes():
+    """Its pairs make it the campaign with the closest calls."""
+    headline, resized = (
+        found.tables[0].rows
+        for found in islice(survey.study(SEED, support.shared("survey/powder-april")), 2)
+    )
+    usual = {row["transmitters"]: row for row in headline if row["calibrated"] == "yes"}
+    assert len(resized) == 2 * len(usual)
+    for row in resized:
+        own, factor = usual[row["transmitters"]], row["coordinates times"]
+        assert row["count right %"] == pytest.approx(own["count right %"], abs=2)
+        for key in ("median m", "mean m") if row["transmitters"] != "0" else ():
+            assert row[key] / factor == pytest.approx(own[key], rel=0.05)
 
 
 def test_with_readings_erased(campus):
