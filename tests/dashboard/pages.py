@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 from itertools import combinations
 from urllib.parse import parse_qsl, urlsplit
 
@@ -50,12 +51,14 @@ def answer(url, path="/state"):
     return json.loads(text)
 
 
-def chosen(page, key):
+def chosen(page, key, below=math.inf):
     """A number from the page's address, once that has it."""
-    page.wait_for_url(
-        lambda url: key in dict(parse_qsl(urlsplit(url).fragment)), wait_until="commit"
-    )
-    return float(dict(parse_qsl(urlsplit(page.url).fragment))[key])
+
+    def number(url):
+        return float(dict(parse_qsl(urlsplit(url).fragment)).get(key, math.nan))
+
+    page.wait_for_url(lambda url: number(url) < below, wait_until="commit")
+    return number(page.url)
 
 
 def middle(locator):

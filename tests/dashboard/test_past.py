@@ -160,8 +160,7 @@ def test_a_phone_pinches_scrolls_and_taps(visit, serve, board):
     assert apart() > 2 * before
     page.locator("#band").scroll_into_view_if_needed()
     pinch(*middle(page.locator("#band")))
-    # The address may first be saved in the middle of the gesture.
-    page.wait_for_function("(new URLSearchParams(location.hash.slice(1)).get('span') ?? 30) < 30")
+    chosen(page, "span", below=30)  # the address may first be saved in mid-gesture
     for plot, way in (("#band", 1), ("#map", -1)):
         page.locator(plot).scroll_into_view_if_needed()
         (x, y), scrolled = middle(page.locator(plot)), page.evaluate("scrollY")
