@@ -48,7 +48,7 @@ def test_bad_frames_are_counted_and_change_nothing():
         (5, ["rx1"], []),
         (6, [], None),
     ]
-    assert node.gate.dropped.total() == len(bad)
+    assert node.dropped.total() == len(bad)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_other_settings_stop_a_replay_and_are_ignored_live(change, words, caplog
     live = FusionNode(support.site("synthetic:", support.SQUARE[:1]))
     assert push(live, status, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
     assert words in caplog.text
-    assert live.gate.dropped["mismatched settings"] == 2
+    assert live.dropped["mismatched settings"] == 2
 
 
 def test_what_was_finished_comes_out_before_a_receivers_failure():
@@ -110,7 +110,7 @@ def test_a_receiver_may_announce_its_position():
     del settings["receiver"][0]["x_m"], settings["receiver"][0]["y_m"]
     node = FusionNode(Site.model_validate(settings))
     assert push(node, frame.encode(Kind.LATENTS, 0, TAG, 1000, bytes(8))) == []
-    assert node.gate.dropped["no position yet"] == 1
+    assert node.dropped["no position yet"] == 1
     mistyped, status = (
         frame.encode(Kind.STATUS, 0, TAG, 1000, replace(STATUS, lat_lon=(40.001, lon)).pack())
         for lon in (111.0, -111.0)

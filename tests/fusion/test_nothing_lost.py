@@ -86,7 +86,7 @@ def test_a_stopped_node_loses_nothing_though_its_sockets_look_empty_at_first(sta
     for interval in range(woken, woken + 30):
         look(everyone(interval), (interval + 1) / 10)
     assert [line["receivers"] for line in lines] == [SITE.names] * (woken + 30 - 1000)
-    assert not node.gate.dropped
+    assert not node.dropped
     assert stalls.behind_s(None, (woken + 30) / 10) == 0
 
 
@@ -125,4 +125,4 @@ def test_a_stall_is_no_cover_for_a_newcomer_whose_clock_is_behind():
     node = FusionNode(SITE)
     push(node, [], 100.0)
     lines = push(node, sent("rx1", 0, 1030), 108.1, behind_s=8) + push(node, [], 109.0)
-    assert node.gate.dropped == {"wrong clock": 1} and not any(x["receivers"] for x in lines)
+    assert node.dropped == {"wrong clock": 1} and not any(x["receivers"] for x in lines)

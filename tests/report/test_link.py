@@ -204,7 +204,7 @@ def test_no_mutated_frame_is_believed_and_no_forged_one_crashes():
     good = [frame.encode(kind, 1, tag, 1000, payload) for kind, payload in payloads.items()]
     bad = [data for _ in range(110_000) if (data := mutate(rng, rng.choice(good))) not in good]
     assert not list(node.push(bad, 100.0))
-    assert node.gate.dropped.total() == len(bad) > 100_000
+    assert node.dropped.total() == len(bad) > 100_000
 
     # With a right checksum, any payload must be survived.
     lines = []

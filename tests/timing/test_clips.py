@@ -1,6 +1,7 @@
 """The bytes of a clip, the budget, and evidence."""
 
 import wave
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -118,3 +119,16 @@ def test_no_content_is_kept_unless_the_site_asks(tmp_path):
     )
     assert "evidence = true" in refusal.stderr
     assert "time from mast 0" in support.run(*support.SEMSENSE, "doctor", site).stdout
+
+
+def test_the_node_counts_a_damaged_clip_among_its_dropped_frames():
+    site = semsense.Site(**Scene().settings())
+    fusion = semsense.Fusion(site)
+    for name, iq in Scene().iq().items():
+        receiver = semsense.Receiver(site, name)
+        for data in receiver.push(iq):
+            if name == "rx0" and frame.is_clip(data):
+                data = frame.encode(replace(frame.decode(data), payload=b"?"))
+            fusion.push([data])
+    fusion.finish()
+    assert fusion.dropped.keys() == {"wrong length"}

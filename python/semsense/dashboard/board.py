@@ -135,6 +135,6 @@ class LiveBoard(Board):
             "can_time": bool(self.site.live and self.node.interpreter.clips),
             "can_retune": bool(self.site.live and self.site.sweep),
             "misplaced": self.recent[-1].notes.get("misplaced", []) if self.recent else [],
-            "dropped": dict(self.node.gate.dropped),
+            "dropped": dict(self.node.dropped),
             "notice": problem and f"The history cannot be written: {problem}",
         }

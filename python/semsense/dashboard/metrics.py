@@ -28,7 +28,7 @@ class BoardMetrics(Collector):
             yield CounterMetricFamily("semsense_intervals", "Intervals fused", board.intervals)
             reports = {name: board.reports[name] for name in board.site.names}
             yield _counter("reports", "Reports fused", "receiver", reports)
-            yield _counter("dropped_frames", "Frames dropped", "reason", board.node.gate.dropped)
+            yield _counter("dropped_frames", "Frames dropped", "reason", board.node.dropped)
             last = board.recent[-1] if board.recent else None
             counts = last and last.emitters is not None and (len(last.emitters), len(last.tracks))
             receivers = list(_receivers(board))

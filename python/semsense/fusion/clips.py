@@ -1,12 +1,12 @@
 """The fusion node's dealings in clips: it joins their frames, hands them on, and asks for more."""
 
-import logging
 import math
 from collections import defaultdict
 
 import numpy as np
 
 from semsense.errors import SemsenseError
+from semsense.fusion.dropped import Dropped
 from semsense.fusion.evidence import Evidence, Kept
 from semsense.fusion.knowledge import Knowledge
 from semsense.fusion.timer import Timer
@@ -18,20 +18,19 @@ from semsense.site import Site
 from semsense.timing.sighting import MOST_RECEIVERS
 from semsense.values import Result, seconds_of
 
-log = logging.getLogger(__name__)
 _DELIVERY_S = 0.6  # a look that is asked for is over before the question arrives
 _REMEMBERED_S = 2.0  # by receivers, with time to spare for the question to reach them
 
 
 class Clips:
-    def __init__(self, site: Site, known: Knowledge) -> None:
+    def __init__(self, site: Site, known: Knowledge, dropped: Dropped) -> None:
         self._site, self._known, self._assembler = site, known, Assembler()
         self.timer, self.evidence = Timer(site, known), Evidence()
         self._frames: dict[int, list[Frame]] = defaultdict(list)
         self._shifts_hz, self._center_hz = np.zeros(len(site.names)), known.step_hz
         self._asked: dict[int, float] = {}  # tracks that wait for their look to be over, since when
         self._latest: Result | None = None
-        self._warned = False
+        self._dropped = dropped
 
     def hear(self, interval: int, frames: list[Frame]) -> None:
         """Frames that came with an interval which has not been followed yet."""
@@ -93,9 +92,7 @@ class Clips:
             try:
                 clip = self._assembler.take(frame)
             except BadFrame as error:
-                if not self._warned:
-                    log.warning("dropped a clip: %s (more like it are not told)", error)
-                self._warned = True
+                self._dropped.add(str(error))
                 continue
             if clip:
                 own = Kept(

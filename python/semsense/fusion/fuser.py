@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from semsense.fusion.clips import Clips
+from semsense.fusion.dropped import Dropped
 from semsense.fusion.found import Closed
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.naming import Namer
@@ -26,7 +27,10 @@ class Fuser(Interpreter):
         self.namer = Namer(site, self.known)
         self._described: tuple[object, object] = None, None
         self._detects = open_model(site).manifest.detects
-        self.clips = Clips(site, self.known) if self._detects and may_clip(site) else None
+        self.dropped = Dropped()
+        self.clips = (
+            Clips(site, self.known, self.dropped) if self._detects and may_clip(site) else None
+        )
 
     def count_from(self, number: int) -> None:
         """New tracks get higher numbers than this one."""
@@ -35,7 +39,7 @@ class Fuser(Interpreter):
     def hear(self, interval: int, frames: list[Frame]) -> None:
         """The frames of clips that came with an interval, before `results` is given that interval."""
         if frames and self._detects:
-            self.clips = self.clips or Clips(self._site, self.known)
+            self.clips = self.clips or Clips(self._site, self.known, self.dropped)
             self.clips.hear(interval, frames)
 
     def results(self, batch: Sequence[Closed]) -> list[Result]:

@@ -1,8 +1,7 @@
-"""Decides which frames the fusion node believes, and counts the rest."""
+"""Decides which frames the fusion node believes."""
 
 import logging
 import math
-from collections import Counter
 
 from semsense.errors import SemsenseError
 from semsense.fusion.clocks import Clocks
@@ -36,7 +35,6 @@ class Gate:
         self._shared_until: dict[int, float] = {}  # numbers that the wrong receiver uses
         self.astray: dict[int, int] = {}  # receivers off the sweep, with the last such interval
         self.healths: dict[int, tuple[Health, float]] = {}  # the last of each, and when it came
-        self.dropped: Counter[str] = Counter()
 
     def admit(self, data: bytes, now_s: float, behind_s: float = 0) -> Frame:
         """Raises BadFrame. The frame may have been waiting on this host for `behind_s`."""
@@ -73,11 +71,6 @@ class Gate:
             raise BadFrame("other tuning")
         if abs(interval - self.astray.get(receiver, interval)) > MOST_STEPS:
             del self.astray[receiver]
-
-    def count(self, reason: str, frames: int = 1) -> None:
-        if not self.dropped[reason]:
-            log.warning("dropped a frame: %s (more like it are only counted)", reason)
-        self.dropped[reason] += frames
 
     def _control(self, report: Frame, now_s: float, stalled_s: float) -> None:
         """Live, an old frame must change nothing: anyone can record a datagram and send it again."""

@@ -42,7 +42,7 @@ class FusionNode:
     ) -> None:
         self._site, self._names, self._log = site, site.names, reports
         self.interpreter = Fuser(site)
-        self.known = self.interpreter.known
+        self.known, self.dropped = self.interpreter.known, self.interpreter.dropped
         self.gate = Gate(site, self.known)
         self._unpacker = Unpacker(open_model(site).manifest)
         count = len(self._names)
@@ -83,7 +83,7 @@ class FusionNode:
             try:
                 self._take(self.gate.admit(data, now_s, behind_s), now_s + clocks.shift_s)
             except BadFrame as reason:
-                self.gate.count(str(reason))
+                self.dropped.add(str(reason))
             except SemsenseError as error:
                 failure = error  # raised once the intervals before it are out
                 break
@@ -232,7 +232,7 @@ class FusionNode:
                 self.gate.check_step(first.receiver, first.interval, arrived.report.span)
             self._collector.add(first.receiver, first.interval, arrived, now_s)
         except BadFrame as reason:
-            self.gate.count(str(reason), len(arrived.frames))
+            self.dropped.add(str(reason), len(arrived.frames))
 
     def _end(self, receiver: int, interval: int, end: End) -> None:
         name = self._names[receiver]

@@ -38,7 +38,7 @@ class Fusion:
     @property
     def dropped(self) -> dict[str, int]:
         """How many frames could not be used, by reason."""
-        return dict(self._node.gate.dropped)
+        return dict(self._node.dropped)
 
     def _results(self, batches: Iterable[list[Result]]) -> list[Result]:
         return [result for batch in (*batches, self._node.flush(0.0)) for result in batch]

@@ -99,7 +99,7 @@ class fusion(SiteBlock):
         if self._brief:
             self._keeper.keep_briefly(self._brief)
         self.node.interpreter.count_from(self._outputs.last_number)
-        self.dropped = self.node.gate.dropped
+        self.dropped = self.node.dropped
 
     def serve(self, address: str = "127.0.0.1", tiles: str = "") -> "Dashboard":
         """Starts the dashboard, which then runs until it is closed or the process ends."""
@@ -126,7 +126,7 @@ class fusion(SiteBlock):
     def process(self, inputs: Streams, outputs: Streams) -> int:
         frames, dropped, caught_up_s = read_frames(inputs[0])
         for reason, count in dropped:
-            self.node.gate.count(reason, count)
+            self.node.dropped.add(reason, count)
         now_s = self.site.pace.now_s()
         self.site.pace.hold(self, now_s + _LOOK_S)
         if abs(step_s := now_s - self.site.pace.steady_s() - self._epoch_s) > _STEP_S:
