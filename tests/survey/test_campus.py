@@ -1,7 +1,5 @@
 """One transmitter on the measured campus, with the whole of each survey and check set."""
 
-from itertools import islice
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,6 @@ from semsense.cli import main
 from semsense.evaluation import survey
 from semsense.evaluation.tables import score_table
 from semsense.locating.calibration import Calibration
-from semsense.survey.tables import read_powers, read_transmitters
 
 SEED = 2027  # of `semsense evaluate`
 # The least % counted right, and the most median and mean error in m; with a calibration, and without.
@@ -21,22 +18,15 @@ ERASED = {"july": {0.3: (76, 121), 0.5: (106, 170)}, "april": {0.3: (184, 239), 
 
 @pytest.fixture(scope="module", params=BOUNDS)
 def campus(request, tmp_path_factory):
-    """A campaign, the paths of its check set's two tables, and its calibration's."""
+    """A campaign, its folder, and the path of its calibration."""
     folder = support.shared(f"survey/powder-{request.param}")
-    walked, check = (
-        [folder / f"{part}-{n}.csv" for n in ("readings", "transmitters")]
-        for part in ("survey", "check")
-    )
     path = tmp_path_factory.mktemp(request.param) / "cal"
-    assert main(["calibrate", *map(str, walked), "--out", str(path)]) == 0
-    return request.param, check, path
+    assert main(["calibrate", *map(str, tables(folder, "survey")), "--out", str(path)]) == 0
+    return request.param, folder, path
 
 
-def singles(tables):
-    table = read_powers(tables[0])
-    truth = read_transmitters(tables[1], table)
-    rows = np.flatnonzero([len(own) == 1 for own in truth])
-    return table.rows(rows), [truth[row] for row in rows]
+def tables(folder, part):
+    return [folder / f"{part}-{name}.csv" for name in ("readings", "transmitters")]
 
 
 def errors_m(found, truth, calibration):
@@ -46,7 +36,8 @@ def errors_m(found, truth, calibration):
 
 
 def test_counts_errors_and_radius(campus, capsys):
-    campaign, check, path = campus
+    campaign, folder, path = campus
+    check = tables(folder, "check")
     fitted = support.located(capsys, check, "--calibration", path)
     for rows, (least, most_median_m, most_mean_m) in zip(
         (fitted, support.located(capsys, check)), BOUNDS[campaign], strict=True
@@ -58,24 +49,21 @@ def test_counts_errors_and_radius(campus, capsys):
     assert campaign == "july" or fitted["2"][0] >= 25
 
 
-def test_the_whole_of_april_at_other_sizes():
-    """Its pairs make it the campaign with the closest calls."""
-    headline, resized = (
-        found.tables[0].rows
-        for found in islice(survey.study(SEED, support.shared("survey/powder-april")), 2)
-    )
-    usual = {row["transmitters"]: row for row in headline if row["calibrated"] == "yes"}
-    assert len(resized) == 2 * len(usual)
-    for row in resized:
-        own, factor = usual[row["transmitters"]], row["coordinates times"]
-        assert row["count right %"] == pytest.approx(own["count right %"], abs=2)
-        for key in ("median m", "mean m") if row["transmitters"] != "0" else ():
-            assert row[key] / factor == pytest.approx(own[key], rel=0.05)
+def test_at_a_fiftieth_and_at_ten_times_its_size(campus):
+    _, folder, path = campus
+    (walked, (check, truth)), fitted = survey.read(folder), Calibration.load(path)
+    usual = score_table(survey.located(check, fitted), truth, (fitted.x_m, fitted.y_m))
+    for factor in (1 / 50, 10):
+        resized = survey.scores_resized(walked, (check, truth), factor)
+        for row, own in zip(resized, usual, strict=True):
+            assert row["count right %"] == pytest.approx(own["count right %"], abs=2)
+            for key in ("median m", "mean m") if row["transmitters"] != "0" else ():
+                assert row[key] / factor == pytest.approx(own[key], rel=0.05)
 
 
 def test_with_readings_erased(campus):
-    campaign, check, path = campus
-    (table, truth), calibration = singles(check), Calibration.load(path)
+    campaign, folder, path = campus
+    (table, truth), calibration = survey.singles(*survey.read(folder)[1]), Calibration.load(path)
     for share, most_m in ERASED[campaign].items():
         found = survey.located(survey.with_erasures(table, share, SEED), calibration, False)
         assert (errors_m(found, truth, calibration) <= most_m).all()
@@ -83,8 +71,8 @@ def test_with_readings_erased(campus):
 
 def test_played_as_iq(campus, monkeypatch):
     """July has five times April's samples, so one set of radios must do for it."""
-    campaign, check, path = campus
-    (table, truth), calibration = singles(check), Calibration.load(path)
+    campaign, folder, path = campus
+    (table, truth), calibration = survey.singles(*survey.read(folder)[1]), Calibration.load(path)
     radios, most_m = {"july": (1, (63, 111)), "april": (survey.RADIOS, (202, 246))}[campaign]
     monkeypatch.setattr(survey, "RADIOS", radios)
     found = survey.play(survey.fixed_only(table, calibration), calibration, SEED)

@@ -35,16 +35,12 @@ _FACTORS = 0.02, 10
 # Draws that are pooled. One says little: which readings are lost, or where a spur lies, is luck.
 _WALKS, ERASURES, RADIOS = 3, 10, 4
 
+# A table, and the true places of each of its samples' transmitters.
+Labelled = tuple[PowerTable, list[np.ndarray]]
+
 
 def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findings]:
-    walked = read_powers(folder / "survey-readings.csv")
-    check = read_powers(folder / "check-readings.csv", walked.origin)
-    places, truth = (
-        read_transmitters(folder / f"{n}-transmitters.csv", t)
-        for n, t in (("survey", walked), ("check", check))
-    )
-    walked, places = _thinned(walked, places, samples)
-    check, truth = _thinned(check, truth, samples)
+    (walked, places), (check, truth) = (_thinned(*part, samples) for part in read(folder))
     (calibration,) = (
         calibrate(survey).calibration
         for survey in progress([Survey.from_tables(walked, places)], "calibrating")
@@ -64,25 +60,24 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     ]
     yield Findings([Table("survey", f"The check set of {folder.name}", headline)])
 
-    resized = []
-    for factor in progress(_FACTORS, "other sizes"):
-        own = calibrate(Survey.from_tables(*scaled(walked, places, factor))).calibration
-        table, true = scaled(check, truth, factor)
-        scores = score_table(located(table, own), true, (own.x_m, own.y_m))
-        resized += [{"coordinates times": factor, **row} for row in scores]
+    resized = [
+        {"coordinates times": factor, **row}
+        for factor in progress(_FACTORS, "other sizes")
+        for row in scores_resized((walked, places), (check, truth), factor)
+    ]
     yield Findings([Table("survey-resized", "The same site at other sizes", resized)])
 
     # The rest is for samples that are known to have one transmitter.
-    alone = np.flatnonzero([len(own) == 1 for own in truth])
-    check, truth = check.rows(alone), [truth[row] for row in alone]
+    check, truth = singles(check, truth)
     placed = partial(located, counting=False)
-    erased = [
+    whole = {"site": folder.name, **single(placed(check, calibration))}
+    erased = [{"erased": 0, **whole}] + [
         {
             "erased": share,
             "site": folder.name,
             **single(placed(with_erasures(check, share, seed), calibration), ERASURES),
         }
-        for share in progress((0, 0.3, 0.5), "erasures")
+        for share in progress((0.3, 0.5), "erasures")
     ]
     yield _curve("erased", Table("survey-erasure", "Readings erased, one transmitter", erased))
 
@@ -95,9 +90,7 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
                 survey = Survey.from_tables(walked.rows(rows), [places[i] for i in rows])
                 found += placed(check, fit(survey)[0])
             sizes.append({"survey points": size, "site": folder.name, **single(found, _WALKS)})
-    sizes.append(
-        {"survey points": len(places), "site": folder.name, **single(placed(check, calibration))}
-    )
+    sizes.append({"survey points": len(places), **whole})
     yield _curve(
         "survey points", Table("survey-size", "Size of the survey, one transmitter", sizes)
     )
@@ -110,6 +103,16 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     yield Findings([Table("survey-iq", "The fixed receivers only", played)])
 
 
+def read(folder: Path) -> tuple[Labelled, Labelled]:
+    """The survey, and the check set."""
+    walked = read_powers(folder / "survey-readings.csv")
+    check = read_powers(folder / "check-readings.csv", walked.origin)
+    return (
+        (walked, read_transmitters(folder / "survey-transmitters.csv", walked)),
+        (check, read_transmitters(folder / "check-transmitters.csv", check)),
+    )
+
+
 def located(
     table: PowerTable, fitted: Calibration | None, counting: bool = True
 ) -> list[list[Line] | None]:
@@ -117,11 +120,19 @@ def located(
     return [line["emitters"] for lines in batches for line in lines]
 
 
-def scaled(
-    table: PowerTable, places: list[np.ndarray], factor: float
-) -> tuple[PowerTable, list[np.ndarray]]:
-    """The same readings, at a site of another size."""
-    return replace(table, receivers_m=table.receivers_m * factor), [own * factor for own in places]
+def singles(table: PowerTable, truth: list[np.ndarray]) -> Labelled:
+    rows = np.flatnonzero([len(own) == 1 for own in truth])
+    return table.rows(rows), [truth[row] for row in rows]
+
+
+def scores_resized(walked: Labelled, check: Labelled, factor: float) -> list[Line]:
+    """Of the same readings, at a site of another size."""
+    walked, (table, truth) = (
+        (replace(own, receivers_m=own.receivers_m * factor), [xy * factor for xy in places])
+        for own, places in (walked, check)
+    )
+    fitted = calibrate(Survey.from_tables(*walked)).calibration
+    return score_table(located(table, fitted), truth, (fitted.x_m, fitted.y_m))
 
 
 def with_erasures(table: PowerTable, share: float, seed: int) -> PowerTable:
@@ -146,9 +157,7 @@ def _curve(x: str, table: Table) -> Findings:
     return Findings([table], [Plot(table, x, ("median m", "mean m"), "site")])
 
 
-def _thinned(
-    table: PowerTable, places: list[np.ndarray], most: int | None
-) -> tuple[PowerTable, list[np.ndarray]]:
+def _thinned(table: PowerTable, places: list[np.ndarray], most: int | None) -> Labelled:
     """At most so many samples, spread evenly over the table."""
     count = min(most or len(places), len(places))
     rows = np.arange(count) * len(places) // count
