@@ -22,8 +22,8 @@ _IN_1_HZ_DB = 10 * np.log10(9e3)
 class Band:
     """Stations that each have a channel, a place and shadows."""
 
-    def __init__(self, count, shadowing_db=4, seed=0):
-        self._rng = rng = np.random.default_rng(seed)
+    def __init__(self, count, shadowing_db=4):
+        self._rng = rng = np.random.default_rng(0)
         self.places_m = rng.uniform(0, 2000, (count, 2))
         self.freqs_hz = 449.1e6 + 1.8e6 * (np.arange(count) + rng.uniform(0.3, 0.7, count)) / count
         apart_m = np.linalg.norm(self.places_m[:, None] - RECEIVERS, axis=2).clip(200)

@@ -39,6 +39,7 @@ from semsense.sweep import Sweep
 from semsense.values import Place, Span, Track, moment_of
 
 EVERYTHING = Query()
+_LATEST_UNTIMED = 100
 _TRUTH = {None: None, 0: False, 1: True}
 _PLACE = ", ".join(PLACE)
 # The spans that may reach into a window: those that start in it, and the last one before.
@@ -188,13 +189,13 @@ class History:
             row = db.execute("SELECT why FROM untimed WHERE track = ?", (number,)).fetchone()
         return row and row[0]
 
-    def untimed(self, latest: int = 100) -> list[tuple[str, int]]:
+    def untimed(self) -> list[tuple[str, int]]:
         """Those reasons for the latest such tracks, each with a count, the commonest first."""
         with transaction(self.path) as db:
             return db.execute(
                 "SELECT why, count(*) FROM (SELECT why FROM untimed ORDER BY track DESC LIMIT ?) "
                 "WHERE why NOT NULL GROUP BY 1 ORDER BY 2 DESC",
-                (latest,),
+                (_LATEST_UNTIMED,),
             ).fetchall()
 
     def stations(self) -> list[str]:

@@ -9,6 +9,7 @@ from semsense.simulate.modulations import modulate
 
 FILL = 0.7  # of a channel that a signal's main lobe takes
 _BANK_SLOTS = 4
+_EDGE_DB, _DC = 6.0, np.complex64(3)
 
 
 def droop(samples: int, edge_db: float) -> np.ndarray:
@@ -32,26 +33,17 @@ class SimulatedBand:
     """
 
     def __init__(
-        self,
-        rng: np.random.Generator,
-        plan: ChannelPlan,
-        sample_rate: float,
-        samples: int,
-        droop_db: float = 6.0,
-        dc: float = 3.0,
+        self, rng: np.random.Generator, plan: ChannelPlan, sample_rate: float, samples: int
     ) -> None:
-        self._rng, self._samples, self._dc = rng, samples, np.complex64(dc)
+        self._rng, self._samples = rng, samples
         self._edges = plan.edges(sample_rate)
         self._length = scipy.fft.next_fast_len(_BANK_SLOTS * samples)
-        self._response, self._hiss = droop(self._length, droop_db), droop(samples, droop_db)
+        self._response, self._hiss = droop(self._length, _EDGE_DB), droop(samples, _EDGE_DB)
         self._bank: dict[tuple[str, int], np.ndarray] = {}
 
     def noise(self) -> np.ndarray:
         """One slot."""
-        return (
-            scipy.fft.ifft(dsp.noise(self._rng, self._samples) * self._hiss, norm="ortho")
-            + self._dc
-        )
+        return scipy.fft.ifft(dsp.noise(self._rng, self._samples) * self._hiss, norm="ortho") + _DC
 
     def signal(self, channel: int, modulation: str, snr_db: float) -> np.ndarray:
         """One slot of a signal whose power is `snr_db` over the channel's noise."""

@@ -71,10 +71,10 @@ def ofdm(
     return pulses.play(stream[rng.integers(size + prefix) :], pulses.sinc(), rate, samples)
 
 
-def fsk(rng: np.random.Generator, samples: int, bandwidth: float, levels: int = 2) -> np.ndarray:
+def fsk(rng: np.random.Generator, samples: int, bandwidth: float) -> np.ndarray:
     index = np.exp(rng.uniform(np.log(0.3), np.log(4)))
-    rate = bandwidth / (0.6 + index * (levels - 1))
-    symbols = rng.choice(np.arange(1 - levels, levels, 2), pulses.symbols_needed(samples, rate))
+    rate = bandwidth / (0.6 + index)
+    symbols = rng.choice([-1, 1], pulses.symbols_needed(samples, rate))
     pulse = pulses.gaussian(rng.choice([0.3, 0.5, 1.0, 8.0]))
     return np.exp(
         1j * np.pi * index * rate * pulses.play(symbols, pulse, rate, samples).real.cumsum()

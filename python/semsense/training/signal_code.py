@@ -13,6 +13,7 @@ SIGNALS = 3
 LATENTS, BITS = 16, 4
 _TOP = 2**BITS - 1
 _LOWEST_DB, _STEP_DB = -9.0, 0.375
+_PAD = 0.015  # of the sample rate
 _DOUBTFUL = 0.2  # below this confidence a signal is not sent
 _CONFIDENCE_STEP = (1 - _DOUBTFUL) / 4
 # As fractions of the sample rate. Densest over the reference scenes' 0.025 to 0.2.
@@ -59,11 +60,9 @@ def shared_width(center: Tensor, width: Tensor, center2: Tensor, width2: Tensor)
     return torch.minimum(reach, torch.minimum(width, width2)).clamp(min=0)
 
 
-def likeness(
-    center: Tensor, width: Tensor, center2: Tensor, width2: Tensor, pad: float = 0.015
-) -> Tensor:
+def likeness(center: Tensor, width: Tensor, center2: Tensor, width2: Tensor) -> Tensor:
     """Intersection over union of two bands, padded so that narrow bands may be a bin apart."""
-    width, width2 = width + pad, width2 + pad
+    width, width2 = width + _PAD, width2 + _PAD
     shared = shared_width(center, width, center2, width2)
     return shared / (width + width2 - shared)
 

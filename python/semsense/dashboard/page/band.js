@@ -31,7 +31,7 @@ function wholeBand() {
   return heard.length ? [Math.min(...heard) - 2e5, Math.max(...heard) + 2e5] : [0, 1e6];
 }
 
-export function bandWindow() {
+function bandWindow() {
   const [first, last] = shown.state.extent;
   const usual = Math.min(USUAL_S, 600 * shown.state.interval_s, shown.state.mode === "live" ? Infinity : last - first);
   const span = clamp(view.span ?? usual, SHORTEST_S, LONGEST_S);
@@ -54,10 +54,16 @@ function draw() {
   });
 }
 
+/** What the server is asked for: the whole band, unless the user has zoomed in. */
+export function bandQuery() {
+  const { since, until } = bandWindow();
+  return { since, until, low: view.low, high: view.high };
+}
+
 export const refreshBand = inTurn(async () => {
   if (!isReady()) return;
-  const { since, until } = bandWindow();
-  const query = { since, until, low: view.low, high: view.high };
+  const query = bandQuery();
+  const { since, until } = query;
   const place = [until, Math.min(shown.state.extent[1], until), since];
   const near = asked?.place.every((s, i) => Math.abs(s - place[i]) < (until - since) / COLUMNS);
   draw();

@@ -1,7 +1,7 @@
 // The list of transmissions: the latest, a track's, or what a search finds. It is also what downloads.
 
 import { download, get, inTurn, Refusal } from "./api.js";
-import { bandWindow } from "./band.js";
+import { bandQuery } from "./band.js";
 import { $, complain, setText, Table } from "./dom.js";
 import * as f from "./format.js";
 import { listenColumn } from "./player.js";
@@ -78,14 +78,9 @@ function offer(select, query, name) {
   });
 }
 
-function inBandView() {
-  const { since, until } = bandWindow();
-  return { since, until, low: view.low, high: view.high };
-}
-
 offer(
   $("#download"),
-  () => filter() ?? inBandView(),
+  () => filter() ?? bandQuery(),
   () => "transmissions",
 );
 offer(
