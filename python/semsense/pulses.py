@@ -2,9 +2,10 @@
 
 from functools import cache
 
-import numba
 import numpy as np
 import scipy
+
+from semsense.dsp.jit import kernel
 
 SPAN = 8  # a pulse reaches this many symbols to each side
 _STEPS = 128  # table entries a symbol
@@ -44,7 +45,7 @@ def play(symbols: np.ndarray, pulse: np.ndarray, rate: float, samples: int) -> n
     return _play(symbols.astype(np.complex64), pulse.astype(np.float32), rate, samples)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _play(symbols: np.ndarray, pulse: np.ndarray, rate: float, samples: int) -> np.ndarray:
     out = np.empty(samples, np.complex64)
     for n in range(samples):

@@ -1,7 +1,6 @@
 """The bytes of a clip, the budget, and evidence."""
 
 import wave
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -128,7 +127,7 @@ def test_the_node_counts_a_damaged_clip_among_its_dropped_frames():
         receiver = semsense.Receiver(site, name)
         for data in receiver.push(iq):
             if name == "rx0" and frame.is_clip(data):
-                data = frame.encode(replace(frame.decode(data), payload=b"?"))
+                data = frame.encode(*frame.decode(data)._replace(payload=b"?"))
             fusion.push([data])
     fusion.finish()
     assert fusion.dropped.keys() == {"wrong length"}

@@ -8,10 +8,10 @@ for `latency` slots' worth each time that the lead changes.
 
 from collections import deque
 
-import numba
 import numpy as np
 
 from semsense.access.policy import NONE, Observation
+from semsense.dsp.jit import kernel
 
 MOST_BEHIND = 30  # failures; older ones are forgiven, so that a band may change
 _HEAD_START = 2  # failures, of the first predictor
@@ -36,7 +36,7 @@ class Leader:
         return followed
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _choose(
     risks: np.ndarray,
     busy: np.ndarray,
@@ -58,7 +58,7 @@ def _choose(
     return chosen, followed
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _score(chosen: np.ndarray, busy: np.ndarray, behind: np.ndarray) -> None:
     for band in range(len(busy)):
         for predictor, channel in np.ndindex((len(chosen), busy.shape[1])):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-import numba
 import numpy as np
+
+from semsense.dsp.jit import kernel
 
 SERVICES = ("urllc", "mmtc", "embb")
 NONE = -1  # no packet, no grant, or not sensed
@@ -71,7 +72,7 @@ def serve_queues(risk: np.ndarray, seen: Observation, turn: int) -> np.ndarray:
     return _serve(risk, seen.busy, seen.allowed, seen.service, seen.delay, tuned, cost, turn)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _serve(
     risk: np.ndarray,
     busy: np.ndarray,

@@ -1,9 +1,9 @@
 """Policies that learn no weights."""
 
-import numba
 import numpy as np
 
 from semsense.access.policy import HISTORY, History, Observation, pick_in_turn, serve_queues
+from semsense.dsp.jit import kernel
 
 
 class Random:
@@ -105,7 +105,7 @@ SIMPLE = {
 }
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _onset_rate(
     busy: np.ndarray, idle: np.ndarray, chances: np.ndarray, onsets: np.ndarray, keep: float
 ) -> np.ndarray:

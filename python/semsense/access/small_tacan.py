@@ -3,7 +3,6 @@
 The simple rules run beside the network, and whichever has chosen best is followed.
 """
 
-import numba
 import numpy as np
 
 from semsense.access.leader import Leader
@@ -11,6 +10,7 @@ from semsense.access.policy import Observation, serve_queues
 from semsense.access.published import PolicyManifest
 from semsense.access.rules import SIMPLE
 from semsense.access.statistics import Statistics
+from semsense.dsp.jit import kernel
 from semsense.models import Model
 
 _KEEP = 0.999
@@ -48,7 +48,7 @@ class SmallTacan:
         return self._network(statistics=features)[0][..., self._outputs[min(latency, 100) - 1]]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _corrected(logits: np.ndarray, busy: np.ndarray, record: np.ndarray, learn: bool) -> np.ndarray:
     """Risks, with any lasting bias on a channel taken out, as on traffic unlike the training's."""
     risk = np.empty(logits.shape)

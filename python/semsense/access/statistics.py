@@ -7,10 +7,10 @@ A slot that was not sensed teaches nothing.
 
 import math
 
-import numba
 import numpy as np
 
 from semsense.access import feature
+from semsense.dsp.jit import kernel
 
 _KEEP = 1 - 1 / np.array([16.0, 64.0, 300.0, 4000.0])  # four memories, in slots
 _MEMORIES, _LONG, _LONGEST = 4, 2, 3
@@ -64,7 +64,7 @@ class Statistics:
         )
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _add(
     busy: np.ndarray,
     entropy: np.ndarray,
@@ -111,7 +111,7 @@ def _add(
     return features
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _started(states: np.ndarray, out: np.ndarray) -> int:
     """Lists the channels whose last slot was an onset."""
     count = 0
@@ -122,7 +122,7 @@ def _started(states: np.ndarray, out: np.ndarray) -> int:
     return count
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _recent(ring: np.ndarray, total: int, slot: int, out: np.ndarray) -> int:
     """Lists how long before `slot` the channel's onsets were, less one, up to the longest lag."""
     count = 0
@@ -132,19 +132,19 @@ def _recent(ring: np.ndarray, total: int, slot: int, out: np.ndarray) -> int:
     return count
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _tally(table: np.ndarray, index: int, onset: bool, keep: float) -> None:
     table[_CHANCES, index] = table[_CHANCES, index] * keep + 1
     table[_ONSETS, index] = table[_ONSETS, index] * keep + onset
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _age(run: float) -> int:
     """A column for each length of run up to 16 slots, and ever coarser ones beyond."""
     return int(run) if run < 16 else min(int(16 + 3 * math.log(run / 16)), _AGES - 1)
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _advance(state: np.ndarray, now: int, onset: bool, entropy: float) -> None:
     chance = state[_LAST] == 0 and now >= 0
     if now >= 0:
@@ -170,7 +170,7 @@ def _advance(state: np.ndarray, now: int, onset: bool, entropy: float) -> None:
     state[_LAST], state[_ONSET] = now, onset
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _describe(state: np.ndarray, ages: np.ndarray, out: np.ndarray) -> float:
     """Fills the features before `PERIOD`, each scaled to about ±1, and gives the onset rate."""
     for i in range(_KEPT_SLOTS):
@@ -199,12 +199,12 @@ def _describe(state: np.ndarray, ages: np.ndarray, out: np.ndarray) -> float:
     return rate
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _log_rate(hits: float, chances: float, prior: float, weight: float) -> float:
     return math.log((hits + prior * weight) / (chances + weight)) / 1.5 + 2
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _evidence(
     table: np.ndarray, active: np.ndarray, count: int, rate: float, out: np.ndarray, at: int
 ) -> float:

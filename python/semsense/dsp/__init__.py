@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semsense.dsp.jit import kernel
+from semsense.dsp.jit import fast_kernel, kernel
 
 _RUN = 128  # samples that share a table of phases, so that the loop over them is vectorized
 
@@ -19,7 +19,7 @@ def unit_power(x: np.ndarray) -> np.ndarray:
     return (x.view(np.float32) * np.float32(scale)).view(np.complex64)
 
 
-@kernel(fastmath=True, error_model="numpy")
+@fast_kernel
 def angle(x: np.ndarray) -> np.ndarray:
     """`np.angle` as float32, to 0.002 radians and many times faster."""
     out = np.empty(len(x), np.float32)

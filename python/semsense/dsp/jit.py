@@ -42,6 +42,11 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
+# For arithmetic that may be reordered, and that meets no NaN and no division by zero.
+fast_kernel = kernel(fastmath=True, error_model="numpy")
+fast_inlined = kernel(fastmath=True, error_model="numpy", inline="always")
+
+
 def cores() -> int:
     """Those that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

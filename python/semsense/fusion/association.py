@@ -6,10 +6,10 @@ starting on one frequency just as it stops on another.
 
 import math
 
-import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion import patterns
 from semsense.values import SLICES, Records
@@ -48,7 +48,7 @@ _SLIVERS, _SURE_SLIVER = (1, 1 << SLICES - 1), 0.97
 _VOUCHED = 5.0  # the odds at which a track vouches for a doubtful emitter
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def associate(
     heads: Records,
     levels: Records,
@@ -96,12 +96,12 @@ def associate(
     return rows
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _near(freq_hz: float, head: Records, emitter: Records) -> bool:
     return abs(emitter.freq_hz - freq_hz) < 2500 + 0.25 * max(emitter.width_hz, head.widest_hz)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _on_channel(head: Records, emitter: Records, interval: int, interval_s: float) -> bool:
     dwelling = interval - head.last <= _RUN and (
         head.hops >= HOPPER or (interval - head.since) * interval_s < _LONGEST_DWELL_S
@@ -111,7 +111,7 @@ def _on_channel(head: Records, emitter: Records, interval: int, interval_s: floa
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _width_misfit(head: Records, emitter: Records) -> float:
     """Anything from its usual width to its widest fits."""
     width_hz = emitter.width_hz + 2 * bands.BLUR_HZ
@@ -123,20 +123,20 @@ def _width_misfit(head: Records, emitter: Records) -> float:
     return min((beyond / 0.3) ** 2 / 2, 3 + 3 * beyond)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _clipped_short(on: int) -> float:
     """What it adds to the fading that receivers' clocks cut a short stretch differently."""
     count = bands.slices_on(on)
     return 0.0 if count == SLICES else 1 + 20 / count**2
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _power_odds(offset_db: float, variance: float) -> float:
     """A station mostly keeps its power, but may change it."""
     return max(math.log1p(200 / variance) / 2 - offset_db**2 / (2 * variance), -2.5)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _odds(
     head: Records,
     levels: Records,
@@ -166,7 +166,7 @@ def _odds(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _hopped_from(
     heads: Records,
     levels: Records,
@@ -208,12 +208,12 @@ def _hopped_from(
     return row
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _edges(on: int, interval: int) -> tuple[float, float]:
     return interval + math.log2(on & -on) / SLICES, interval + (int(math.log2(on)) + 1) / SLICES
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _least_missed(heads: Records, interval: int) -> int:
     """A free row; else what was seen seldom and long ago, so that blips do not push stations out."""
     row, most = 0, -1.0
@@ -226,7 +226,7 @@ def _least_missed(heads: Records, interval: int) -> int:
     return row
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _begin(head: Records, levels: Records, emitter: Records) -> None:
     head.hits = head.number = head.hops = 0
     head.freq_hz = head.at_hz = head.low_hz = head.high_hz = emitter.freq_hz
@@ -236,7 +236,7 @@ def _begin(head: Records, levels: Records, emitter: Records) -> None:
         level.recent_weight = level.pooled_weight = 0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _hop(head: Records, emitter: Records, interval: int) -> None:
     head.hops, head.at_hz, head.since = (
         head.hops + 1,
@@ -249,7 +249,7 @@ def _hop(head: Records, emitter: Records, interval: int) -> None:
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _absorb(
     head: Records, levels: Records, emitter: Records, reading: np.ndarray, interval: int
 ) -> None:

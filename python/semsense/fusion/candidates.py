@@ -6,10 +6,10 @@ Training calls the same code.
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion.ledger import Ledger, is_steady_tone
 from semsense.fusion.suspicion import SIGNS, suspect
@@ -140,13 +140,13 @@ def gather(heard: Heard) -> Candidates:
     return Candidates(table, owners, padded, wholes.view("f4").reshape(len(table), WHOLE_SIZE))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def snr_db(signal: Records, states: Records) -> float:
     noise_db = states[signal.receiver].rise_db * (signal.confidence > 0)
     return signal.power_db - 10 * math.log10(signal.width_hz + bands.BLUR_HZ) - noise_db
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarray, np.ndarray]:
     """The clearest signal that is left takes, from each other receiver, the one most like it."""
     clarity = np.empty(len(signals))
@@ -192,7 +192,7 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
     return owners, clarity
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _view(
     signals: Records,
     states: Records,
@@ -228,7 +228,7 @@ def _view(
             view.same_age = min(signal.run, 5) == min(other.run, 5)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _compare(
     signals: Records,
     states: Records,

@@ -2,9 +2,9 @@
 
 import math
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.values import Records
 
 SAME_OFFSET_HZ = 200.0  # at which radios of one make have a spur
@@ -12,7 +12,7 @@ _BY_CHANCE = 0.03  # the share of sites whose spurs may pass for a carrier
 _MISSING = 4.0  # how much stricter that is for each receiver without one
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def carrier(tones: Records, span_hz: float, reach_hz: float, receivers: int) -> np.ndarray:
     """Which of the steady tones, in order of frequency, are one carrier as each receiver hears it.
 
@@ -44,7 +44,7 @@ def carrier(tones: Records, span_hz: float, reach_hz: float, receivers: int) -> 
     return chosen
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _chance(tones: int, share: float, count: int, receivers: int) -> float:
     """That `count` receivers have a spur within this share of the band, anywhere in it."""
     each, chance = 1 - math.exp(-tones / receivers * share), float(tones)

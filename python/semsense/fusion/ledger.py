@@ -3,10 +3,10 @@
 It fills in those that a crowded report left out, and knows which have always been there.
 """
 
-import numba
 import numpy as np
 
 from semsense import bands
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.values import DETECTION, Records, Report
 
@@ -31,7 +31,7 @@ _NARROWING, _COVERED_DB = 0.99, 6.0
 _DRIFT_DB = 0.01  # of a spur, in each report
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def is_steady_tone(signals: Records) -> np.ndarray:
     """Each that has always been there, and never modulated: a spur, or a bare carrier."""
     return (signals.widest_hz < bands.TONE_HZ) & (signals.absent < KEYED)
@@ -64,7 +64,7 @@ class Ledger:
         return on
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _update(
     known: Records,
     count: int,
@@ -77,7 +77,8 @@ def _update(
     """`known` has `count` rows in use, and room for each of `listed`. Gives the new count."""
     left_out = heard
     pairs = bands.pair_up(known[:count], listed)
-    known.stale[:count] += 1
+    for row in range(count):  # as a slice, this would take four seconds to compile
+        known[row].stale += 1
     for detection, row in zip(listed, pairs):  # noqa: B905
         if detection.power_db == -np.inf:
             if row >= 0:

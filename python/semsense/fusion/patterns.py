@@ -7,9 +7,9 @@ one gives the position, and restarts from the recent one when the two part.
 
 import math
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.fusion.readings import ABOVE, BELOW, POWER
 from semsense.locating.likelihood import LIMITED_DB
 from semsense.values import Records
@@ -23,12 +23,12 @@ _RECENT_KEEP, _POOLED_KEEP = 0.6, 0.99
 _WORST_MISFIT = 4.0  # the most, in log odds, that one receiver can count against a match
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _is_limit(below_db: float, above_db: float) -> bool:
     return below_db > above_db + LIMITED_DB
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def compare(levels: Records, reading: np.ndarray, fading: float) -> tuple[float, float, float, int]:
     """`reading` is [3, receivers], and `fading` the variance of a level between intervals.
 
@@ -85,7 +85,7 @@ def compare(levels: Records, reading: np.ndarray, fading: float) -> tuple[float,
     )
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def learn(
     levels: Records, reading: np.ndarray, offset_db: float, share: float, fading: float
 ) -> bool:

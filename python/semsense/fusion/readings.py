@@ -3,11 +3,11 @@
 import math
 from collections import deque
 
-import numba
 import numpy as np
 
 from semsense import bands
 from semsense.bands import TONE_HZ
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion.ledger import KEYED
 from semsense.locating.likelihood import CLIPPED_DOUBT_DB, LIMIT_DB
@@ -21,7 +21,7 @@ _UNMOVED_DB, _MOVED_DB, _WITNESSES = 2.0, 6.0, 3
 _SAME_CARRIER_HZ = 400.0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def read(
     rows: Records,
     kept: np.ndarray,
@@ -78,7 +78,7 @@ def read(
     return members, readings
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _is_spur(own: Records, loudest: Records, freq_hz: float, moved: bool) -> bool:
     """Whether this is a receiver's own steady tone, which only limits the emitter that it lies in.
 
@@ -133,7 +133,7 @@ def _doubled(
     return rows, readings
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _in_two_camps(offs: np.ndarray, first: int) -> bool:
     """Whether these receivers' weak slices are all one part or the other, as fading would not make them."""
     alike = against = odd = 0
@@ -147,7 +147,7 @@ def _in_two_camps(offs: np.ndarray, first: int) -> bool:
     return alike + against >= min(3, len(offs)) and odd <= len(offs) // 6
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _parts(own: Records, parts: np.ndarray) -> int:
     """The slices of the first part, or 0 if there is one emitter. Fills in each part's powers."""
     levels_db, clear = np.empty((len(own), SLICES)), np.empty(len(own), np.bool_)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-import numba
 import numpy as np
 
 from semsense import bands
 from semsense.bands import TONE_HZ
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion.candidates import WHOLE, Candidates, Heard
 from semsense.fusion.carrier import SAME_OFFSET_HZ
@@ -110,7 +110,7 @@ def _jammed(runs: np.ndarray, receivers: int) -> float:
     return 0.3 if len(runs) > 1 else 0.0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _shared_spurs(tones: Records) -> np.ndarray:
     """Radios of one make have a spur at one offset, whereas their tuning errors move a carrier."""
     rising, shared = order(tones.freq_hz, 1.0), np.zeros(len(tones))
@@ -123,7 +123,7 @@ def _shared_spurs(tones: Records) -> np.ndarray:
     return shared
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _drop_doubles(table: Records, rows: np.ndarray, confidence: np.ndarray) -> None:
     for i in range(len(table)):
         for k in range(i):

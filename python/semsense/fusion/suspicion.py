@@ -5,11 +5,11 @@ A receiver mirrors strong signals, mixes them with each other, and gives them si
 
 import math
 
-import numba
 import numpy as np
 
 from semsense import bands
 from semsense.bands import TONE_HZ
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion.ledger import KEYED
 from semsense.values import Records
@@ -46,7 +46,7 @@ _FIRST, _SECOND, _THIRD, _CUBED, _DOUBT, _MIXED, _CLIPPED = range(7)
 _COPY_DB, _COPY_REACH_HZ = 22.0, 400e3
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def suspect(
     signals: Records, known: Records, center_hz: float, span_hz: float, out: Records
 ) -> None:
@@ -71,7 +71,7 @@ def suspect(
                 _neighbour(signal, signals[k], densities_db[k] - densities_db[i], center_hz, signs)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _neighbour(
     signal: Records, other: Records, denser_db: float, center_hz: float, signs: Records
 ) -> None:
@@ -92,7 +92,7 @@ def _neighbour(
         signs.skirt = max(signs.skirt, (skirt_db + 20) / 10)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _products_of(
     parents: Records, center_hz: float, span_hz: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +120,7 @@ def _products_of(
     return products, ends
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _products(
     signal: Records,
     parents: Records,
@@ -148,14 +148,14 @@ def _products(
             signs.mix_keyed = last.absent > KEYED and abs(signal.run - last.run) <= 1
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fit(miss_hz: float, doubt_hz: float, span_hz: float) -> float:
     """From 0 to 1. The band's two edges meet."""
     miss_hz = min(abs(miss_hz), span_hz - abs(miss_hz))
     return math.exp(-((miss_hz / doubt_hz) ** 2) / 2) if miss_hz < _REACH * doubt_hz else 0.0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sideband(signal: Records, parent: Records, known: Records, signs: Records) -> None:
     # A copy is never on without its parent.
     together = signal.run <= parent.run + 1 and signal.absent > 0.8 * parent.absent - 0.05

@@ -6,11 +6,11 @@ only how receivers differ; the true frequency is taken from those that are known
 
 import math
 
-import numba
 import numpy as np
 
 from semsense import bands
 from semsense.bands import TONE_HZ
+from semsense.dsp.jit import kernel
 from semsense.dsp.sorting import order
 from semsense.fusion.carrier import carrier
 from semsense.fusion.ledger import KEYED
@@ -96,7 +96,7 @@ class Tuning:
         return float(middle_hz if agree.mean() >= 0.5 else values_hz.mean())
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _weights(signals: Records, center_hz: float) -> tuple[np.ndarray, np.ndarray]:
     """How much each signal's vote counts, and which are steady tones, which have none.
 
@@ -116,7 +116,7 @@ def _weights(signals: Records, center_hz: float) -> tuple[np.ndarray, np.ndarray
     return weights, steady
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _agreement(a: Records, b: Records, new: bool) -> float:
     """From 1 for two views of one signal, to -1 for two signals. `new`: their ages can be compared."""
     misfit = (math.log((a.width_hz + 700) / (b.width_hz + 700)) / 0.2) ** 2
@@ -128,7 +128,7 @@ def _agreement(a: Records, b: Records, new: bool) -> float:
     return max(1 - misfit / 3, -0.5)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _learn(
     signals: Records,
     weights: np.ndarray,
@@ -191,7 +191,7 @@ def _learn(
             settled[r] = settled[references[0]] = True
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _vote(votes: np.ndarray, at: float, doubt: float, weight: float) -> None:
     """Adds a bell. The ratio of one step to the next is geometric, which saves an exp for each."""
     first = max(int(at - 3 * doubt), 0)

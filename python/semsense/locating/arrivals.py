@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from semsense.locating.likelihood import inlined
+from semsense.dsp.jit import fast_inlined
 
 # Columns of a receiver's row. _RANGE is in metres, less a constant that all share and none knows.
 # From _VARIANCES on, each is for a strength of the echoes, and these are equally likely.
@@ -15,7 +15,7 @@ _TAIL_DEGREES = 3  # of Student's t: where rays nearly cancel, the delay is far 
 _REWEIGHTINGS = 4
 
 
-@inlined
+@fast_inlined
 def weigh_arrivals(x: float, y: float, area: float, arrivals: np.ndarray) -> tuple[float, float]:
     """A cell's log likelihood, and the largest share that its own size has in any variance."""
     blur = area / 12  # the variance along any line of a place in the cell
@@ -32,7 +32,7 @@ def weigh_arrivals(x: float, y: float, area: float, arrivals: np.ndarray) -> tup
     return best + math.log(total), blur / (least + blur)
 
 
-@inlined
+@fast_inlined
 def _fit(x: float, y: float, blur: float, arrivals: np.ndarray, column: int) -> float:
     constant = total = 0.0
     for again in range(_REWEIGHTINGS + 1):
@@ -52,7 +52,7 @@ def _fit(x: float, y: float, blur: float, arrivals: np.ndarray, column: int) -> 
     return fit
 
 
-@inlined
+@fast_inlined
 def _excess(x: float, y: float, arrivals: np.ndarray, m: int) -> float:
     """The constant that arrival `m` implies for an emitter here."""
     return arrivals[m, _RANGE] - math.sqrt((arrivals[m, _X] - x) ** 2 + (arrivals[m, _Y] - y) ** 2)

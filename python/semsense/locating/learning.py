@@ -8,14 +8,14 @@ were heard likeliest. A known station's place is given, so it says more.
 from dataclasses import replace
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy
 
+from semsense.dsp.jit import fast_kernel, kernel
 from semsense.locating import likelihood as model
 from semsense.locating import locator
 from semsense.locating.arrivals import NO_ARRIVALS
-from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, f32, kernel
+from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, f32
 from semsense.locating.prior import FAR_SHARE, Prior
 
 USUAL_SHADOWING_DB = 8.0  # a town's
@@ -163,7 +163,7 @@ class Learner:
         return float(np.abs(step / longest).max())
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _lessons(
     tables: np.ndarray, scene: Scene, places_m: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -188,7 +188,7 @@ def _lessons(
     return slopes, curvatures, outside
 
 
-@kernel
+@fast_kernel
 def _pick(cells: np.ndarray, picks: np.ndarray) -> None:
     """Cells that each stand for an equal share of the posterior."""
     i, held = 0, cells[locator.MASS, 0]
@@ -200,7 +200,7 @@ def _pick(cells: np.ndarray, picks: np.ndarray) -> None:
             picks[row, c] = cells[row, i]
 
 
-@kernel
+@fast_kernel
 def _slopes(
     table: np.ndarray,
     scene: Scene,

@@ -8,10 +8,10 @@ import math
 from functools import cache
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy
 
+from semsense.dsp.jit import fast_inlined, fast_kernel, kernel
 from semsense.locating.prior import LOG_PRIOR, VARIANCE, Prior, ShadowMap
 
 LIMIT_DB = 60.0  # the scale below a reading that is only an upper limit
@@ -38,9 +38,6 @@ AREA, POWER, PRECISION, LOG_PLACE, FIT, COARSENESS, _TOTAL, _WEIGHTED, _LEFT, _H
 # Planes of `paths`, each [receivers, LANES]: the SNR of an emitter of power 0, and its variance;
 # the power that the reading then implies, and its variance if the truth is lower or higher.
 LEVEL, SPREAD, IMPLIED, _IF_LOWER, _IF_HIGHER = range(5)
-
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-inlined = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
 
 
 class Readings(NamedTuple):
@@ -119,13 +116,13 @@ def tabulate(prior: Prior, receivers_m: np.ndarray, readings: Readings) -> np.nd
     return table
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def usable(table: np.ndarray) -> np.ndarray:
     """Which receivers have a reading and a place."""
     return np.isfinite(table[:, SNR] + table[:, X])
 
 
-@kernel
+@fast_kernel
 def workspace(table: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`lanes`, `paths`, and `layers` for the map's values."""
     return (
@@ -135,7 +132,7 @@ def workspace(table: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndarray, 
     )
 
 
-@kernel
+@fast_kernel
 def log32(value: np.float32) -> np.float32:
     """To 1e-4, from the float's own exponent and a polynomial. The library's is not vectorized."""
     bits = f32(value).view(np.int32)
@@ -144,7 +141,7 @@ def log32(value: np.float32) -> np.float32:
     return f32(np.int32((bits >> 23) - 127)) * f32(0.69314718) + f32(-1.7417939) + m * rest
 
 
-@kernel
+@fast_kernel
 def ring_of(across: float, up: float) -> int:
     """Of a place, in the area's sides. 0 is inside, and each ring reaches twice as far as the last."""
     reach, ring = 2 * max(abs(across), abs(up)), 0
@@ -153,7 +150,7 @@ def ring_of(across: float, up: float) -> int:
     return ring
 
 
-@kernel
+@fast_kernel
 def _look_up(scene: Scene, lanes: np.ndarray, layers: np.ndarray) -> None:
     """The map's layers at each place, and the log of its prior density over that of an unmapped one."""
     shadows, values = scene.shadows, scene.shadows.values
@@ -182,7 +179,7 @@ def _look_up(scene: Scene, lanes: np.ndarray, layers: np.ndarray) -> None:
             lanes[LOG_PLACE, c] += log32(f32(odds * (ring <= scene.rings) + 1e-30))
 
 
-@kernel
+@fast_kernel
 def expect(
     table: np.ndarray, scene: Scene, lanes: np.ndarray, paths: np.ndarray, layers: np.ndarray
 ) -> None:
@@ -209,7 +206,7 @@ def expect(
             lanes[COARSENESS, c] = max(lanes[COARSENESS, c], blur / (spread + doubt))
 
 
-@kernel
+@fast_kernel
 def imply(table: np.ndarray, paths: np.ndarray) -> None:
     """From LEVEL and SPREAD, the transmit power that each reading implies, and its variances."""
     for m in range(len(table)):
@@ -222,7 +219,7 @@ def imply(table: np.ndarray, paths: np.ndarray) -> None:
             paths[_IF_HIGHER, m, c] = above + spread * (_ONE + _LIMIT_WIDER * limit)
 
 
-@inlined
+@fast_inlined
 def error_of(paths: np.ndarray, m: int, c: int, power_db: np.float32) -> tuple[f32, f32]:
     """How far a transmit power is above what reading `m` implies, and the variance on that side."""
     error, lower, higher = (
@@ -233,13 +230,13 @@ def error_of(paths: np.ndarray, m: int, c: int, power_db: np.float32) -> tuple[f
     return error, lower if error < 0 else higher
 
 
-@inlined
+@fast_inlined
 def weight_of(error: np.float32, variance: np.float32, degrees: np.float32) -> np.float32:
     """One over the variance that Student's t gives a reading with this error."""
     return (degrees + _ONE) / (degrees * variance + error * error)
 
 
-@kernel
+@fast_kernel
 def likeliest_power(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
     """POWER, by reweighted means; and PRECISION, which is one over its variance."""
     for again in range(_REWEIGHTINGS + 1):
@@ -259,7 +256,7 @@ def likeliest_power(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
         lanes[POWER, c] = min(max(lanes[POWER, c], scene.weakest_db), scene.strongest_db)
 
 
-@kernel
+@fast_kernel
 def fit(scene: Scene, lanes: np.ndarray, paths: np.ndarray) -> None:
     """FIT: the readings' log likelihood at POWER, less a constant."""
     lanes[FIT], degrees = 0, f32(scene.tail_degrees)
@@ -281,7 +278,7 @@ def expected(prior: Prior, receivers_m: np.ndarray, places_m: np.ndarray) -> np.
     return np.stack([level_db + prior.gain_db, shadowing_db]) * placed
 
 
-@kernel
+@fast_kernel
 def _expected(tables: np.ndarray, scene: Scene, places_m: np.ndarray) -> np.ndarray:
     out = np.empty((2, tables.shape[0], tables.shape[1]))
     for e, table in enumerate(tables):

@@ -8,12 +8,12 @@ import heapq
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import fast_inlined, fast_kernel, kernel
 from semsense.locating import likelihood as model
 from semsense.locating.arrivals import MORE_SPLITS, NO_ARRIVALS, weigh_arrivals
-from semsense.locating.likelihood import LANES, Readings, Scene, X, Y, inlined, kernel
+from semsense.locating.likelihood import LANES, Readings, Scene, X, Y
 from semsense.locating.prior import USUAL_SHARE, Prior
 
 RADIUS_SHARE = 0.9
@@ -96,7 +96,7 @@ def misfits(
     return power_db[:, 0], np.where(counts, (over_db - power_db) / scale_db, np.nan)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _locate_all(tables: np.ndarray, scene: Scene, arrivals: np.ndarray) -> np.ndarray:
     out = np.empty((6, len(tables)))
     for e, table in enumerate(tables):
@@ -119,7 +119,7 @@ def _locate_all(tables: np.ndarray, scene: Scene, arrivals: np.ndarray) -> np.nd
     return out
 
 
-@kernel
+@fast_kernel
 def beyond(cells: np.ndarray, scene: Scene) -> np.ndarray:
     """Each cell's mass if it is outside the area, and else 0."""
     far = np.empty(cells.shape[1])
@@ -129,7 +129,7 @@ def beyond(cells: np.ndarray, scene: Scene) -> np.ndarray:
     return far
 
 
-@kernel
+@fast_kernel
 def _held(cells: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, float]:
     """The masses that a radius covers, and the share of them.
 
@@ -141,7 +141,7 @@ def _held(cells: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, float]:
     return cells[MASS] - far, min(RADIUS_SHARE / (1 - outside), 0.95)
 
 
-@kernel
+@fast_kernel
 def weigh(
     cells: np.ndarray,
     first: int,
@@ -172,7 +172,7 @@ def weigh(
         lanes[model.FIT, c] += lanes[model.LOG_PLACE, c] + extent
 
 
-@inlined
+@fast_inlined
 def _room(power_db: float, precision: float, scene: Scene) -> float:
     """The width in dB of the transmit powers that fit, as far as their prior lets them through."""
     low, high, usual = scene.weakest_db, scene.strongest_db, scene.usual_db
@@ -189,7 +189,7 @@ def _room(power_db: float, precision: float, scene: Scene) -> float:
     return room
 
 
-@kernel
+@fast_kernel
 def _tile(scene: Scene, first: int, room: int) -> tuple[np.ndarray, int]:
     """About `first` cells that tile the area, rings around it, and room for more."""
     columns = min(max(round(math.sqrt(first * scene.width_m / scene.height_m)), 1), first)
@@ -206,12 +206,12 @@ def _tile(scene: Scene, first: int, room: int) -> tuple[np.ndarray, int]:
     return cells, count
 
 
-@inlined
+@fast_inlined
 def _put(cells: np.ndarray, i: int, x: float, y: float, w: float, h: float) -> None:
     cells[X, i], cells[Y, i], cells[WIDTH, i], cells[HEIGHT, i] = x, y, w, h
 
 
-@kernel
+@fast_kernel
 def search(table: np.ndarray, scene: Scene, arrivals: np.ndarray) -> tuple[np.ndarray, float]:
     """The cells that hold the posterior, with masses that sum to 1; and the log evidence."""
     mapped = len(scene.shadows.values) > 0
@@ -256,13 +256,13 @@ def search(table: np.ndarray, scene: Scene, arrivals: np.ndarray) -> tuple[np.nd
     return held, unit + math.log(mass)
 
 
-@inlined
+@fast_inlined
 def _distance(cells: np.ndarray, i: int, x: float, y: float) -> float:
     own = cells[WIDTH, i] * cells[HEIGHT, i] / 6
     return math.sqrt((cells[X, i] - x) ** 2 + (cells[Y, i] - y) ** 2 + own)
 
 
-@kernel
+@fast_kernel
 def _middle(cells: np.ndarray, mass: np.ndarray, median: bool) -> tuple[float, float]:
     """The mean; or the geometric median, which a map's far second peaks do not pull into a gap."""
     x = y = 0.0
@@ -276,7 +276,7 @@ def _middle(cells: np.ndarray, mass: np.ndarray, median: bool) -> tuple[float, f
     return x, y
 
 
-@kernel
+@fast_kernel
 def _radius(cells: np.ndarray, mass: np.ndarray, x: float, y: float, share: float) -> float:
     """Of the circle that holds this share of the mass."""
     distances, wanted = np.empty(len(mass)), share * mass.sum()
@@ -291,7 +291,7 @@ def _radius(cells: np.ndarray, mass: np.ndarray, x: float, y: float, share: floa
     return high
 
 
-@kernel
+@fast_kernel
 def _direction(cells: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
     """Seen from the area's middle: the mean bearing in radians, and how well the cells agree."""
     east = north = 0.0

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.geo import Origin
 from semsense.locating.arrivals import NO_ARRIVALS
 from semsense.locating.likelihood import Readings
@@ -53,7 +53,7 @@ def mapped(place: Place, origin: Origin | None) -> Place:
     return replace(place, lat=degrees["lat"], lon=degrees["lon"])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def take_changed(
     before_db: np.ndarray, rows: np.ndarray, snr_db: np.ndarray, shadowing_db: float
 ) -> np.ndarray:

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from semsense.dsp.jit import fast_inlined, fast_kernel
 from semsense.locating import likelihood as model
-from semsense.locating.likelihood import LANES, LEVEL, SPREAD, Scene, X, Y, f32, kernel
+from semsense.locating.likelihood import LANES, LEVEL, SPREAD, Scene, X, Y, f32
 from semsense.locating.prior import USUAL_SHARE
 
 MOST_EMITTERS = 4
@@ -27,7 +28,7 @@ _OFF_DB = f32(-500)
 _ONE = f32(1)
 
 
-@kernel
+@fast_kernel
 def sample(
     table: np.ndarray, scene: Scene, pool: np.ndarray, power_db: float, rng: np.random.Generator
 ) -> np.ndarray:
@@ -55,7 +56,7 @@ def sample(
     return samples.reshape(-1, MOST_EMITTERS, ON + 1)
 
 
-@kernel
+@fast_kernel
 def _next_step(fits: np.ndarray, most: float) -> float:
     step, best = most, fits.max()
     while True:
@@ -68,7 +69,7 @@ def _next_step(fits: np.ndarray, most: float) -> float:
         step *= 0.7
 
 
-@kernel
+@fast_kernel
 def _resample(
     slots: np.ndarray, heard: np.ndarray, fits: np.ndarray, step: float, offset: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,7 +85,7 @@ def _resample(
     return new_slots, new_heard, new_fits
 
 
-@model.inlined
+@fast_inlined
 def _copy(
     slot: np.ndarray, heard: np.ndarray, c: int, to_slot: np.ndarray, to_heard: np.ndarray, to: int
 ) -> None:
@@ -94,7 +95,7 @@ def _copy(
         to_heard[LEVEL, m, to], to_heard[SPREAD, m, to] = heard[LEVEL, m, c], heard[SPREAD, m, c]
 
 
-@kernel
+@fast_kernel
 def _move(
     block: tuple[np.ndarray, np.ndarray, np.ndarray],
     k: int,
@@ -155,7 +156,7 @@ def _move(
             _copy(tried, own, c, slot, heard[k], c)
 
 
-@kernel
+@fast_kernel
 def _log_power(over_db: float, usual_db: float) -> float | np.float32:
     """The prior of a power this far over the expected one."""
     if not -_WEAKER_DB <= over_db <= _STRONGER_DB:
@@ -166,7 +167,7 @@ def _log_power(over_db: float, usual_db: float) -> float | np.float32:
     return model.log32(f32(USUAL_SHARE * bell + (1 - USUAL_SHARE) / (_WEAKER_DB + _STRONGER_DB)))
 
 
-@kernel
+@fast_kernel
 def _add(total: np.ndarray, more: np.ndarray) -> None:
     """Adds powers in dB. Two like ones gain 3 dB and the luckier shadow, and vary less than one."""
     for m in range(total.shape[1]):
@@ -180,7 +181,7 @@ def _add(total: np.ndarray, more: np.ndarray) -> None:
             total[SPREAD, m, c] = spread + near * (f32(0.33) * (one + other) - spread)
 
 
-@kernel
+@fast_kernel
 def _keep(slots: np.ndarray, heard: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     """The readings show an emitter that is the loudest at a receiver which hears more than noise."""
     for c in range(LANES):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import scipy
 
+from semsense.dsp.jit import kernel
 from semsense.sensing.floor_shape import fit_floor_db
 from semsense.sensing.stft import Stft
 
@@ -125,7 +125,7 @@ def _pool(
     )
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _block_means(values: np.ndarray, rows: int, columns: int, scale: np.ndarray) -> np.ndarray:
     """Blocks at the far edges count what they lack as 0."""
     height, width = values.shape
@@ -145,7 +145,7 @@ def _block_means(values: np.ndarray, rows: int, columns: int, scale: np.ndarray)
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _detect(cells: np.ndarray, scales: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Finest scale first. What one finds is flattened, so that it does not blur into the coarser."""
     mask = np.zeros(cells.shape, np.bool_)
@@ -164,7 +164,7 @@ def _detect(cells: np.ndarray, scales: np.ndarray, thresholds: np.ndarray) -> np
     return mask
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _widen(mask: np.ndarray, powers: np.ndarray, least: np.ndarray) -> None:
     """Follows bursts sideways through cells above `least`, so that a line does not cut them in two."""
     last = powers.shape[1] // CELL - 1
@@ -177,7 +177,7 @@ def _widen(mask: np.ndarray, powers: np.ndarray, least: np.ndarray) -> None:
                     mask[t, f] = power > CELL * least[bins].sum()
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _cut(powers: np.ndarray, beneath: np.ndarray, labels: np.ndarray, label: int) -> np.ndarray:
     out = np.zeros(powers.shape, np.float32)
     for t in range(len(out)):

@@ -2,11 +2,11 @@
 
 import statistics
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp.jit import fast_kernel
 from semsense.pulses import root_raised_cosine
 from semsense.sensing.spectral_lines import clock
 
@@ -55,7 +55,7 @@ def cyclic_prefix(iq: np.ndarray) -> np.ndarray:
     )
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _fold(iq: np.ndarray, lag: int) -> tuple[float, float]:
     """Of all symbol periods, the clearest that one stretch repeats, and its correlation."""
     step = max(1, lag // 24)
@@ -89,7 +89,7 @@ def _fold(iq: np.ndarray, lag: int) -> tuple[float, float]:
     return np.log1p(clearest), min(strength, 2.0)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _sample(iq: np.ndarray, rate: float, time: float, pulse: np.ndarray) -> np.ndarray:
     """The matched filter's output, twice a symbol from `time`."""
     out = np.zeros(max(int((len(iq) - time) * rate * 2), 4), np.complex64)
@@ -120,7 +120,7 @@ def _equalize(halves: np.ndarray) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The conjugate of each row of `first`, times each of `second`."""
     out = np.empty((len(first), len(second)), np.complex64)
@@ -133,7 +133,7 @@ def _correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _combine(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.zeros(rows.shape[1], np.complex64)
     for i in range(len(rows)):
@@ -142,7 +142,7 @@ def _combine(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _track(points: np.ndarray, reach: int) -> np.ndarray:
     summed = np.zeros(len(points) + 1, np.complex128)
     for n in range(len(points)):

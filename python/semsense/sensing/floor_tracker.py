@@ -9,9 +9,9 @@ alone varies by one part in the square root of that. Guards are the groups betwe
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from semsense.dsp.jit import kernel
 from semsense.sensing.floor_shape import fit_floor_db
 
 _RIPPLE_DB = 0.4  # how far a true floor may stand above its fitted shape
@@ -96,7 +96,7 @@ class FloorTracker:
         self._fitted, self._stale = self._slots, False
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def span_means(values: np.ndarray, groups: Groups) -> np.ndarray:
     """From a value for each group to their mean in each channel; 1 for a channel with no group."""
     bins, spans = groups.bins, groups.spans
@@ -111,19 +111,19 @@ def span_means(values: np.ndarray, groups: Groups) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _deviations(ratio: np.ndarray, worth: np.ndarray) -> np.ndarray:
     """Ratios of noise power to its mean, as standard normal values (Wilson and Hilferty)."""
     return (np.cbrt(ratio) - 1 + 1 / (9 * worth)) * 3 * np.sqrt(worth)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _from_floor(ratio: np.ndarray, worth: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Likewise, for ratios to a floor that is itself the mean of only `count` slots."""
     return _deviations(ratio, worth) / np.sqrt(1 + 1 / count)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _noise_only(
     power: np.ndarray, floor: np.ndarray, count: np.ndarray, groups: Groups
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -141,7 +141,7 @@ def _noise_only(
     return alike & ~below, below
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _floor(
     quiet: np.ndarray, count: np.ndarray, shape: np.ndarray, groups: Groups
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -160,7 +160,7 @@ def _floor(
     return floor, slots
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _follow_gain(
     power: np.ndarray, floor: np.ndarray, gain: np.ndarray, count: np.ndarray, groups: Groups
 ) -> float:
@@ -185,7 +185,7 @@ def _follow_gain(
     return step
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _step(ratio: np.ndarray, count: np.ndarray, groups: Groups) -> float:
     """The factor of a plain step in the gain, or 1. `ratio` is each group's power over its floor."""
     bins, worth = groups.bins, groups.worth
@@ -201,7 +201,7 @@ def _step(ratio: np.ndarray, count: np.ndarray, groups: Groups) -> float:
     return level if moved > max(stayed, _LEAST_MOVED * bins.sum()) else 1.0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _small_rise(ratio: np.ndarray, groups: Groups) -> float:
     """A step of a fraction of a dB looks like weak signals everywhere, but it lifts the guards too."""
     spans, guards = groups.spans, groups.worth.copy()
@@ -219,7 +219,7 @@ def _small_rise(ratio: np.ndarray, groups: Groups) -> float:
     return level if guards_rose and channels_rose and alike else 1.0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _learn(
     power: np.ndarray, quiet: np.ndarray, count: np.ndarray, low: np.ndarray, groups: Groups
 ) -> bool:

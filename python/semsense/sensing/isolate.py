@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp.jit import kernel
 
 BANDWIDTH = 0.4  # of an isolated signal, as a fraction of its sample rate
 LONGEST, SHORTEST = 8192, 64
@@ -87,7 +87,7 @@ def isolate(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _extent(power: np.ndarray, noise: float) -> tuple[int, int, bool]:
     """The bins that hold the signal, and whether it is more than a bare carrier."""
     excess = power.astype(np.float64) - noise

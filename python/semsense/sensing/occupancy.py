@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp.jit import kernel
 from semsense.errors import SemsenseError
 from semsense.plan import ChannelPlan
 from semsense.sensing.clock import IntervalClock
@@ -212,7 +212,7 @@ def _neighbours(edges: np.ndarray) -> np.ndarray:
     return np.where(found == np.arange(len(edges))[:, None], -1, found)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _judge(
     power: np.ndarray,
     floor: np.ndarray,

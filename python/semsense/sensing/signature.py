@@ -4,10 +4,10 @@ None depends on the signal's gain or phase. Measuring what a demodulator would, 
 learning it from raw IQ, is what lets a small network trained on simulations hold on real signals.
 """
 
-import numba
 import numpy as np
 
 from semsense import dsp
+from semsense.dsp.jit import fast_kernel, kernel
 from semsense.sensing import demodulate
 from semsense.sensing.spectral_lines import clock, describe_lines, log_bands, padded_power
 
@@ -132,7 +132,7 @@ def _constellation(iq: np.ndarray) -> list[np.ndarray]:
     return parts
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _level(points: np.ndarray) -> np.ndarray:
     """The points without the silences, and with fading and unequal bursts levelled out."""
     power = points.real**2 + points.imag**2
@@ -142,7 +142,7 @@ def _level(points: np.ndarray) -> np.ndarray:
     return points[on] * (np.float32(1) / np.sqrt(_smooth(power[on], 300) + np.float32(1e-6)))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _powers(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The fourth power and the phase's eighth, padded; and moments of phase steps and radius."""
     powers = np.zeros((2, 2 * len(points)), np.complex64)
@@ -162,7 +162,7 @@ def _powers(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return powers, np.sqrt(np.abs(sums) / len(points))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _smooth(values: np.ndarray, width: int) -> np.ndarray:
     """A centred moving mean of `width`; at an even width, of one more with the ends halved."""
     summed = np.zeros(len(values) + 1, values.dtype) * np.float64(1)
@@ -180,7 +180,7 @@ def _smooth(values: np.ndarray, width: int) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _histogram(
     values: np.ndarray, weights: np.ndarray, low: float, high: float, bins: int
 ) -> np.ndarray:

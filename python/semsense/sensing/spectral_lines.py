@@ -1,10 +1,10 @@
 """Spectra and spectral lines of a signal's nonlinear transforms, where modulations differ most."""
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
+from semsense.dsp.jit import fast_kernel
 
 
 def padded_power(rows: np.ndarray) -> np.ndarray:
@@ -13,7 +13,7 @@ def padded_power(rows: np.ndarray) -> np.ndarray:
     return dsp.power(scipy.fft.fft(rows, size))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def prominence(power: np.ndarray) -> np.ndarray:
     """Each bin, with its stronger neighbour, over the mean of the bins around them."""
     size = len(power)
@@ -32,7 +32,7 @@ def prominence(power: np.ndarray) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def describe_lines(power: np.ndarray, skip_dc: bool) -> np.ndarray:
     """Nine numbers: the two clearest lines, and how the power gathers at three resolutions."""
     size = len(power)
@@ -59,7 +59,7 @@ def describe_lines(power: np.ndarray, skip_dc: bool) -> np.ndarray:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def log_bands(power: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The log mean power between `edges`, in cycles a sample, over the mean of all."""
     size = len(power)
@@ -86,7 +86,7 @@ def clock(timing: np.ndarray, low: float, high: float) -> tuple[float, float, fl
     return rate, time, float(np.log1p(clear.max()))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@fast_kernel
 def _refine(timing: np.ndarray, rate: float, bin_width: float) -> tuple[float, float]:
     """The line's frequency within its bin, from its phase in eight parts of the signal."""
     length = len(timing) // 8

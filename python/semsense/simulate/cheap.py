@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
 from semsense.dsp import log_uniform
+from semsense.dsp.jit import fast_kernel
 from semsense.simulate.station import Keying
 
 _CLICK_TAPS = 32  # on each side
@@ -183,7 +183,7 @@ def _hiss(samples: int) -> np.ndarray:
     return dsp.noise(np.random.default_rng(samples), 4 * samples)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast_kernel
 def _convert(iq: np.ndarray, phase: np.ndarray, settings: np.ndarray) -> None:
     """Amplifier, mixer and converter, in place."""
     softness, scale, steps, image_i, image_q = settings

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy
+
+from semsense.dsp.jit import kernel
 
 _LONGEST_ECHO_S = 3e-6
 _ECHOES, _ECHO_POWER = 4, 0.5  # of a town with timing; their power is a share of the direct ray's
@@ -43,7 +44,7 @@ def stretched(spectrum: np.ndarray, share: float) -> np.ndarray:
     return (spectrum - scipy.fft.fftshift(scipy.fft.fft(late * slope))).astype(np.complex64)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def add(
     spectrum: np.ndarray,
     burst: np.ndarray,

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
 from semsense.access.traffic import WARM_UP, Devices, modulation_shares
+from semsense.dsp.jit import kernel
 from semsense.plan import AccessPlan
 from semsense.sensing.clock import IntervalClock
 from semsense.simulate.band import FILL, moved
@@ -160,7 +160,7 @@ class SharedAir:
         self.harm.hit_s += int((used & self._busy).sum()) * cell_s
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sounding(iq: np.ndarray) -> tuple[int, int]:
     """The span that is left without the zeros at its ends."""
     begin, end = 0, len(iq)
@@ -171,7 +171,7 @@ def _sounding(iq: np.ndarray) -> tuple[int, int]:
     return begin, end
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _add(out: np.ndarray, iq: np.ndarray, level: float, cycles: float, first: int) -> None:
     """Adds `iq`, moved by `cycles` a sample, as if the oscillator had started `first` samples ago."""
     turns = np.exp(2j * np.pi * cycles * np.arange(_RUN)).astype(np.complex64)

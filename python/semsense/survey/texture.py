@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from semsense.locating.likelihood import kernel
+from semsense.dsp.jit import fast_kernel
 
 _AT_RECEIVER = 0.01  # from it, within which a bearing means little
 _TEACHERS, _TAUGHT_SPOTS = 6, 400  # these bound the cost of learning
@@ -116,7 +116,7 @@ def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return _distances(np.ascontiguousarray(a, np.float32), np.ascontiguousarray(b.T, np.float32))
 
 
-@kernel
+@fast_kernel
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     out = np.zeros((len(a), b.shape[1]), np.float32)
     for i in range(len(a)):

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from pathlib import Path
 
-import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from semsense.dsp.jit import kernel
 from semsense.receiver import proposals
 from semsense.receiver.features import FeatureExtractor
 from semsense.receiver.proposals import (
@@ -107,7 +107,7 @@ def _label(
     return labels, floor * min(1.1 * squeezed, 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _targets(labels: np.ndarray, bins: int) -> np.ndarray:
     """[batch, cells, 5]: the label that each cell should propose, and the cell's weight."""
     out = np.zeros((len(labels), sum([bins // stride for stride in STRIDES]), 5), np.float32)

@@ -4,10 +4,10 @@ The STFT is linear, so a receiver's is the sum of those of its emitters and its 
 from a bank of real waveforms, moved in frequency by whole bins.
 """
 
-import numba
 import numpy as np
 
 from semsense import dsp
+from semsense.dsp.jit import kernel
 from semsense.sensing.stft import ComplexFrames
 from semsense.simulate import scenes
 from semsense.training.spectra import HOP, SIZE, plain_waveform
@@ -53,7 +53,7 @@ class StftBank:
         return {"frames": frames, "receivers": positions, "exists": exists, "places": places}
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _mix(
     signals: np.ndarray,
     pick: np.ndarray,
@@ -79,7 +79,7 @@ def _mix(
     return out
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add(target: np.ndarray, source: np.ndarray, gain: complex) -> None:
     for k in range(len(target)):
         target[k] += gain * source[k]

@@ -6,13 +6,13 @@ sought in the turns from one symbol to the next, which tuning error does not spo
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import scipy
 
 from semsense import dsp
 from semsense.access.secondary import waveform
 from semsense.access.secondary.waveform import PREAMBLE_SYMBOLS, SPAN, SYMBOLS_A_BYTE, Waveform
+from semsense.dsp.jit import kernel
 from semsense.plan import AccessPlan
 
 _BLOCK = 256  # symbols in one FFT
@@ -175,7 +175,7 @@ class Search:
         )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _filtered(iq: np.ndarray, pulse: np.ndarray, sps: int, count: int) -> np.ndarray:
     out = np.empty(count, np.complex64)
     for n in range(count):
@@ -187,7 +187,7 @@ def _filtered(iq: np.ndarray, pulse: np.ndarray, sps: int, count: int) -> np.nda
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@kernel(fastmath={"contract", "reassoc"}, error_model="numpy")
 def _preambles(narrow: np.ndarray, turns: np.ndarray) -> list[tuple[int, int, int, float]]:
     """Block, channel, half-symbol, and turn in radians a symbol, of each preamble in `narrow`."""
     found = []
