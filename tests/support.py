@@ -13,6 +13,9 @@ import tomlkit
 
 from semsense.bench import stand_ins
 from semsense.cli import main
+from semsense.recordings import open_recording
+from semsense.report.keys import make_keys
+from semsense.scan.scanner import scan
 from semsense.simulate.site import reference_site
 from semsense.site import Site
 
@@ -58,6 +61,29 @@ def site(*args, **changes):
 def write_site(folder, values, name="site.toml"):
     (folder / name).write_text(tomlkit.dumps(values))
     return folder / name
+
+
+def keyed_site(path):
+    """The site in this file, with its keys made."""
+    site = Site.load(path)
+    make_keys(site.keys_folder, site.names)
+    return site
+
+
+def write_gpx(path, origin, places_m):
+    """A track with a point each second from 2027-01-15T08:00Z."""
+    points = "".join(
+        '<trkpt lat="{lat}" lon="{lon}"><time>2027-01-15T08:00:{:02}Z</time></trkpt>'.format(
+            second, **origin.degrees(*place)
+        )
+        for second, place in enumerate(places_m)
+    )
+    path.write_text(f'<gpx version="1.1"><trk><trkseg>{points}</trkseg></trk></gpx>')
+
+
+def scanned(folder, iq, rate=2.4e6):
+    iq.astype(np.complex64).tofile(folder / "a.cf32")
+    return scan(open_recording(folder / "a.cf32", sample_rate=rate))
 
 
 def write_sigmf(stem, data, datatype="cf32_le", rate=40e6, captures=None, **more):

@@ -91,15 +91,7 @@ def report_log(name, places):
 def walk():
     report_log("walk.log", WALK)
     shutil.copy("walk.log", "old.log")
-    points = (
-        '<trkpt lat="{lat}" lon="{lon}"><time>2027-01-15T08:00:{:02}Z</time></trkpt>'.format(
-            step, **ORIGIN.degrees(*place)
-        )
-        for step, place in enumerate(WALK)
-    )
-    Path("walk.gpx").write_text(
-        f'<gpx version="1.1"><trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
-    )
+    support.write_gpx(Path("walk.gpx"), ORIGIN, WALK)
 
 
 def tables():

@@ -40,8 +40,7 @@ def keyed(tmp_path):
     """A live site with keys, whose second receiver sends datagrams, and its subscriber."""
     settings = support.settings("synthetic:", link={"keys": "keys"}, interval_s=0.1)
     settings["receiver"][1]["datagrams"] = True
-    site = Site.load(support.write_site(tmp_path, settings))
-    keys.make_keys(site.keys_folder, site.names)
+    site = support.keyed_site(support.write_site(tmp_path, settings))
     subscriber = Subscriber(site, ANY_PORT)
     yield site, subscriber
     subscriber.close()

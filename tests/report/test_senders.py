@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import support
-from semsense.report import frame, keys
+from semsense.report import frame
 from semsense.report.control import Status, name_tag
 from semsense.report.frame import Kind
 from semsense.report.publisher import Publisher, Vitals
@@ -17,8 +17,7 @@ from semsense.site import Site
 def link(request, tmp_path):
     """Sends reports from receivers whose hosts list them in given orders, and gives what passes."""
     settings = support.settings("synthetic:", link=request.param, interval_s=0.1)
-    site = Site.load(support.write_site(tmp_path, settings))
-    keys.make_keys(tmp_path / "keys", site.names)
+    site = support.keyed_site(support.write_site(tmp_path, settings))
     subscriber, publishers, received = Subscriber(site, "tcp://127.0.0.1:0"), {}, []
 
     def count(kind):

@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 
 import support
 from semsense import dsp
-from semsense.report import frame, keys, spectrum
+from semsense.report import frame, spectrum
 from semsense.report.control import Status, name_tag
 from semsense.report.frame import BadFrame, Kind
 from semsense.report.publisher import Publisher, Vitals
 from semsense.report.spectrum import Spectra, Sweeper
 from semsense.report.subscriber import Subscriber
 from semsense.report.wishes import wishes_of
-from semsense.site import Site
 
 # A tone 20 dB below full scale, a quarter of the band above its centre.
 IQ = 0.1 * np.exp(0.5j * np.pi * np.arange(8192)) + 1e-3 * dsp.noise(np.random.default_rng(0), 8192)
@@ -27,8 +26,7 @@ def test_a_spectrum_crosses_a_keyed_link_only_while_someone_looks(tmp_path, monk
     monkeypatch.setattr(spectrum, "_GRANTED_S", 0.3)
     settings = support.settings("synthetic:", link={"keys": "keys"}, interval_s=0.1)
     settings["receiver"][0]["datagrams"] = datagrams
-    site = Site.load(support.write_site(tmp_path, settings))
-    keys.make_keys(site.keys_folder, site.names)
+    site = support.keyed_site(support.write_site(tmp_path, settings))
     spectra, sizes, intervals = wishes_of(site).spectra, [], iter(range(10**6))
     with closing(Subscriber(site, "tcp://127.0.0.1:0")) as subscriber:
         status = Status(name_tag("rx1"), 1e6, 1e8, 0.1, bytes(4))

@@ -12,18 +12,13 @@ from semsense.sensing.classes import CLASSES
 from semsense.sensing.classifier import decide
 from semsense.simulate import messages
 from semsense.simulate.crowded import Placed, place
-from support import shared
+from support import scanned, shared
 
 SAMPLES = 1 << 19
 
 
 def recorded(name):
     return scan(open_recording(shared(name)))
-
-
-def scanned(tmp_path, iq, rate=2.4e6):
-    iq.astype(np.complex64).tofile(tmp_path / "a.cf32")
-    return scan(open_recording(tmp_path / "a.cf32", sample_rate=rate))
 
 
 def test_a_recorded_voice_is_one_fm_transmission():

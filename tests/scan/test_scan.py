@@ -6,6 +6,7 @@ import pytest
 import scipy.io.wavfile
 import sigmf
 
+import support
 from semsense import dsp
 from semsense.cli import main
 from semsense.evaluation import scan as evaluation
@@ -27,9 +28,8 @@ def band(*signals, samples=1 << 19, seed=0):
     return iq
 
 
-def scanned(tmp_path, iq):
-    iq.astype(np.complex64).tofile(tmp_path / "a.cf32")
-    return scan(open_recording(tmp_path / "a.cf32", sample_rate=RATE))[0]
+def signals_in(tmp_path, iq):
+    return support.scanned(tmp_path, iq, RATE)[0]
 
 
 def test_json_gives_each_signals_time_frequency_snr_and_class(tmp_path, capsys):
@@ -68,7 +68,7 @@ def test_noise_holds_no_signal(tmp_path, flaw):
         "silence": lambda: iq * later,
         "zeros": lambda: iq * 0,
     }
-    assert scanned(tmp_path, flawed[flaw]()) == []
+    assert signals_in(tmp_path, flawed[flaw]()) == []
 
 
 @pytest.mark.parametrize(
@@ -76,19 +76,19 @@ def test_noise_holds_no_signal(tmp_path, flaw):
 )
 def test_a_signal_at_the_centre_that_fills_the_file(tmp_path, name, bandwidth):
     iq = 30 * modulate(np.random.default_rng(3), name, 100_000, bandwidth) + band(samples=100_000)
-    top = max(scanned(tmp_path, iq), key=lambda signal: signal.energy)
+    top = max(signals_in(tmp_path, iq), key=lambda signal: signal.energy)
     assert top.modulation == name
     assert top.duration_s * RATE > 95_000
 
 
 def test_bursts_stay_apart_and_a_weak_neighbour_is_kept(tmp_path):
     strong = [Placed("BPSK", start, 60_000, 0.1, 0.04, 40) for start in (30_000, 130_000, 230_000)]
-    found = scanned(tmp_path, band(*strong, Placed("QPSK", 50_000, 400_000, 0.18, 0.03, 12)))
+    found = signals_in(tmp_path, band(*strong, Placed("QPSK", 50_000, 400_000, 0.18, 0.03, 12)))
     assert [signal.modulation for signal in found] == ["BPSK", "QPSK", "BPSK", "BPSK"]
 
 
 def test_a_weak_steady_signal_is_kept_beside_a_strong_one(tmp_path):
-    found = scanned(
+    found = signals_in(
         tmp_path,
         band(
             Placed("carrier", 0, 1 << 19, -0.3, 0.05, 25), Placed("QPSK", 0, 1 << 19, 0.1, 0.02, 10)

@@ -42,7 +42,6 @@ def walked(tmp_path_factory):
     folder, site = tmp_path_factory.mktemp("walk"), Site.model_validate(SETTINGS).replayed()
     log = LogWriter(folder / "log", Site.model_validate(SETTINGS), "refuse")
     node, receivers = FusionNode(site, log), [semsense.Receiver(site, name) for name in site.names]
-    points = []
     for step, place in enumerate(PLACES):
         for r, receiver in enumerate(receivers):
             walker = towns.station(1, 240e3, "QPSK", 28 + GAINS_DB[r], tuple(place))
@@ -63,16 +62,9 @@ def walked(tmp_path_factory):
             receiver.set_time(START_S + step)
             frames = receiver.push(air.heard(0, step).iq)
             list(node.push(frames, 0))
-        points.append(
-            '<trkpt lat="{lat}" lon="{lon}"><time>2027-01-15T08:00:{:02}Z</time></trkpt>'.format(
-                step, **ORIGIN.degrees(*place)
-            )
-        )
     node.flush(0)
     log.close()
-    (folder / "walk.gpx").write_text(
-        f'<gpx version="1.1"><trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
-    )
+    support.write_gpx(folder / "walk.gpx", ORIGIN, PLACES)
     assert (
         main(
             [

@@ -15,7 +15,6 @@ from live import air
 from live.running import Running
 from semsense import replay
 from semsense.receiver.following import Follower
-from semsense.report import keys
 from semsense.site import Site
 from semsense.sweep import Timeline
 from sweep import scene
@@ -104,8 +103,7 @@ def test_the_page_holds_and_retunes_every_receiver_over_a_keyed_link(bus, browse
     wider, later = [[145e6, 147e6], [433e6, 434e6]], Sender(146.15e6)
     link = {"address": support.free_address(), "keys": "keys", "deadline_s": 2}
     path = plugged(bus, "rtlsdr", 3, [LOUD, later], [146.1e6], band={"allow_hz": wider}, link=link)
-    site = Site.load(path)
-    keys.make_keys(site.keys_folder, site.names)
+    site = support.keyed_site(path)
     live = Running(site, partial(semsense.site_flowgraph, local=False))
 
     def hears(sender):

@@ -10,8 +10,6 @@ from playwright.sync_api import expect
 
 import support
 from live.running import Running
-from semsense.report import keys
-from semsense.site import Site
 from semsense.values import Result
 from timing.repeater import CENTER_HZ, INPUT_HZ, RATE, Scene, miss_m
 
@@ -26,8 +24,7 @@ def running(folder, **changes):
     settings["receiver"][3]["datagrams"] = True
     for table in settings["receiver"]:
         table["source"] = f"soapy:driver=semtest,file={folder / table['source']}"
-    site = Site.load(support.write_site(folder, settings))
-    keys.make_keys(site.keys_folder, site.names)
+    site = support.keyed_site(support.write_site(folder, settings))
     return Running(site, partial(semsense.site_flowgraph, local=False))
 
 

@@ -79,10 +79,7 @@ class Bank:
         moved = np.round(rng.uniform(-1, 1, each) * np.maximum(reach, 0) * SIZE).astype(int)
         shapes = self._rolled[pick, -moved % SIZE]
 
-        places = rng.random((*each, 2), np.float32)
-        positions = rng.random((count, receivers, 2), np.float32)
-        distance_m = scenes.SIDE_M * np.linalg.norm(positions[:, :, None] - places[:, None], axis=3)
-        snr_db = rng.uniform(*scenes.SNR_AT_1KM_DB, each)[:, None] + scenes.path_gain_db(distance_m)
+        places, positions, snr_db = draw_places(rng, each, receivers)
         snr_db[odd] += rng.uniform(-25, 12, (odd.sum(), 1, 1))
         snr_db[odd] += rng.uniform(0, 6, (odd.sum(), 1, 1)) * rng.standard_normal(snr_db[odd].shape)
 
@@ -105,6 +102,17 @@ class Bank:
             level_db=(snr_db - 10 * np.log10(width)[:, None]).astype(np.float32),
             share=parts.max(axis=3),
         )
+
+
+def draw_places(
+    rng: np.random.Generator, each: tuple[int, int], receivers: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For [scenes, emitters]: their places, the receivers', and SNRs as [scenes, receivers, emitters]."""
+    places = rng.random((*each, 2), np.float32)
+    positions = rng.random((each[0], receivers, 2), np.float32)
+    distance_m = scenes.SIDE_M * np.linalg.norm(positions[:, :, None] - places[:, None], axis=3)
+    snr_db = rng.uniform(*scenes.SNR_AT_1KM_DB, each)[:, None] + scenes.path_gain_db(distance_m)
+    return places, positions, snr_db
 
 
 def occupied_band(spectrum: np.ndarray) -> tuple[float, float]:

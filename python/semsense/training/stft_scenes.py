@@ -10,7 +10,7 @@ from semsense import dsp
 from semsense.dsp.jit import kernel
 from semsense.sensing.stft import ComplexFrames
 from semsense.simulate import scenes
-from semsense.training.spectra import HOP, SIZE, plain_waveform
+from semsense.training.spectra import HOP, SIZE, draw_places, plain_waveform
 
 # A move by a multiple of this many bins turns each frame's phase by whole cycles.
 _BIN_STEP = SIZE // np.gcd(SIZE, HOP)
@@ -40,12 +40,7 @@ class StftBank:
         pick = rng.integers(len(self._width), size=each)
         wanted = rng.uniform(-1, 1, each) * (scenes.REACH - self._width[pick] / 2)
         moved = np.round((wanted - self._center[pick]) * SIZE / _BIN_STEP).astype(int) * _BIN_STEP
-        places, positions = (
-            rng.random((*each, 2), np.float32),
-            rng.random((count, receivers, 2), np.float32),
-        )
-        distance_m = scenes.SIDE_M * np.linalg.norm(positions[:, :, None] - places[:, None], axis=3)
-        snr_db = rng.uniform(*scenes.SNR_AT_1KM_DB, each)[:, None] + scenes.path_gain_db(distance_m)
+        places, positions, snr_db = draw_places(rng, each, receivers)
         turn = np.exp(2j * np.pi * rng.random(each))[:, None]
         gains = (10 ** (snr_db / 20) * exists[:, None] * turn).astype(np.complex64)
         starts = rng.integers(len(self._noise) - self._signals.shape[1], size=(count, receivers))
