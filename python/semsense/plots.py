@@ -19,6 +19,14 @@ class Placed(Protocol):
     def freq_hz(self) -> float | None: ...
 
 
+def in_metres(axes: Any) -> None:
+    """Makes them a map's. Few ticks, written in full, stay readable for a county or in UTM."""
+    axes.set(aspect="equal", xlabel="metres east", ylabel="metres north")
+    axes.ticklabel_format(style="plain", useOffset=False)
+    axes.locator_params(nbins=5)
+    axes.label_outer()
+
+
 def draw_map(
     title: str,
     emitters: Sequence[Placed],

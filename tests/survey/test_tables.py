@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,7 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("1200.5", '"1,200"'), "decimal mark"),
         (CLEAN.replace("x_m,y_m", "lat,lon").replace("1200.5", "-111.8"), "look swapped"),
         (CLEAN[:33], "no readings"),
+        (re.sub(r"-(\d+)\S*", r"\1e-11", CLEAN), "milliwatts"),
     ],
 )
 def test_a_bad_table_is_named(tmp_path, text, words):

@@ -59,7 +59,9 @@ def locate(
     for name, why in locator.uncalibrated.items():
         log.warning("receiver '%s' %s, so it counts as uncalibrated", name, why)
     if not calibration:
-        log.warning("no calibration was given, so positions are rough")
+        log.warning(
+            "with no calibration, positions are rough, and several transmitters mostly count as one"
+        )
     if geojson and not locator.origin:
         raise click.ClickException("GeoJSON needs readings in latitude and longitude")
 

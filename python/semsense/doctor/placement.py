@@ -18,6 +18,7 @@ from semsense.locating import likelihood
 from semsense.locating.likelihood import LIMIT_DB, Readings
 from semsense.locating.locator import locate
 from semsense.locating.prior import NO_LAYER, Prior
+from semsense.plots import in_metres
 from semsense.site import Site
 
 _CELLS, _CANDIDATES = 16, 8  # along each side
@@ -25,6 +26,7 @@ _DRAWS = 8  # emitters in each cell
 _MOST_RECEIVERS = 64  # beyond this, one more makes no difference that is worth the wait
 _FINALISTS = 6  # candidates that are tried on every emitter, after all were tried on a few
 _TYPICAL_DB = 15.0  # an emitter's median SNR, over the receivers and the area
+_MARGIN = 0.1  # of the receivers' span, around the ground that they are taken to watch
 _PER_RECEIVER = "gain_db", "exponent", "shadowing_db", "rise_m", "gain_doubt_db", "swell_db"
 
 
@@ -35,10 +37,13 @@ class Outlook:
     then_m: np.ndarray  # the errors with it
 
 
-def outlook(prior: Prior, receivers_m: np.ndarray) -> Outlook:
-    """A receiver with no place is left out."""
+def outlook(prior: Prior, receivers_m: np.ndarray, ground_m: np.ndarray) -> Outlook:
+    """For emitters on `ground_m`, which is the range of x and that of y.
+
+    A receiver with no place is left out.
+    """
     rng, count = np.random.default_rng(0), len(receivers_m)
-    corner_m, sides_m = np.min([prior.x_m, prior.y_m], 1), np.ptp([prior.x_m, prior.y_m], axis=1)
+    corner_m, sides_m = ground_m[:, 0], np.ptp(ground_m, axis=1)
     within = rng.uniform(-0.5, 0.5, (_DRAWS, _CELLS**2, 2)) / _CELLS
     places_m = (corner_m + (_grid(_CELLS) + within) * sides_m).reshape(-1, 2)
     # Every layout gets the same emitters and shadows, so that chance does not choose between them.
@@ -96,7 +101,8 @@ def _knowledge(site: Site) -> Knowledge:
 
 def check(site_file: Path, plot: Path | None) -> Iterator[Finding]:
     try:
-        known = _knowledge(Site.load(site_file))
+        site = Site.load(site_file)
+        known = _knowledge(site)
     except SemsenseError:
         yield Finding("warn", "the layout can be checked once the site file works")
         return
@@ -104,49 +110,58 @@ def check(site_file: Path, plot: Path | None) -> Iterator[Finding]:
     if not known.layout.placed.any():
         yield Finding("warn", "no receiver has a place yet, so no error can be foreseen")
         return
-    found = outlook(prior, receivers_m)
+    ground_m, ground = np.array([prior.x_m, prior.y_m]), "over the area"
+    placed_m = receivers_m[known.layout.placed]
+    # The default area has a wide margin, whose empty corners would draw every new receiver.
+    if not site.area and (margin_m := _MARGIN * np.ptp(placed_m, axis=0).max()):
+        ground_m = np.stack([placed_m.min(0) - margin_m, placed_m.max(0) + margin_m], 1)
+        ground = "among the receivers (for other ground, state [area])"
+    found = outlook(prior, receivers_m, ground_m)
     basis = (
         "the calibration" if prior.in_band else f"{np.mean(prior.shadowing_db):.2g} dB of shadowing"
     )
     yield Finding(
         "ok",
-        f"by {basis}, expect a mean error of {_metres(found.errors_m.mean())} over the area, and "
+        f"by {basis}, expect a mean error of {_metres(found.errors_m.mean())} {ground}, and "
         f"{_metres(np.quantile(found.errors_m, 0.9))} or more in the worst tenth of it",
     )
     if found.best_m is not None:
-        x_m, y_m = found.best_m.tolist()
-        where = f"x {x_m:.0f} m, y {y_m:.0f} m"
-        if known.origin:
-            where = "{lat:.5f}, {lon:.5f}".format(**known.origin.degrees(x_m, y_m))
         yield Finding(
             "ok",
-            f"one more receiver would help most near {where}, "
+            f"one more receiver would help most near {_where(found.best_m, known)}, "
             f"and bring the mean to {_metres(found.then_m.mean())}"
             + ("" if plot else "; --plot errors.png draws it"),
         )
     if plot:
-        _draw(plot, found, known)
-        yield Finding("ok", f"drew the error over the area in {plot}")
+        _draw(plot, found, ground_m, known)
+        yield Finding("ok", f"drew the error in {plot}")
+
+
+def _where(place_m: np.ndarray, known: Knowledge) -> str:
+    x_m, y_m = place_m.tolist()
+    if known.origin:
+        return "{lat:.5f}, {lon:.5f}".format(**known.origin.degrees(x_m, y_m))
+    return f"x {x_m:.0f} m, y {y_m:.0f} m"
 
 
 def _metres(value_m: float) -> str:
     return f"{float(f'{value_m:.2g}'):,g} m"
 
 
-def _draw(path: Path, found: Outlook, known: Knowledge) -> None:
+def _draw(path: Path, found: Outlook, ground_m: np.ndarray, known: Knowledge) -> None:
     from matplotlib.figure import Figure
     from scipy.ndimage import gaussian_filter
 
-    figure, prior = Figure(figsize=(12, 5.6), layout="constrained"), known.prior
-    panels = {"As the site is": found.errors_m, "With one more receiver": found.then_m}
-    if found.best_m is None:
-        panels.popitem()
+    figure = Figure(figsize=(12, 5.6), layout="compressed")
+    panels = {"As the site is": found.errors_m}
+    if found.best_m is not None:
+        panels[f"With one more at {_where(found.best_m, known)}"] = found.then_m
     every = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (title, errors_m) in zip(every, panels.items(), strict=True):
         image = axes.imshow(
             gaussian_filter(errors_m, 0.8, mode="nearest"),
             "YlOrRd",
-            extent=(*prior.x_m, *prior.y_m),
+            extent=ground_m.ravel(),
             origin="lower",
             interpolation="bicubic",
             vmin=0,
@@ -155,8 +170,8 @@ def _draw(path: Path, found: Outlook, known: Knowledge) -> None:
         axes.plot(*known.layout.positions_m.T, "k^", markerfacecolor="white", markersize=9)
         for name, place_m in known.receivers_m.items() if len(known.receivers_m) <= 30 else ():
             axes.annotate(name, place_m, (6, 6), textcoords="offset points", parse_math=False)
-        axes.set(title=f"{title}: {_metres(errors_m.mean())}", xlabel="x_m")
-    every[0].set(ylabel="y_m")
+        axes.set(title=f"{title}: {_metres(errors_m.mean())}")
+        in_metres(axes)
     if found.best_m is not None:
         every[1].plot(*found.best_m, "k*", markerfacecolor="deepskyblue", markersize=18)
     figure.colorbar(image, ax=every, label="mean error to expect, m", shrink=0.85)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from semsense.locating.path_loss import spreading_db
 from semsense.locating.prior import VARIANCE
+from semsense.plots import in_metres
 from semsense.survey.calibrating import Calibrated
 from semsense.survey.levels import signal_db
 
@@ -26,13 +27,13 @@ def draw_coverage(path: Path, result: Calibrated, places_m: np.ndarray) -> None:
             points - r.place_m, r.rise_m
         ) + shadow_db > signal_db(np.array(2.5 * r.swell_db))
 
-    figure = Figure(figsize=(14, 6.2), layout="constrained")
+    figure = Figure(figsize=(14, 6.2), layout="compressed")
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     figure.colorbar(
         left.pcolormesh(x, y, hearing, cmap="YlGnBu", vmin=0), label="fixed receivers", shrink=0.8
     )
     left.plot(*places_m[:: len(places_m) // 5000 + 1].T, ".", color="tab:orange", markersize=2)
-    left.set(title="Receivers that hear the survey's transmitter, and its path", ylabel="y_m")
+    left.set(title="Receivers that hear the survey's transmitter, and its path")
     unmapped = shadows.values[..., VARIANCE] if shadows else np.ones_like(hearing)
     right.pcolormesh(x, y, unmapped, cmap="Greys", vmin=0.3, vmax=2.2)
     right.set(title="Error where the survey was left out; grey is not mapped")
@@ -47,7 +48,7 @@ def draw_coverage(path: Path, result: Calibrated, places_m: np.ndarray) -> None:
         )
         figure.colorbar(dots, label="m", shrink=0.8)
     for axes in (left, right):
-        axes.set(aspect="equal", xlabel="x_m")
+        in_metres(axes)
         for r in fixed:
             assert r.place_m
             axes.plot(
@@ -57,7 +58,7 @@ def draw_coverage(path: Path, result: Calibrated, places_m: np.ndarray) -> None:
                 markeredgecolor="black",
                 markersize=8,
             )
-            if axes is right and (r.flag or len(fixed) <= 12):
+            if axes is right and (r.flag or len(fixed) <= 20):
                 axes.annotate(
                     r.name,
                     r.place_m,

@@ -1,5 +1,6 @@
 """From a survey to a calibration, and to others that each leave out part of the area."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,10 +13,11 @@ from semsense.locating.calibration import Calibration, FittedReceiver, StoredMap
 from semsense.locating.likelihood import Readings
 from semsense.locating.path_loss import USUAL_RISE, PathLoss, Usual, fit_path_loss, spreading_db
 from semsense.locating.prior import NO_LAYER, moved_m
-from semsense.survey import levels, shadows
+from semsense.survey import levels, shadows, strays
 from semsense.survey.tables import PowerTable
 from semsense.survey.texture import learn_texture
 
+log = logging.getLogger(__name__)
 _MARGIN = 0.14  # of the site's side
 LONE_SIDE_M = 2000.0  # of a site that is one place
 _QUIET = 1.0  # shadowings by which an expected signal is under what noise hides
@@ -50,11 +52,15 @@ class Survey:
         off = levels.is_silent(
             levels.over_floor(table.power_db[rows], levels.references(table.power_db, noise))
         )
-        if off.sum() < len(rows) / 20:
+        if 0 < off.sum() < len(rows) / 20:
+            log.info("no receiver heard %d of %d samples, which are left out", off.sum(), len(off))
             rows = np.array(rows)[~off].tolist()
         if not rows:
             raise SemsenseError("no sample has exactly one transmitter, so there is nothing to fit")
         places_m = np.concatenate([transmitters[row] for row in rows])
+        names = [f"sample {table.samples[row]}" for row in rows]
+        tame = ~strays.wild_fixes(places_m, table.receivers_m[rows], names)
+        rows, places_m = np.array(rows)[tame].tolist(), places_m[tame]
         unread = Readings(*np.empty((3, 0)))
         survey = cls(table.receivers, places_m, table.receivers_m[rows], unread, table.origin)
         # The readings that should hold no signal show the noise, on every day of the survey.

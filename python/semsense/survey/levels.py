@@ -9,7 +9,7 @@ from semsense.locating.likelihood import LIMIT_DB, Readings, only_noise
 
 _FLOOR_PERCENTILE, _QUIET_PERCENTILES = 8, (5, 40, 90)
 _WANDER_DB = 1.5  # the most that a reading of noise alone usually does
-_SWELLS_DB = 0.1, 6.0  # the least and the most
+_LEAST_SWELL_DB, _MOST_SWELL_DB = 0.1, 6.0
 # A swell is the larger of these shares of how far quiet readings go below the floor, and above it.
 # The first is for steady noise, which has a small one. The second is for noise that
 # drifts, and allows for some signal.
@@ -18,6 +18,10 @@ _SILENT, _SILENT_EACH = 4.0, 0.3  # the surprise that noise stays under, and mor
 _PLAIN_DB = 10.0
 _FEWEST, _FEWEST_QUIET = 20, 12
 _CLEAR_DB = 30.0
+_OF_STEP, _LONGEST_STEP_DB = (
+    0.6,
+    2.0,
+)  # rounding hides noise, so a swell is at least this share of a step
 
 
 class Noise(NamedTuple):
@@ -41,7 +45,9 @@ def noise_of(power_db: np.ndarray, silent: np.ndarray | None = None) -> Noise:
                 floors[r], swells[r] = floors[r] if len(quiet) >= 3 else floor, above - lowest
     # The pile's lower side is all that it shows, and few readings show it roughly.
     usual_db = 2 * np.nanmedian(swells) if np.isfinite(swells).any() else USUAL_SWELL_DB
-    return Noise(floors, np.full(len(floors), np.clip(usual_db, _SWELLS_DB[0], USUAL_SWELL_DB)))
+    return Noise(
+        floors, np.full(len(floors), np.clip(usual_db, _least_swell_db(power_db), USUAL_SWELL_DB))
+    )
 
 
 def noise_where_quiet(power_db: np.ndarray, quiet: np.ndarray, before: Noise) -> Noise:
@@ -53,9 +59,13 @@ def noise_where_quiet(power_db: np.ndarray, quiet: np.ndarray, before: Noise) ->
     if np.isnan(swells).all():
         return before
     usual_db = np.nanmedian(swells)
-    return Noise(
-        floors, np.fmax(swells, usual_db * np.where(np.isnan(swells), 1, 0.7)).clip(*_SWELLS_DB)
-    )
+    swells = np.fmax(swells, usual_db * np.where(np.isnan(swells), 1, 0.7))
+    return Noise(floors, swells.clip(_least_swell_db(power_db), _MOST_SWELL_DB))
+
+
+def _least_swell_db(power_db: np.ndarray) -> float:
+    steps_db = np.diff(np.sort(power_db, axis=0), axis=0)
+    return max(_LEAST_SWELL_DB, _OF_STEP * steps_db[steps_db > 0].min(initial=_LONGEST_STEP_DB))
 
 
 def references(power_db: np.ndarray, noise: Noise) -> Noise:

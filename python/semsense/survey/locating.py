@@ -18,6 +18,7 @@ from semsense.locating.prior import Prices, Prior
 from semsense.locating.several import SETTLED, Counter, Crowd
 from semsense.survey import levels
 from semsense.survey.fitting import LONE_SIDE_M
+from semsense.survey.floors import present_floors
 from semsense.survey.tables import PowerTable
 from semsense.values import Line, Place
 
@@ -120,13 +121,15 @@ class TableLocator:
         prior = calibration.prior(fits, like_survey=True)
         typical_db = np.median([fit.floor_db or 0.0 for fit in calibration.receivers])
         doubt_db = np.array(prior.gain_doubt_db)
+        shown_db, seen = noise.floor_db.copy(), np.array([bool(f and f.floor_seen) for f in fits])
         for r, (name, fit) in enumerate(zip(self._table.receivers, fits, strict=True)):
             known = fit or calibration.named(name)
             if known:
                 noise.floor_db[r], noise.swell_db[r] = known.floor_db or 0.0, known.swell_db
             elif np.isnan(noise.floor_db[r]):
                 noise.floor_db[r], doubt_db[r] = typical_db, 2 * _BLIND_SHADOWING_DB
-        self._noise = noise
+        floors_db = present_floors(self._table.receivers, shown_db, noise, seen)
+        self._noise = noise._replace(floor_db=floors_db)
         self.prior = self._with_likelier_power(replace(prior, gain_doubt_db=doubt_db))
         self._counter = Counter(self.prior, calibration.prices, _MOST_RUNS)
 

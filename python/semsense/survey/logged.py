@@ -16,6 +16,7 @@ from semsense.inputs import open_model
 from semsense.locating.likelihood import Readings
 from semsense.site import Site
 from semsense.survey.fitting import Survey
+from semsense.survey.strays import wild_fixes
 from semsense.survey.walk import Walk
 from semsense.values import Records
 
@@ -90,6 +91,9 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
         raise SemsenseError(f"{path} has no emitter at {freq_hz:.10g} Hz")
     if on.sum() < tried.sum() / 2:
         log.warning("the transmitter was found in only %d of %d samples", on.sum(), tried.sum())
+    found = signals["sample"][on]
+    moments = [f"at {_span(time_s)}" for time_s in np.array(times_s)[found]]
+    on[on] = ~wild_fixes(places_m[found], np.array(receivers)[found], moments)
     # A pause in speech narrows a signal, but takes nothing from its power.
     width_hz, samples = float(np.median(signals["width_hz"][on])), signals["sample"][on]
     readings = Readings(*map(np.concatenate, zip(*parts, strict=True))).rows(on)

@@ -11,12 +11,13 @@ import numpy as np
 from semsense.geo import Origin
 from semsense.sheets import reading
 from semsense.site.link import MOST_RECEIVERS
-from semsense.survey import levels
+from semsense.survey import levels, strays
 from semsense.survey.columns import Columns
 
 log = logging.getLogger(__name__)
 MOST_CELLS = 20_000_000  # samples times receivers
 _STRAY_SHARE = 0.1  # of silent samples, which others on the channel may have spoilt
+_LINEAR_BELOW = 0.01
 Sample = int | str
 
 
@@ -41,6 +42,14 @@ def read_powers(path: Path, origin: Origin | None = None) -> PowerTable:
         if not columns.lines:
             raise ValueError("it has no readings")
         power_db = columns.numbers("power_db", 400)
+        if (given_db := power_db[np.isfinite(power_db)]).any() and _look_linear(given_db):
+            raise ValueError("its powers look like watts or milliwatts; give them in dB")
+        for code_db in strays.codes_for_no_reading(power_db):
+            log.warning(
+                "%s: %d readings are %g, far from all the others, and are taken as missing",
+                *(path, (power_db == code_db).sum(), code_db),
+            )
+            power_db[power_db == code_db] = np.nan
         places, origin = columns.positions(origin)
         samples, rows = _numbered(_samples(columns))
         names, spelt = columns.names("receiver"), dict[str, str]()
@@ -118,6 +127,10 @@ def without_false_silence(
     # The others may only be far away.
     doubted = loud if levels.is_steady(table.power_db[unlisted & ~loud]) else unlisted
     return [np.full((1, 2), np.nan) if d else t for d, t in zip(doubted, transmitters, strict=True)]
+
+
+def _look_linear(powers: np.ndarray) -> bool:
+    return powers.min() >= 0 and np.median(powers[powers > 0]) < _LINEAR_BELOW
 
 
 def _samples(columns: Columns) -> list[Sample]:
