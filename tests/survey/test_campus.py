@@ -6,6 +6,7 @@ import pytest
 import support
 from semsense.cli import main
 from semsense.evaluation import survey
+from semsense.evaluation.fingerprints import nearest_places
 from semsense.evaluation.tables import score_table
 from semsense.locating.calibration import Calibration
 
@@ -59,6 +60,18 @@ def test_at_a_fiftieth_and_at_ten_times_its_size(campus):
             assert row["count right %"] == pytest.approx(own["count right %"], abs=2)
             for key in ("median m", "mean m") if row["transmitters"] != "0" else ():
                 assert row[key] / factor == pytest.approx(own[key], rel=0.05)
+
+
+def test_a_calibration_beats_the_best_of_the_fingerprint_baselines(campus):
+    _, folder, path = campus
+    (walked, places), (check, truth) = (survey.singles(*part) for part in survey.read(folder))
+    calibration = Calibration.load(path)
+    ours_m = errors_m(survey.located(check, calibration, False), truth, calibration)[1]
+    plain_m = min(
+        np.linalg.norm(found_m - np.vstack(truth), axis=1).mean()
+        for found_m in nearest_places(walked, np.vstack(places), check).values()
+    )
+    assert ours_m < plain_m < 2 * ours_m
 
 
 def test_with_readings_erased(campus):

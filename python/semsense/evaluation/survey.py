@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from semsense.evaluation.findings import Findings, Plot, Table
+from semsense.evaluation.fingerprints import nearest_places
 from semsense.evaluation.running import progress
 from semsense.evaluation.tables import score_table
 from semsense.fusion.detection_decoder import DetectionDecoder
@@ -70,8 +71,19 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
     # The rest is for samples that are known to have one transmitter.
     check, truth = singles(check, truth)
     placed = partial(located, counting=False)
-    whole = {"site": folder.name, **single(placed(check, calibration))}
-    erased = [{"erased": 0, **whole}] + [
+    whole = single(placed(check, calibration))
+    known, known_m = singles(walked, places)
+    plain = [
+        {
+            "by": f"the nearest {count} of the survey",
+            **single([[{"x_m": x_m, "y_m": y_m, "radius_m": 0}] for x_m, y_m in found_m.tolist()]),
+        }
+        for count, found_m in nearest_places(known, np.vstack(known_m), check).items()
+    ]
+    beside = [{"by": "the calibration", **whole}, *plain]
+    yield Findings([Table("survey-baseline", "Beside fingerprints, one transmitter", beside)])
+
+    erased = [{"erased": 0, "site": folder.name, **whole}] + [
         {
             "erased": share,
             "site": folder.name,
@@ -90,7 +102,7 @@ def study(seed: int, folder: Path, samples: int | None = None) -> Iterator[Findi
                 survey = Survey.from_tables(walked.rows(rows), [places[i] for i in rows])
                 found += placed(check, fit(survey)[0])
             sizes.append({"survey points": size, "site": folder.name, **single(found, _WALKS)})
-    sizes.append({"survey points": len(places), **whole})
+    sizes.append({"survey points": len(places), "site": folder.name, **whole})
     yield _curve(
         "survey points", Table("survey-size", "Size of the survey, one transmitter", sizes)
     )
