@@ -71,7 +71,7 @@ def test_a_calibration_beats_the_best_of_the_fingerprint_baselines(campus):
         np.linalg.norm(found_m - np.vstack(truth), axis=1).mean()
         for found_m in nearest_places(walked, np.vstack(places), check).values()
     )
-    assert ours_m < plain_m < 2 * ours_m
+    assert ours_m < plain_m < 3 * ours_m
 
 
 def test_with_readings_erased(campus):

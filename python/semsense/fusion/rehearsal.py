@@ -1,5 +1,7 @@
 """Loads every kernel of the fusion node, since a live node that stalls later would miss deadlines."""
 
+from importlib import import_module
+
 import numpy as np
 
 from semsense.fusion.cochannel import FEWEST_RECEIVERS
@@ -8,6 +10,7 @@ from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.latent_decoder import LatentDecoder
 from semsense.fusion.tracker import Tracker
 from semsense.inputs import open_model
+from semsense.inputs.clocks import may_clip
 from semsense.locating.learning import Learner
 from semsense.locating.likelihood import Readings
 from semsense.locating.placer import Placer
@@ -48,3 +51,5 @@ def rehearse(site: Site) -> None:
     learner.work(prior, receivers_m)
     if len(receivers) >= FEWEST_RECEIVERS:
         Counter(prior, Prices()).count(receivers_m, readings.rows(0))
+    if may_clip(site):
+        import_module("scipy.signal")  # it takes a second, which the first fix would wait for
