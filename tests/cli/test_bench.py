@@ -19,7 +19,7 @@ from semsense.cli import main
 )
 def test_a_second_run_must_agree(monkeypatch, capsys, ours, stock, memory_mb, apart, named):
     def run(ours, stock, memory_mb):
-        cpu = Measure.of("cpu", [ours - 1, ours, 99], "%", "stock", [1, stock, stock + 1])
+        cpu = Measure.of("cpu", [ours - 1, ours, 99], "%", "stock", [stock + 1, stock, 1])
         return [cpu, Measure("memory", memory_mb, "MB")]
 
     runs = iter([run(12, 6, 70), run(ours, stock, memory_mb)])
@@ -37,3 +37,8 @@ def test_jobs_take_turns_for_seven_rounds():
     turns = iter(range(100))
     ours, theirs = bench.alternate(lambda: next(turns), lambda: next(turns))
     assert ours == [*range(0, 14, 2)] and theirs == [*range(1, 14, 2)]
+
+
+def test_a_host_that_slows_between_the_two_sides_of_a_round_does_not_move_the_ratio():
+    ours, stock = [10, 10, 10, 10, 20, 20, 20], [5, 5, 5, 10, 10, 10, 10]
+    assert Measure.of("cpu", ours, "%", "stock", stock).ratio == 2

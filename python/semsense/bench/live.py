@@ -26,6 +26,7 @@ from semsense.site import Site
 
 STOCK = "stock FFT chain"
 INTERVAL_S = 0.1
+LIVE_ROUNDS = 21  # on a shared host, one differs from the next by a tenth
 _TOWN, _AIR_INTERVALS = 4, 20  # a town with 40 stations or more; its air repeats
 _SETTLE_S, _PATIENCE_S = 0.4, 120.0
 _LEAST_REPORTED = 0.8  # of a round's intervals; a receiver that skips them would seem cheap

@@ -18,7 +18,7 @@ def bench(names: tuple[str, ...], scale: float, twice: bool, as_json: bool) -> N
     """Time the product beside its baselines.
 
     Each NAME is a benchmark. With none, all of them run. A value is the median of its rounds,
-    with the lowest and the highest in brackets.
+    with the lowest and the highest in brackets. A ratio is the median of the rounds' own.
     """
     from tqdm import tqdm
 
@@ -37,6 +37,8 @@ def bench(names: tuple[str, ...], scale: float, twice: bool, as_json: bool) -> N
 
     measures = run()
     rows: list[dict[str, Any]] = [vars(m) | {"ratio": m.ratio} for m in measures]
+    for row in rows:
+        del row["ratios"]
     if twice:
         for row, first, again in zip(rows, measures, run(), strict=True):
             row["apart_percent"] = 100 * first.apart(again)
