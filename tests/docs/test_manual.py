@@ -101,6 +101,7 @@ def test_the_readmes_speeds_are_those_of_the_live_benchmarks():
     rtlsdr, memory, hackrf = rows[1:4]
     stated = re.findall(r"([\d.]+) (?:MB|times)", claim)
     assert stated == [memory[1], f"{float(rtlsdr[3]):.1f}", f"{1 / float(hackrf[3]):.1f}"]
+    assert all(float(row[4]) <= 15 for row in rows[1:])
 
 
 def test_the_notebook_runs_and_has_its_outputs_saved(tmp_path):
