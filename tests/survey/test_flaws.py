@@ -8,6 +8,8 @@ import pytest
 from semsense.evaluation.hall import Hall
 from semsense.evaluation.survey import located
 from semsense.survey.fitting import Survey, fit
+from semsense.survey.floors import present_floors
+from semsense.survey.levels import Noise
 from semsense.survey.tables import read_powers
 
 HALL = Hall(5)
@@ -75,6 +77,12 @@ def test_another_scale_is_told_and_corrected(caplog, shift_db, said):
     moved = replace(CHECK, power_db=CHECK.power_db + shift_db)
     assert mean_error_m(moved, calibration) == pytest.approx(usual_m, rel=0.15)
     assert said in caplog.text
+
+
+def test_a_few_receivers_that_are_equally_loud_are_told_of_and_not_silenced(caplog):
+    fitted = Noise(np.full(5, -80.0), np.ones(5))
+    floors_db = present_floors(list("abcde"), fitted.floor_db + 15, fitted, np.ones(5, bool))
+    assert (floors_db == -80).all() and "'e' stays 15 dB over" in caplog.text
 
 
 def test_a_transmitter_that_is_always_on_is_not_taken_for_a_floor():

@@ -42,7 +42,7 @@ def kernel(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
-# For arithmetic that may be reordered, and that meets no NaN and no division by zero.
+# For arithmetic that may be reordered, and that never tests for NaN.
 fast_kernel = kernel(fastmath=True, error_model="numpy")
 fast_inlined = kernel(fastmath=True, error_model="numpy", inline="always")
 

@@ -8,7 +8,8 @@ from semsense.survey import levels
 
 log = logging.getLogger(__name__)
 _MOVED_DB, _MOVED_SWELLS = 4.0, 2.0  # a floor drifts by less than both
-_ALIKE_DB, _ALIKE_SHARE, _FEWEST_ALIKE = 2.0, 0.8, 5
+_ALIKE_DB, _ALIKE_SHARE = 2.0, 0.8
+_FEWEST_ALIKE = 8  # fewer receivers may hear one transmitter equally, by chance
 _FEW_SHARE = 0.2
 
 
@@ -23,17 +24,17 @@ def present_floors(
     """
     moves_db = np.where(seen, shown_db - fitted.floor_db, np.nan)
     known, least_db = np.isfinite(moves_db), np.maximum(_MOVED_DB, _MOVED_SWELLS * fitted.swell_db)
-    common_db = 0.0
-    if known.sum() >= _FEWEST_ALIKE:
-        usual_db = float(np.median(moves_db[known]))
-        alike = np.mean(np.abs(moves_db[known] - usual_db) < _ALIKE_DB) >= _ALIKE_SHARE
-        if alike and abs(usual_db) > np.median(least_db):
-            common_db = usual_db
-            log.warning(
-                "the noise floors are all %+.1f dB from the survey's, so the readings are taken to "
-                "be on another scale",
-                common_db,
-            )
+    if not known.any():
+        return fitted.floor_db
+    usual_db, common_db = float(np.median(moves_db[known])), 0.0
+    alike = np.mean(np.abs(moves_db[known] - usual_db) < _ALIKE_DB) >= _ALIKE_SHARE
+    if alike and known.sum() >= _FEWEST_ALIKE and abs(usual_db) > np.median(least_db):
+        common_db = usual_db
+        log.warning(
+            "the noise floors are all %+.1f dB from the survey's, so the readings are taken to "
+            "be on another scale",
+            common_db,
+        )
     moves_db -= common_db
     lower, higher = moves_db < -least_db, moves_db > least_db
     for r in np.flatnonzero(lower):
@@ -42,7 +43,7 @@ def present_floors(
             "to have fallen",
             *(names[r], -moves_db[r]),
         )
-    for r in np.flatnonzero(higher) if higher.sum() <= _FEW_SHARE * known.sum() else ():
+    for r in np.flatnonzero(higher) if alike or higher.sum() <= _FEW_SHARE * known.sum() else ():
         log.warning(
             "receiver '%s' stays %.0f dB over its noise floor in the survey. That counts as a "
             "transmitter near it; if its gain has changed, leave it out or calibrate again",

@@ -18,10 +18,8 @@ _SILENT, _SILENT_EACH = 4.0, 0.3  # the surprise that noise stays under, and mor
 _PLAIN_DB = 10.0
 _FEWEST, _FEWEST_QUIET = 20, 12
 _CLEAR_DB = 30.0
-_OF_STEP, _LONGEST_STEP_DB = (
-    0.6,
-    2.0,
-)  # rounding hides noise, so a swell is at least this share of a step
+# Rounding hides noise, so a swell is at least this share of the step that powers are rounded to.
+_OF_STEP, _LONGEST_STEP_DB = 0.6, 2.0
 
 
 class Noise(NamedTuple):
