@@ -19,8 +19,8 @@ class Sender(NamedTuple):
     snr_db: float = 24  # at 1 km
 
 
-def heard(r, center_hz, senders, rng, samples=25_000, ppm=0):
-    bins_hz, density = center_hz + np.fft.fftfreq(samples, 1 / RATE), np.ones(samples)
+def heard(r, center_hz, senders, rng, samples=25_000, rate=RATE, ppm=0):
+    bins_hz, density = center_hz + np.fft.fftfreq(samples, 1 / rate), np.ones(samples)
     for own in senders:
         snr = 10 ** (own.snr_db / 10) * (np.hypot(*(PLACES[r] - own.place)) / 1e3) ** -3
         density += snr * (abs(bins_hz - own.freq_hz * (1 - ppm * 1e-6)) < own.width_hz / 2)
