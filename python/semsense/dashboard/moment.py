@@ -150,14 +150,17 @@ def _problem(own: ReceiverState) -> str | None:
 
 
 def _add_modulations(signals: list[Line], modulations: list | None, setup: Setup) -> None:
-    """Each gets that of the channel which holds it."""
+    """Each gets that of a channel which holds it alone. A mixture's class is that of none of its parts."""
     centres_hz, width_hz = channels_of(setup) if modulations else ([], 0.0)
-    for signal, (centre_hz, modulation) in product(
-        signals, zip(centres_hz, modulations or (), strict=False)
-    ):
-        reach_hz = abs((signal["freq_hz"] or 0) - centre_hz) + 0.4 * (signal["bandwidth_hz"] or 0)
-        if reach_hz <= width_hz / 2:
-            signal["modulation"] = modulation
+    for centre_hz, modulation in zip(centres_hz, modulations or (), strict=False):
+        inside = [own for own in signals if abs((own["freq_hz"] or 0) - centre_hz) <= width_hz / 2]
+        if len(inside) == 1:
+            (own,) = inside
+            if (
+                abs((own["freq_hz"] or 0) - centre_hz) + 0.4 * (own["bandwidth_hz"] or 0)
+                <= width_hz / 2
+            ):
+                own["modulation"] = modulation
 
 
 def _join(signals: list[Line], truth: list[Line]) -> None:
