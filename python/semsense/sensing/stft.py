@@ -1,11 +1,10 @@
 """Short-time Fourier transforms of a stream that arrives in pieces of any size."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 
-from semsense.dsp.fft import PowerFft, as_powers
+from semsense.dsp.fft import PowerFft
 
 Window = Callable[[int], np.ndarray]
 
@@ -19,17 +18,21 @@ def blackman_harris(size: int) -> np.ndarray:
 class Stft:
     """Windowed frames. Results do not depend on how the stream was cut."""
 
-    def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
+    def __init__(
+        self, size: int, hop: int, window: Window = np.hanning, summed: int | None = None
+    ) -> None:
+        """`summed` is as for `PowerFft`."""
         self.size, self.hop = size, hop
         periodic = window(size + 1)[:-1]
         # White noise of unit power gives unit power in each bin.
         self.window = periodic / np.linalg.norm(periodic)
-        self._fft = PowerFft(self.window)
+        self.fft = PowerFft(self.window, summed)
         self.reset()
 
     def reset(self) -> None:
         """Start anew: no frame will span this point."""
         self._tail = np.empty(0, np.complex64)
+        self.fft.reset()
 
     def runs(self, iq: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """The frames that `iq` completes, in runs: the samples of each, and how many frames it has."""
@@ -42,16 +45,12 @@ class Stft:
         if count > joined:
             yield iq[joined * hop - len(tail) :], count - joined
 
-    def add(self, run: np.ndarray, frames: int, sums: np.ndarray) -> None:
-        """Adds the powers of a run's first `frames` to `sums`, which `as_powers` reads."""
-        self._fft.add(run, self.hop, frames, sums)
-
     def powers(self, iq: np.ndarray) -> np.ndarray:
         """[frames, size] float32 powers of `iq` alone, lowest frequency first."""
         out = np.zeros((max(0, (len(iq) - self.size) // self.hop + 1), self.size), np.float32)
         done = 0
-        for squares in self._fft.squares(iq, self.hop, len(out)) if len(out) else ():
-            out[done : done + len(squares)], done = as_powers(squares), done + len(squares)
+        for powers in self.fft.each(iq, self.hop, len(out)) if len(out) else ():
+            out[done : done + len(powers)], done = powers, done + len(powers)
         return out
 
     def independent(self, frames: int, bins: np.ndarray) -> np.ndarray:
@@ -73,53 +72,57 @@ class MeanSpectrum:
     def __init__(self, size: int, hop: int, window: Window = np.hanning) -> None:
         self._stft = Stft(size, hop, window)
         self.independent = self._stft.independent
-        self._sums, self._count = np.zeros(2 * size, np.float32), 0
+        self._count = 0
 
     def add(self, iq: np.ndarray) -> None:
         for run, frames in self._stft.runs(iq):
-            self._stft.add(run, frames, self._sums)
+            self._stft.fft.add(run, self._stft.hop, frames)
             self._count += frames
 
     def take(self) -> np.ndarray:
         """[size] float32, lowest frequency first."""
-        mean = as_powers(self._sums) / np.float32(self._count)
+        mean = self._stft.fft.take() / np.float32(self._count)
         self.reset()
         return mean
 
     def reset(self) -> None:
         self._stft.reset()
-        self._sums.fill(0)
         self._count = 0
 
 
 class SlicedSpectrum:
     """The mean power in each bin, in each of `slices` equal parts of `samples`."""
 
+    _slice: int  # the one under way
+    _count: int  # its frames so far
+
     def __init__(self, size: int, hop: int, slices: int, samples: int, window: Window) -> None:
-        self._stft = Stft(size, hop, window)
         edges = -(-np.arange(slices + 1) * ((samples - size) // hop + 1) // slices)  # in frames
-        self._shares = (1 / np.diff(edges)[:, None]).astype(np.float32)
-        self._sums, self._count = np.zeros((slices, 2 * size), np.float32), 0
-        self._slices = list(zip(pairwise(edges.tolist()), self._sums, strict=True))
+        self._frames: list[int] = np.diff(edges).tolist()  # of each slice
+        self._stft = Stft(size, hop, window, max(self._frames))
+        self.reset()
 
     def add(self, iq: np.ndarray) -> None:
+        fft, hop = self._stft.fft, self._stft.hop
         for run, frames in self._stft.runs(iq):
-            for (first, end), sums in self._slices:
-                first, end = max(first - self._count, 0), min(end - self._count, frames)
-                if first < end:
-                    self._stft.add(run[first * self._stft.hop :], end - first, sums)
-            self._count += frames
+            while frames and self._slice < len(self._frames):
+                count = min(frames, self._frames[self._slice] - self._count)
+                fft.add(run, hop, count)
+                run, frames, self._count = run[count * hop :], frames - count, self._count + count
+                if self._count == self._frames[self._slice]:
+                    np.multiply(fft.take(), 1 / self._count, out=self._means[self._slice])
+                    self._slice, self._count = self._slice + 1, 0
 
     def take(self) -> np.ndarray:
         """[slices, size] float32, lowest frequency first."""
-        means = as_powers(self._sums) * self._shares
+        means = self._means
         self.reset()
         return means
 
     def reset(self) -> None:
         self._stft.reset()
-        self._sums.fill(0)
-        self._count = 0
+        self._means = np.zeros((len(self._frames), self._stft.size), np.float32)
+        self._slice = self._count = 0
 
 
 class ComplexFrames:
