@@ -3,7 +3,7 @@
 import numpy as np
 
 from semsense.dsp.jit import kernel
-from semsense.dsp.sorting import order
+from semsense.dsp.sorting import order, rank
 from semsense.values import SLICES, Records
 
 BLUR_HZ = 3e3  # what a receiver's resolution and a voice's moods add to any width
@@ -38,8 +38,8 @@ def pair_up(old: Records, new: Records) -> np.ndarray:
     for n in order(new.power_db, -1.0):
         signal, best = new[n], 0.2
         reach_hz = signal.width_hz / 2 + BLUR_HZ
-        first = np.searchsorted(freqs_hz, signal.freq_hz - reach_hz)
-        for o in rising[first : np.searchsorted(freqs_hz, signal.freq_hz + reach_hz)]:
+        first = rank(freqs_hz, signal.freq_hz - reach_hz)
+        for o in rising[first : rank(freqs_hz, signal.freq_hz + reach_hz)]:
             fit = alike(old[o].freq_hz, old[o].width_hz, signal.freq_hz, signal.width_hz)
             if fit > best and not taken[o]:
                 pairs[n], best = o, fit

@@ -1,4 +1,4 @@
-"""Sorting inside kernels. numba's own sorts take two seconds to compile, for each type of array."""
+"""Sorting and searching inside kernels. numba's own take seconds to compile, for each type of array."""
 
 import numpy as np
 
@@ -12,6 +12,16 @@ def order(values: np.ndarray, sign: float) -> np.ndarray:
     for i in range(len(values)):
         keys[i] = sign * values[i]
     return _merged(keys)
+
+
+@kernel()
+def rank(rising: np.ndarray, value: float) -> int:
+    """As `np.searchsorted`: how many of `rising` are below `value`."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if _before(rising[middle], value) else (low, middle)
+    return low
 
 
 @kernel()

@@ -10,7 +10,7 @@ import numpy as np
 
 from semsense import bands
 from semsense.dsp.jit import kernel
-from semsense.dsp.sorting import order
+from semsense.dsp.sorting import order, rank
 from semsense.fusion.ledger import Ledger, is_steady_tone
 from semsense.fusion.suspicion import SIGNS, suspect
 from semsense.values import SLICES, Records, Report
@@ -133,10 +133,10 @@ def gather(heard: Heard) -> Candidates:
     rows = np.hstack(
         [part.view("f4").reshape(count, part.itemsize // 4) for part in (views, heard.signs)]
     )
-    rank = np.arange(count) - starts[owners[members]]
-    seen = members[rank < WITNESSES]
+    turn = np.arange(count) - starts[owners[members]]  # among its candidate's signals
+    seen = members[turn < WITNESSES]
     padded = np.zeros((len(table), WITNESSES, VIEW_SIZE), np.float32)
-    padded[owners[seen], rank[rank < WITNESSES]] = rows[seen]
+    padded[owners[seen], turn[turn < WITNESSES]] = rows[seen]
     return Candidates(table, owners, padded, wholes.view("f4").reshape(len(table), WHOLE_SIZE))
 
 
@@ -166,7 +166,10 @@ def _group(signals: Records, states: Records, table: Records) -> tuple[np.ndarra
             continue
         seed, candidate = signals[s], table[count]
         reach_hz = seed.width_hz + bands.BLUR_HZ
-        first, end = np.searchsorted(freqs_hz, np.array([-reach_hz, reach_hz]) + seed.tuned_hz)
+        first, end = (
+            rank(freqs_hz, seed.tuned_hz - reach_hz),
+            rank(freqs_hz, seed.tuned_hz + reach_hz),
+        )
         for i in rising[first:end]:
             fit = bands.alike(
                 seed.tuned_hz, seed.width_hz, signals[i].tuned_hz, signals[i].width_hz
@@ -276,9 +279,11 @@ def _compare(
         whole.rival_same_keying = bands.in_step(candidate.on, rival.on) * (
             min(own[0].run, 5) == min(theirs[0].run, 5)
         )
-        levels_db[theirs.receiver] = theirs.power_db
+        for signal in theirs:  # an assignment of arrays takes seconds to compile
+            levels_db[signal.receiver] = signal.power_db
         gaps_db = levels_db[own.receiver] - own.power_db
-        levels_db[theirs.receiver], gaps_db = np.nan, gaps_db[np.isfinite(gaps_db)]
+        gaps_db = gaps_db[np.isfinite(gaps_db)]
+        levels_db.fill(np.nan)
         if len(gaps_db) > 1:
             whole.rival_same_pattern = (2 - 2 / len(gaps_db)) * (
                 2 / (1 + gaps_db.std() / 1.5) - 0.6

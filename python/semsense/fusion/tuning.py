@@ -11,7 +11,7 @@ import numpy as np
 from semsense import bands
 from semsense.bands import TONE_HZ
 from semsense.dsp.jit import kernel
-from semsense.dsp.sorting import order
+from semsense.dsp.sorting import order, rank
 from semsense.fusion.carrier import carrier
 from semsense.fusion.ledger import KEYED
 from semsense.values import Records, Span
@@ -138,7 +138,7 @@ def _learn(
     settled: np.ndarray,
     step_hz: float,
 ) -> None:
-    starts = np.searchsorted(signals.receiver, np.arange(len(votes) + 1))
+    starts = [rank(signals.receiver, r) for r in range(len(votes) + 1)]
     says = np.array([weights[starts[r] : starts[r + 1]].sum() for r in range(len(votes))])
     ranked = order(says, -1.0)[: (says > 0).sum()]
     for r in ranked:
