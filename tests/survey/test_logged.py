@@ -105,6 +105,18 @@ def test_a_walk_gives_gains_and_tuning_errors(walked):
     np.testing.assert_allclose([r.tuning_ppm for r in receivers], PPM, atol=4)
 
 
+def test_a_wild_gps_fix_is_left_out_and_named_by_its_time(walked, tmp_path, caplog):
+    places_m = PLACES.copy()
+    places_m[30] += 60_000
+    support.write_gpx(tmp_path / "walk.gpx", ORIGIN, places_m)
+    files = walked / "log", tmp_path / "walk.gpx", "--out", tmp_path / "cal"
+    assert main(["calibrate", *map(str, files), "--freq", "450.24M"]) == 0
+    assert f"2 of {STEPS - 1} samples are left out" in caplog.text  # one on each side of it
+    assert "at 2027-01-15 08:00:30" in caplog.text
+    wild, usual = (Calibration.load(folder / "cal") for folder in (tmp_path, walked))
+    np.testing.assert_allclose([wild.x_m, wild.y_m], [usual.x_m, usual.y_m], atol=50)
+
+
 def test_fusing_again_with_the_calibration_finds_the_walk(walked, tmp_path, capsys):
     lines = fused(walked, tmp_path, capsys, calibration=str(walked / "cal"))
     assert all(line["calibrated"] and len(line["emitters"]) == 2 for line in lines)

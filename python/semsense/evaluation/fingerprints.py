@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from semsense.survey.fitting import home
 from semsense.survey.tables import PowerTable
 
 NEIGHBOURS = 1, 3, 10, 30
-_STILL = 0.01  # of the survey's side
 
 
 def nearest_places(
@@ -19,7 +19,9 @@ def nearest_places(
     names = [
         name
         for name, path_m in zip(walked.receivers, walked.receivers_m.swapaxes(0, 1), strict=True)
-        if name in table.receivers and _stands_still(path_m[np.isfinite(path_m[:, 0])], side_m)
+        if name in table.receivers
+        and len(known_m := path_m[np.isfinite(path_m[:, 0])])
+        and home(known_m, side_m)
     ]
     known_db, new_db = (
         own.power_db[:, list(map(own.receivers.index, names))] for own in (walked, table)
@@ -31,7 +33,3 @@ def nearest_places(
         apart = np.where(2 * shared > shared.max(), np.nansum(squares, 1) / shared.clip(1), np.inf)
         nearest.append(np.argsort(apart)[: max(NEIGHBOURS)])
     return {count: places_m[np.array(nearest)[:, :count]].mean(1) for count in NEIGHBOURS}
-
-
-def _stands_still(path_m: np.ndarray, side_m: float) -> bool:
-    return len(path_m) > 0 and path_m.std(0).max() < _STILL * side_m

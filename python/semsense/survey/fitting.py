@@ -58,8 +58,9 @@ class Survey:
         if not rows:
             raise SemsenseError("no sample has exactly one transmitter, so there is nothing to fit")
         places_m = np.concatenate([transmitters[row] for row in rows])
-        names = [f"sample {table.samples[row]}" for row in rows]
-        tame = ~strays.wild_fixes(places_m, table.receivers_m[rows], names)
+        tame = ~strays.wild_fixes(
+            places_m, table.receivers_m[rows], lambda i: f"sample {table.samples[rows[i]]}"
+        )
         rows, places_m = np.array(rows)[tame].tolist(), places_m[tame]
         unread = Readings(*np.empty((3, 0)))
         survey = cls(table.receivers, places_m, table.receivers_m[rows], unread, table.origin)
@@ -150,7 +151,7 @@ def fit(survey: Survey, parts: Sequence[np.ndarray] | None = None) -> list[Calib
         raise SemsenseError(f"no receiver has {_FEWEST_READINGS} readings of the transmitter")
     usual = Usual(survey.side_m, *np.median([path[1:4] for path in first.values()], axis=0))
     paths = [survey.paths(part, usual) for part in parts]
-    homes = {r: _home(survey.receivers_m[heard[:, r], r], survey.side_m) for r in first}
+    homes = {r: home(survey.receivers_m[heard[:, r], r], survey.side_m) for r in first}
     visited_m, margin_m = (
         np.vstack([survey.places_m, survey.receivers_m[heard]]),
         _MARGIN * survey.side_m,
@@ -199,7 +200,7 @@ def fit(survey: Survey, parts: Sequence[np.ndarray] | None = None) -> list[Calib
     ]
 
 
-def _home(places_m: np.ndarray, side_m: float) -> tuple[float, float] | None:
+def home(places_m: np.ndarray, side_m: float) -> tuple[float, float] | None:
     """Where a receiver stands, or None if it moves by more than a GPS fix wanders."""
     x, y = np.median(places_m, axis=0).round(3).tolist()
     away_m = np.quantile(np.linalg.norm(places_m - (x, y), axis=1), 0.95)

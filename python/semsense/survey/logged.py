@@ -42,7 +42,8 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
     times_s: list[float] = []
     seen, parts, receivers = [np.empty(0, _SEEN)], [], []
     for batch in read_log(path, site, known, _BATCH * every):
-        if not (kept := [closed for closed in batch if closed[1]][::every]):
+        # One in each stretch of time, so that a log with gaps is thinned no further.
+        if not (kept := [*{closed[0] // every: closed for closed in batch if closed[1]}.values()]):
             continue
         for (interval, _), found in zip(kept, decoder.decode(kept, known), strict=True):
             near = (found.table["confidence"] > 0.5) & (
@@ -92,8 +93,9 @@ def survey_from_log(path: Path, site: Site, freq_hz: float, where: Walk | np.nda
     if on.sum() < tried.sum() / 2:
         log.warning("the transmitter was found in only %d of %d samples", on.sum(), tried.sum())
     found = signals["sample"][on]
-    moments = [f"at {_span(time_s)}" for time_s in np.array(times_s)[found]]
-    on[on] = ~wild_fixes(places_m[found], np.array(receivers)[found], moments)
+    on[on] = ~wild_fixes(
+        places_m[found], np.array(receivers)[found], lambda i: f"at {_span(times_s[found[i]])}"
+    )
     # A pause in speech narrows a signal, but takes nothing from its power.
     width_hz, samples = float(np.median(signals["width_hz"][on])), signals["sample"][on]
     readings = Readings(*map(np.concatenate, zip(*parts, strict=True))).rows(on)

@@ -1,6 +1,7 @@
 """Values in a survey that are no measurements: a logger's code for no reading, and a wild GPS fix."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,10 +26,12 @@ def codes_for_no_reading(power_db: np.ndarray) -> list[float]:
     ]
 
 
-def wild_fixes(places_m: np.ndarray, receivers_m: np.ndarray, names: list[str]) -> np.ndarray:
+def wild_fixes(
+    places_m: np.ndarray, receivers_m: np.ndarray, name: Callable[[int], str]
+) -> np.ndarray:
     """The samples in which the transmitter or a receiver is far beyond where all of them keep.
 
-    One such would stretch every length that goes by the site's size. `names` are the samples'.
+    One such would stretch every length that goes by the site's size. `name` gives a sample's.
     """
     paths_m = np.concatenate([places_m[:, None], receivers_m], axis=1)
     if len(paths_m) < _FEWEST_PLACES:
@@ -45,6 +48,6 @@ def wild_fixes(places_m: np.ndarray, receivers_m: np.ndarray, names: list[str]) 
         log.warning(
             "%d of %d samples are left out for a position far from all the others; "
             "the furthest, %s, is %.0f m beyond them",
-            *(wild.sum(), len(wild), names[beyond_m.argmax()], beyond_m.max()),
+            *(wild.sum(), len(wild), name(int(beyond_m.argmax())), beyond_m.max()),
         )
     return wild
