@@ -17,6 +17,7 @@ _MOST_TRACKS, _MOST_ALERTS = 300, 50
 _MANY_OVERFLOWS = 100
 _HEAVY_LOSS = 0.5
 _SAME_CHANNEL_HZ = 10e3  # a receiver's tuning may be this far off
+_BULK = 0.4  # in bandwidths from a signal's centre: the part of it that its channel must hold
 _UNMATCHED_M = 1e9
 
 
@@ -153,13 +154,14 @@ def _add_modulations(signals: list[Line], modulations: list | None, setup: Setup
     """Each gets that of a channel which holds it alone. A mixture's class is that of none of its parts."""
     centres_hz, width_hz = channels_of(setup) if modulations else ([], 0.0)
     for centre_hz, modulation in zip(centres_hz, modulations or (), strict=False):
-        inside = [own for own in signals if abs((own["freq_hz"] or 0) - centre_hz) <= width_hz / 2]
+        inside = [
+            (own, room_hz)
+            for own in signals
+            if (room_hz := width_hz / 2 - abs((own["freq_hz"] or 0) - centre_hz)) >= 0
+        ]
         if len(inside) == 1:
-            (own,) = inside
-            if (
-                abs((own["freq_hz"] or 0) - centre_hz) + 0.4 * (own["bandwidth_hz"] or 0)
-                <= width_hz / 2
-            ):
+            ((own, room_hz),) = inside
+            if _BULK * (own["bandwidth_hz"] or 0) <= room_hz:
                 own["modulation"] = modulation
 
 
