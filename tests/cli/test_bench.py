@@ -41,4 +41,4 @@ def test_jobs_take_turns_for_seven_rounds():
 
 def test_a_host_that_slows_between_the_two_sides_of_a_round_does_not_move_the_ratio():
     ours, stock = [10, 10, 10, 10, 20, 20, 20], [5, 5, 5, 10, 10, 10, 10]
-    assert Measure.of("cpu", ours, "%", "stock", stock).ratio == 2
+    assert Measure.of("cpu", ours, "%", "stock", stock).to_dict()["ratio"] == 2

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import truediv
-from typing import TypeVar
+from typing import Any, TypeVar
 
 # Each is a module here, with a function `measure(scale)`.
 NAMES = (
@@ -42,8 +42,8 @@ class Measure:
     # The lowest and the highest of the rounds that each value is the median of.
     spread: tuple[float, float] | None = None
     baseline_spread: tuple[float, float] | None = None
-    # Of each round to the baseline's beside it. A host whose speed drifts moves these least.
-    ratios: tuple[float, ...] = ()
+    # The median of each round over the baseline's beside it, which a host that drifts moves least.
+    paired: float | None = None
 
     @classmethod
     def of(
@@ -63,20 +63,18 @@ class Measure:
             float(statistics.median(theirs)) if len(theirs) else None,
             (min(values), max(values)) if len(values) > 1 else None,
             (min(theirs), max(theirs)) if len(theirs) > 1 else None,
-            tuple(map(truediv, values, theirs)) if len(theirs) > 1 else (),
+            float(statistics.median(map(truediv, values, theirs))) if len(theirs) > 1 else None,
         )
 
-    @property
-    def ratio(self) -> float | None:
-        if self.ratios:
-            return float(statistics.median(self.ratios))
-        return self.value / self.baseline_value if self.baseline_value else None
+    def to_dict(self) -> dict[str, Any]:
+        row = dict(vars(self))
+        plain = self.value / self.baseline_value if self.baseline_value else None
+        row["ratio"] = row.pop("paired") or plain
+        return row
 
     def apart(self, again: "Measure") -> float:
         """The share by which two runs differ: in the ratio, where a baseline ran beside them."""
-        low, high = sorted(
-            own.ratio if own.ratios and own.ratio else own.value for own in (self, again)
-        )
+        low, high = sorted(own.paired or own.value for own in (self, again))
         return (high - low) / (low or high or 1)
 
 

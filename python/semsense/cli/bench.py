@@ -36,9 +36,7 @@ def bench(names: tuple[str, ...], scale: float, twice: bool, as_json: bool) -> N
         ]
 
     measures = run()
-    rows: list[dict[str, Any]] = [vars(m) | {"ratio": m.ratio} for m in measures]
-    for row in rows:
-        del row["ratios"]
+    rows = [measure.to_dict() for measure in measures]
     if twice:
         for row, first, again in zip(rows, measures, run(), strict=True):
             row["apart_percent"] = 100 * first.apart(again)
