@@ -110,6 +110,17 @@ def test_times_and_frequencies_as_typed():
             command.moment(text)
     assert {command.band(text) for text in ("446.1", "446.1 MHz", "446100000")} == {(446.1e6,) * 2}
     assert command.band("446.0-446.2M") == command.band("446-446.2") == (446e6, 446.2e6)
+    assert command.band("446.0M-446.2M") == (446e6, 446.2e6)
+    assert command.band("5725-6000") == (5725e6, 6000e6) and command.band("5k") == (5e3, 5e3)
+    with pytest.raises(ValueError, match="not a possible time"):
+        command.moment("9999-12-31")
+
+
+def test_an_edit_that_is_refused_is_not_made(ask, path, capsys):
+    with pytest.raises(SystemExit):
+        ask("--track", "2", "--name", "taxis", out="a.html")
+    assert "--out belongs to a question" in capsys.readouterr().err
+    assert History(path).stations() == [NAME]
 
 
 def test_a_node_that_has_been_down_since_is_not_taken_for_quiet_air(ask, monkeypatch):

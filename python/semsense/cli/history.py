@@ -34,7 +34,7 @@ def moment(text: str) -> tuple[float, float]:
 
     from dateutil.parser import isoparse
 
-    word, now_s = text.strip().lower(), time.time()
+    word, now_s, lasts_s = text.strip().lower(), time.time(), 0
     if word in ("today", "yesterday"):
         start_s = (now_s // _DAY_S - (word == "yesterday")) * _DAY_S
         return start_s, start_s + _DAY_S
@@ -52,11 +52,10 @@ def moment(text: str) -> tuple[float, float]:
                 f"'{text[:40]}' is not a time such as 2027-01-31, 2027-01-31T14:30, yesterday or 2h"
             ) from None
         at_s = read.replace(tzinfo=read.tzinfo or timezone.utc).timestamp()
-        if len(word) <= len("2027-01-31"):
-            return at_s, at_s + _DAY_S
+        lasts_s = _DAY_S * (len(word) <= len("2027-01-31"))
     if not 0 <= at_s < _LATEST_S:
         raise ValueError(f"'{text[:40]}' is not a possible time")
-    return at_s, at_s
+    return at_s, at_s + lasts_s
 
 
 def band(text: str) -> tuple[float, float]:
@@ -100,6 +99,10 @@ def history(file: Path, runs: tuple[Path, ...], site: Path | None, **asked: Any)
     elif editing:
         if not asked["track"]:
             raise click.UsageError("say which track, with --track")
+        # Refused now, since a refusal after the edit would seem to say that it was not made.
+        for key in ("freq", "station", "unknown", "since", "until", "out"):
+            if asked[key]:
+                raise click.UsageError(f"--{key} belongs to a question; ask it after the edit")
         _edit(file, asked["track"], **edits)
         asked["show"] = "tracks"
         _answer(file, **asked)

@@ -21,6 +21,7 @@ from semsense.dashboard.tiles import Tiles
 from semsense.errors import SemsenseError, explain
 from semsense.files import Table
 from semsense.history import Query, evidence, export
+from semsense.history.labels import LONGEST_NOTE
 from semsense.values import Line, Span
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ class _Question(Table):
 class _Label(Table):
     track: int
     name: str | None  # none leaves it as it is
-    note: str
+    note: str = Field(max_length=LONGEST_NOTE)
 
 
 class _Timed(Table):

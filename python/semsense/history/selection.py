@@ -20,10 +20,9 @@ LISTED = "(SELECT value FROM json_each(:tracks))"
 def typed_band(text: str) -> Span:
     """A channel or a range. A small number with no unit is in MHz. Raises ValueError."""
     (typed,) = typed_channels(text)  # type: ignore[misc]
-    low_hz, high_hz = (
-        1e6 * hz if hz < LEAST_HZ and not re.search("hz", text, re.I) else hz
-        for hz in (typed if isinstance(typed, tuple) else (typed, typed))  # type: ignore[has-type]
-    )
+    low_hz, high_hz = typed if isinstance(typed, tuple) else (typed, typed)  # type: ignore[has-type]
+    if low_hz < LEAST_HZ and not re.search("[a-z]$", text.strip(), re.I):
+        low_hz, high_hz = 1e6 * low_hz, 1e6 * high_hz
     if not 0 < low_hz <= high_hz:
         raise ValueError("give a frequency, or a range with its lower end first")
     return Span(low_hz, high_hz)

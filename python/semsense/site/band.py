@@ -14,7 +14,7 @@ from semsense.units import LEAST_HZ, typed
 from semsense.values import Span
 
 CHANNEL_HZ = 12.5e3
-_RANGE = re.compile(r"([\d.,]+) ?([kMG]?Hz)?\s*(?:-|\u2013|to)\s*([\d.,]+) ?([a-z]*)", re.I)
+_RANGE = re.compile(r"([\d.,]+) ?([kMG]?Hz|[kMG])?\s*(?:-|\u2013|to)\s*([\d.,]+) ?([a-z]*)", re.I)
 
 _RANGE_KEYS = "sweep_hz", "allow_hz"
 
