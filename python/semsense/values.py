@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
+from fractions import Fraction
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -82,6 +83,11 @@ class Place:
     @property
     def place(self) -> "Place":
         return Place(*_PLACE_OF(self))
+
+    def where(self) -> str:
+        if self.lat is None:
+            return f"x {self.x_m:.0f} m, y {self.y_m:.0f} m"
+        return f"{self.lat:.5f}, {self.lon:.5f}"
 
     def to_dict(self) -> Line:
         """Without the keys that do not apply."""
@@ -168,9 +174,10 @@ def seconds_of(moment: str) -> float:
     return datetime.fromisoformat(moment[:-1] + "+00:00").timestamp()
 
 
-def moment_of(seconds: float) -> str:
-    """Seconds since 1970, as a time in an output line."""
-    return (datetime(1970, 1, 1) + timedelta(0, seconds)).isoformat("T", "microseconds") + "Z"
+def moment_of(seconds: float | Fraction) -> str:
+    """Seconds since 1970, as output lines and SigMF write a time."""
+    since = timedelta(0, float(seconds))
+    return (datetime(1970, 1, 1) + since).isoformat("T", "microseconds") + "Z"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Live runs through the test radio."""
 
+import shutil
 import signal
 import subprocess
 import time
@@ -12,6 +13,8 @@ import support
 from live import air
 from live.running import Running, heard_by
 from semsense.errors import SemsenseError
+from semsense.inputs.stations import stations_of
+from semsense.models import SHIPPED
 from semsense.site import Site
 from support import SEMSENSE, json_lines, read_so_far, wait_for, write_site
 
@@ -144,6 +147,17 @@ def test_live_and_a_replay_of_its_recording_agree(tmp_path, spawn):
         )
         assert len(ours) == 1
         np.testing.assert_allclose(ours, theirs, atol=60)
+
+
+def test_a_recorded_site_keeps_its_licence_list_and_its_own_policy(tmp_path):
+    settings = air.write_air(tmp_path, 1) | {"licences": "list.csv"}
+    settings["access"] = {"channels": 4, "width_hz": 25e3, "policy": "mine"}
+    (tmp_path / "list.csv").write_text("name,frequency MHz\ntaxis,446.1\n")
+    shutil.copytree(SHIPPED / "tacan", tmp_path / "mine")
+    support.semsense("record", write_site(tmp_path, settings), tmp_path / "take", "--seconds", 0.3)
+    recorded = Site.load(tmp_path / "take/site.toml")
+    assert [station.name for station in stations_of(recorded)] == ["taxis"]
+    assert recorded.path(recorded.access.policy) == tmp_path / "mine"
 
 
 def test_hosts_with_keys_come_and_go_and_a_wrong_clock_is_shut_out(tmp_path, spawn):

@@ -114,6 +114,14 @@ def test_annotations_as_writers_give_them(tmp_path, note, whole):
     assert read.marks == [Mark("a b", 100, SAMPLES - 100, 0.1, 0.2, CENTER_HZ)]
 
 
+def test_annotations_count_from_the_file_where_its_captures_do(tmp_path):
+    path = write(tmp_path / "a", noise(), [{"label": "a", "sample_start": 7100}])
+    meta = json.loads(path.read_text())
+    meta["global"]["core:offset"] = 7000
+    path.write_text(json.dumps(meta))
+    assert [mark.first for mark in read_labelled([path])[0].marks] == [7100]
+
+
 @pytest.mark.parametrize(
     ("note", "cause"),
     [

@@ -9,9 +9,7 @@ from semsense.cli.options import Results
 from semsense.errors import SemsenseError
 from semsense.files import check_apart, when_exists
 from semsense.fusion.fuser import Fuser
-from semsense.fusion.node import BATCH_REPORTS
 from semsense.fusion.output import Outputs
-from semsense.fusion.report_log import read_log
 from semsense.history.keeper import Keeper
 from semsense.inputs import files_read
 from semsense.site import Site
@@ -29,7 +27,7 @@ def fuse_log(log: Path, site: Site, wanted: Results) -> None:
     outputs = Outputs(
         site, wanted.out or "-", wanted.transmissions or "", wanted.geojson or "", exists
     )
-    fuser, size = Fuser(site), max(1, BATCH_REPORTS // len(site.names))
+    fuser = Fuser(site)
     # The site's own history belongs to its node, which may be running.
     with (
         closing(Keeper(site, fuser, wanted.history, past=True)) as keeper,
@@ -37,7 +35,6 @@ def fuse_log(log: Path, site: Site, wanted: Results) -> None:
         tqdm(unit=" intervals", disable=None, leave=False) as bar,
     ):
         fuser.count_from(outputs.last_number)
-        for batch in read_log(log, site, fuser.known, size, fuser.hear):
-            outputs.add(keeper.add(fuser.results(batch)))
-            bar.update(len(batch))
-        outputs.add(keeper.add(fuser.finish()))
+        for results in fuser.from_log(log):
+            outputs.add(keeper.add(results))
+            bar.update(len(results))

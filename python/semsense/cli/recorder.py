@@ -127,17 +127,17 @@ def record_site(
 
 def _write_site(site: Site, folder: Path) -> None:
     """The same site, with recordings for radios."""
-    settings = site.model_dump(
-        mode="json", by_alias=True, exclude_defaults=True, exclude={"link", "mode", "calibration"}
-    )
-    settings["band"] = site.band.stated()
+    settings = site.stated(exclude={"link", "mode", "calibration"})
     settings.get("propagation", {}).pop("calibration", None)
     if site.calibration_file:
         settings["calibration"] = str(site.calibration_file.resolve())
     if site.path(site.model).is_dir():
         settings["model"] = str(site.path(site.model).resolve())
+    if site.access and site.path(site.access.policy).is_dir():
+        settings["access"]["policy"] = str(site.path(site.access.policy).resolve())
+    if site.licences:
+        settings["licences"] = str(site.path(site.licences).resolve())
     for receiver in settings["receiver"]:
-        receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
         receiver["source"] = quote(receiver["name"], safe="") + META
         receiver.pop("datagrams", None)
     (folder / "site.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")

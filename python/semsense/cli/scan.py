@@ -99,12 +99,12 @@ def scan(
 
 def _start(recording: Recording) -> str | None:
     """With no fraction if only the second is known, and no Z if the zone is not."""
-    from semsense.recordings.recording import iso_time
+    from semsense.values import moment_of
 
     start_s, known = recording.captures[0].start_s, recording.start
     if start_s is None:
         return None
-    text = iso_time(start_s).removesuffix("Z")
+    text = moment_of(start_s).removesuffix("Z")
     text = text.partition(".")[0] if known and known.whole_seconds else text
     return text + "Z" * (not known or known.utc)
 

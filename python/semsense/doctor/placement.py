@@ -17,9 +17,11 @@ from semsense.history import History
 from semsense.locating import likelihood
 from semsense.locating.likelihood import LIMIT_DB, Readings
 from semsense.locating.locator import locate
+from semsense.locating.placer import mapped
 from semsense.locating.prior import NO_LAYER, Prior
 from semsense.plots import in_metres
 from semsense.site import Site
+from semsense.values import Place
 
 _CELLS, _CANDIDATES = 16, 8  # along each side
 _DRAWS = 8  # emitters in each cell
@@ -138,10 +140,7 @@ def check(site_file: Path, plot: Path | None) -> Iterator[Finding]:
 
 
 def _where(place_m: np.ndarray, known: Knowledge) -> str:
-    x_m, y_m = place_m.tolist()
-    if known.origin:
-        return "{lat:.5f}, {lon:.5f}".format(**known.origin.degrees(x_m, y_m))
-    return f"x {x_m:.0f} m, y {y_m:.0f} m"
+    return mapped(Place(*place_m.tolist()), known.origin).where()
 
 
 def _metres(value_m: float) -> str:

@@ -1,13 +1,15 @@
 """Results as users get them, whether the reports come from receivers or from a log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from semsense.fusion.clips import Clips
 from semsense.fusion.dropped import Dropped
 from semsense.fusion.found import Closed
 from semsense.fusion.interpreter import Interpreter
 from semsense.fusion.naming import Namer
+from semsense.fusion.report_log import read_log
 from semsense.inputs import open_model
 from semsense.inputs.clocks import may_clip
 from semsense.report.frame import Frame
@@ -16,6 +18,7 @@ from semsense.sweep import Sweep
 from semsense.values import Line, Report, Result
 
 DESCRIBED_EVERY = 600  # intervals; a file that was rotated then has the site too
+_BATCH_REPORTS = 256
 _RISEN_DB = 3.0  # the least that a result mentions
 
 
@@ -27,6 +30,7 @@ class Fuser(Interpreter):
         self.namer = Namer(site, self.known)
         self._described: tuple[object, object] = None, None
         self._detects = open_model(site).manifest.detects
+        self.batch_size = max(1, _BATCH_REPORTS // len(site.names))  # intervals
         self.dropped = Dropped()
         self.clips = (
             Clips(site, self.known, self.dropped) if self._detects and may_clip(site) else None
@@ -58,6 +62,11 @@ class Fuser(Interpreter):
 
     def finish(self) -> list[Result]:
         return self.clips.finish() if self.clips else []
+
+    def from_log(self, path: Path) -> Iterator[list[Result]]:
+        for batch in read_log(path, self._site, self.known, self.batch_size, self.hear):
+            yield self.results(batch)
+        yield self.finish()
 
     def _description(self, sweep: Sweep | None) -> Line:
         """What a saved output needs, to be shown as it was when the site file has changed."""

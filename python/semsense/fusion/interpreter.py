@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -20,9 +19,8 @@ from semsense.fusion.self_survey import SelfSurvey
 from semsense.fusion.tracker import REMEMBERED
 from semsense.locating.likelihood import Readings
 from semsense.locating.placer import mapped
-from semsense.recordings.recording import EPOCH
 from semsense.site import Site
-from semsense.values import ALWAYS, Emitter, Line, Place, Records, Result, Track
+from semsense.values import ALWAYS, Emitter, Line, Place, Records, Result, Track, moment_of
 
 LISTED = 300  # intervals for which a silent track stays in the output
 # An SNR counts the noise in at least this, so that a pause in speech does not move it.
@@ -102,8 +100,7 @@ class Interpreter:
 
     def _result(self, interval: int, reports: dict, visit: int, found: Found) -> Result:
         step, names, known, heard = self._step_us, self._site.names, self.known, sorted(reports)
-        start = EPOCH + timedelta(microseconds=interval * step.numerator // step.denominator)
-        time = start.isoformat(timespec="microseconds")[:-6] + "Z"
+        time = moment_of(interval * step.numerator // step.denominator / 1e6)
         if found.places_m is not None:
             sure = found.table["confidence"].round(3).tolist()
             emitters = [

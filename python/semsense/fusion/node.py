@@ -22,7 +22,6 @@ from semsense.sweep import MOST_TOLD_CHANNELS, Edges
 from semsense.values import Line, Report, Result
 
 log = logging.getLogger(__name__)
-BATCH_REPORTS = 256
 _NAME_STRAGGLERS_AFTER_S = 10.0
 _HEALTH_EVERY_S = 1.0
 _NOTICE_S = 1.0  # before a change of the sweep, in which it is told four times
@@ -51,7 +50,6 @@ class FusionNode:
             count, site.interval_s, site.link.deadline_s
         )
         self._batch: list[tuple[int, dict[int, Arrived]]] = []
-        self._batch_size = max(1, BATCH_REPORTS // count)
         self._arrived = [0] * count
         self._moved_s = self._health_s = 0.0
         self.access, self.spectra = access, wishes_of(site).spectra
@@ -91,7 +89,7 @@ class FusionNode:
         for closed in self._collector.close(now_s + clocks.shift_s - behind_s):
             self._moved_s = now_s
             self._batch.append(closed)
-            if len(self._batch) == self._batch_size:
+            if len(self._batch) == self.interpreter.batch_size:
                 yield self.flush(now_s)
         # A network's last bits can depend on the batch, so a replay's batches ignore timing.
         if self._batch and (self._replay is None or self.finished or failure):

@@ -23,7 +23,7 @@ _COLUMNS = (*transmissions.COLUMNS, "lat", "lon")
 _LATER = "station", "located_by", *DOUBTS  # columns that the first release's files lack
 _SEARCHED_BYTES = 32 << 20  # at the end of a file that is appended to
 _NUMBER = re.compile(rb'"(?:track|id)": (\d{1,15})\b|^[\d:.TZ-]+(?:,[^,\n]*){3},(\d{1,15}),', re.M)
-_COLLECTION = '{"type": "FeatureCollection", "features": [\n'
+COLLECTION = '{"type": "FeatureCollection", "features": [\n'
 
 
 class JsonLines(LineFile):
@@ -80,16 +80,18 @@ class GeoJson(LineFile):
         self._holds_features = False
 
     def add(self, records: Iterable[Line]) -> None:
-        features = [json.dumps(_feature(record)) + "\n" for record in records]
+        features = [
+            json.dumps(as_feature("Point", [own["lon"], own["lat"]], own)) + "\n" for own in records
+        ]
         if features or not self._holds_features:
             text = ",".join(features)
-            self.write("," * self._holds_features + text, first=_COLLECTION + text, ending="]}\n")
+            self.write("," * self._holds_features + text, first=COLLECTION + text, ending="]}\n")
             self._holds_features = bool(features)
 
 
-def _feature(record: Line) -> Line:
-    point = {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
-    return {"type": "Feature", "geometry": point, "properties": record}
+def as_feature(kind: str, coordinates: object, properties: Line) -> Line:
+    geometry = {"type": kind, "coordinates": coordinates}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
 class Outputs:

@@ -35,11 +35,10 @@ class Header(Table):
 
 def stored_settings(site: Site) -> dict[str, Any]:
     """Those that make sense without the site's files, and hold no secret."""
-    settings = site.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    settings |= {"model": site.model, "band": site.band.stated()}
+    settings = site.stated()
+    settings["model"] = site.model
     # What the sources supplied is written out, since they will not be there.
     for r, receiver in enumerate(settings["receiver"]):
-        receiver |= site.radio_of(receiver["name"]).model_dump(exclude_none=True)
         receiver |= dict(zip(("lat", "lon"), lat_lons(site).get(r, ()), strict=False))
         receiver.pop("source", None)
     if stations := stations_in_band(site):

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from semsense.history.reader import History
 from semsense.history.records import Outage, Query, Setup
+from semsense.sweep import Step
 from semsense.values import Span
 
 _MOST_DRAWN = 400  # intervals, for which each visit is given
@@ -33,11 +34,8 @@ def gaps(setup: Setup, band: Span | None, start_s: float, end_s: float) -> Itera
     steps = sorted({step for step in sweep.round if _meet(step.own, band or _ALL)})
     if not steps:
         return
-    if band:
-        edges = [band.low_hz, *(edge for step in steps for edge in step.own), band.high_hz]
-        for low_hz, high_hz in zip(edges[::2], edges[1::2], strict=True):
-            if low_hz < high_hz:
-                yield f"{low_hz / 1e6:.9g} to {high_hz / 1e6:.9g} MHz was not swept"
+    for low_hz, high_hz in _unswept(steps, band) if band else ():
+        yield f"{low_hz / 1e6:.9g} to {high_hz / 1e6:.9g} MHz was not swept"
     revisit_s = max(map(sweep.revisit, steps)) * setup.interval_s
     if len(set(sweep.round)) > 1:
         short = "the time asked may hold no visit, and " * (end_s - start_s < revisit_s)
@@ -59,10 +57,8 @@ def unheard(history: History, since_s: float, until_s: float) -> Iterator[tuple[
         if not (sweep := setup.sweep):
             continue
         step_s, visited = setup.interval_s, sorted(set(sweep.round))
-        edges = [_ALL.low_hz, *(edge for step in visited for edge in step.own), _ALL.high_hz]
-        for low_hz, high_hz in zip(edges[::2], edges[1::2], strict=True):
-            if low_hz < high_hz:
-                yield start_s, end_s, low_hz, high_hz
+        for edges_hz in _unswept(visited, _ALL):
+            yield start_s, end_s, *edges_hz
         if until_s - since_s > _MOST_DRAWN * step_s:
             continue
         intervals = range(math.floor(start_s / step_s), math.ceil(end_s / step_s))
@@ -71,6 +67,12 @@ def unheard(history: History, since_s: float, until_s: float) -> Iterator[tuple[
             for last, then in pairwise([intervals.start - 1, *visits, intervals.stop]):
                 if then > last + 1:
                     yield (last + 1) * step_s, then * step_s, *step.own
+
+
+def _unswept(steps: list[Step], band: Span) -> list[tuple[float, float]]:
+    """The parts of the band between these steps, which are in order."""
+    edges = [band.low_hz, *(edge for step in steps for edge in step.own), band.high_hz]
+    return [(low, high) for low, high in zip(edges[::2], edges[1::2], strict=True) if low < high]
 
 
 def _meet(one: Span, other: Span) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,8 +16,7 @@ from pydantic import ConfigDict, FiniteFloat, TypeAdapter
 from semsense.errors import SemsenseError
 from semsense.files import LARGEST_SETTINGS_BYTES, Table, check_apart
 from semsense.fusion.fuser import Fuser
-from semsense.fusion.node import BATCH_REPORTS
-from semsense.fusion.report_log import logged_site, read_log, warn_of_damage
+from semsense.fusion.report_log import logged_site, warn_of_damage
 from semsense.geo import Origin
 from semsense.history.reader import History
 from semsense.history.records import Query, channel
@@ -75,9 +73,7 @@ def import_run(history: Path, run: Path, site: Site | None) -> int:
 
 
 def _reports(run: Path, site: Site, fuser: Fuser, writer: Writer) -> None:
-    size = max(1, BATCH_REPORTS // len(site.names))
-    for batch in chain(read_log(run, site, fuser.known, size, fuser.hear), [None]):
-        results = fuser.finish() if batch is None else fuser.results(batch)
+    for results in fuser.from_log(run):
         with writer.recording() as recorder:
             recorder.add(results)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from semsense.errors import SemsenseError
+from semsense.fusion.output import COLLECTION, as_feature
 from semsense.history.reader import History
 from semsense.history.records import Query
 from semsense.values import Line, moment_of
@@ -34,19 +35,14 @@ def _features(history: History, query: Query) -> Iterator[Line]:
         if polygons := history.region(track.id).lon_lat:
             about = {"kind": "region", "track": track.id, "station": track.station}
             about |= {"freq_hz": track.freq_hz, "radius_m": track.radius_m, "note": record.note}
-            yield _feature("MultiPolygon", polygons, about)
+            yield as_feature("MultiPolygon", polygons, about)
     for entry in history.each(query):
         about = {"kind": "transmission"} | entry.to_dict() | {"end": moment_of(entry.end_s)}
-        yield _feature("Point", (entry.lon, entry.lat), about)
-
-
-def _feature(kind: str, coordinates: object, properties: Line) -> Line:
-    geometry = {"type": kind, "coordinates": coordinates}
-    return {"type": "Feature", "geometry": geometry, "properties": properties}
+        yield as_feature("Point", (entry.lon, entry.lat), about)
 
 
 def geojson(history: History, query: Query) -> Iterator[str]:
-    yield '{"type": "FeatureCollection", "features": [\n'
+    yield COLLECTION
     for number, feature in enumerate(_features(history, query)):
         yield "," * bool(number) + json.dumps(feature) + "\n"
     yield "]}\n"

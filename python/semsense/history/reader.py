@@ -312,7 +312,6 @@ def _setup(start: int, interval_s: float, stored_facts: str, settings: str) -> S
         facts["band"] and Span(*facts["band"]),
         facts["calibrated"],
         facts["shadowing_db"],
-        facts["version"],
         json.loads(settings),
         facts["sweep"] and Sweep.from_dict(facts["sweep"]),
     )

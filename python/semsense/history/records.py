@@ -240,6 +240,5 @@ class Setup:
     band: Span | None
     calibrated: bool
     shadowing_db: float
-    version: str  # of gr-semsense
     settings: Line  # with the site file's keys, and no secret
     sweep: Sweep | None = None  # `band` is then that of its home step

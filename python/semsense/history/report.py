@@ -17,6 +17,7 @@ from semsense.history import coverage, tables
 from semsense.history.reader import History
 from semsense.history.records import Entry, Query, Setup, TrackRecord
 from semsense.history.schema import RELEASE
+from semsense.locating.placer import mapped
 from semsense.values import Line, Place
 
 MOST_ROWS, MOST_TRACKS, MOST_DRAWN = 2000, 200, 12
@@ -71,7 +72,7 @@ def report(history: History, query: Query) -> Iterator[str]:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     page.filters |= {
-        own.__name__: own for own in (tables.clock, tables.lasting, tables.where, tables.doubt)
+        own.__name__: own for own in (tables.clock, tables.lasting, Place.where, tables.doubt)
     }
     page.filters |= {"mhz": lambda hz: f"{hz / 1e6:.4f}", "column": column, "bars": _bars}
     return page.from_string((files(__package__) / "report.html").read_text("utf-8")).generate(
@@ -144,7 +145,7 @@ def _receivers(history: History, setup: Setup | None, since_s: float, until_s: f
     return [
         {
             "name": name,
-            "place": at and Place(*at, **(setup.origin.degrees(*at) if setup.origin else {})),  # type: ignore[arg-type]
+            "place": at and mapped(Place(*at), setup.origin),
             "share": heard_s[name] / judged_s[name] if judged_s.get(name) else None,
             "problems": problems[name].most_common(3),
         }

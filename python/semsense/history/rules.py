@@ -186,9 +186,7 @@ def _outcome(rule: Rule, subject: Subject, result: Result) -> str:
 
 def _describe(subject: Subject, seen: Track | Line) -> str:
     if isinstance(seen, Track):
-        where = f"x {seen.x_m:.0f} m, y {seen.y_m:.0f} m"
-        if seen.lat is not None:
-            where = f"{seen.lat:.5f}, {seen.lon:.5f}"
+        where = seen.where()
         where = f"within {seen.radius_m:.0f} m of {where}" if seen.radius_m else f"near {where}"
         where += {True: ", outside the area", None: ", perhaps outside the area"}.get(
             seen.outside, ""

@@ -23,12 +23,6 @@ def transmission_rows(history: History, query: Query) -> Iterator[Sequence[objec
     yield from (csv_row(entry.to_dict(), receivers) for entry in history.each(query))
 
 
-def where(place: Place) -> str:
-    if place.lat is None:
-        return f"x {place.x_m:.0f} m, y {place.y_m:.0f} m"
-    return f"{place.lat:.5f}, {place.lon:.5f}"
-
-
 def doubt(place: Place) -> str:
     text = f"{place.radius_m:.0f} m" if place.radius_m else ""
     if text and place.outside is not False:
@@ -61,7 +55,7 @@ def _transmissions(history: History, query: Query) -> Iterator[Line]:
             "MHz": f"{own.freq_hz / 1e6:.4f}",
             "kHz wide": f"{own.bandwidth_hz / 1e3:.0f}",
             "track": own.track,
-            "place": where(own.place),
+            "place": own.place.where(),
             "within": doubt(own.place),
             "station": own.station,
         }

@@ -116,7 +116,7 @@ class Clipper:
     def follow(self, interval: int, detections: np.ndarray | None) -> list[bytes]:
         """The payloads to send after this interval's report."""
         now_s, heard = interval * self._interval_s, self._heard[self._span]
-        end = math.floor((interval + 1) * self._blocks_an_interval)
+        end = self._first_block(interval + 1)
         self._oldest = self._place(end) - self.recent.kept
         self._credit = min(self._credit + self._budget * self._interval_s, self._most_credit)
         wanted = Wanted([], [], []) if detections is None else self._chooser.choose(detections)
@@ -152,13 +152,16 @@ class Clipper:
         self._allowance = math.inf
         return list(self._payloads())
 
+    def _first_block(self, interval: int) -> int:
+        return math.floor(interval * self._blocks_an_interval)
+
     def _notice(self, signal: Signal, interval: int, watched: bool) -> None:
         now_s, again_s = interval * self._interval_s, self._settings.again_s
         heard = self._heard[self._span]
         # A line that has just come is the signal's own key-up.
         heard[:] = [o for o in heard if o.first_s == o.last_s or not signal.outshines(o.signal)]
         own = next((own for own in heard if own.is_like(signal)), None)
-        first = math.floor(interval * self._blocks_an_interval)
+        first = self._first_block(interval)
         if not own:
             heard.append(own := _Heard(signal, now_s, now_s))
         if watched and self._settings.evidence and own.kept_to is None:
@@ -188,10 +191,10 @@ class Clipper:
         for interval, span, detections in self._lately:
             self._span = span
             if interval >= since and (signal := self._chooser.near(detections, freq_hz)):
-                first = math.floor(interval * self._blocks_an_interval)
+                first = self._first_block(interval)
                 look = look or self._new_look(signal, first)
                 look.signal, look.next = signal, max(look.next, first)
-                end = math.floor((interval + 1) * self._blocks_an_interval)
+                end = self._first_block(interval + 1)
                 self._look(look, end, self._chooser.choose(detections).references)
         self._span = now
         if look:

@@ -11,7 +11,7 @@ import numpy as np
 
 from semsense.recordings.stamps import Stamps
 
-EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 RAW_FORMATS = {"cf32": "cf32_le", "cs16": "ci16_le", "cs8": "ci8", "cu8": "cu8"}
 _DATATYPE = re.compile(r"c(f16|f32|f64|i8|i16|i24|i32|u8|u16|u32)(?:_(le|be))?")
 
@@ -101,10 +101,4 @@ def whole_file(
 def seconds(moment: datetime) -> Fraction:
     """Since 1970, exactly. A time without a zone is UTC."""
     aware = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
-    return Fraction((aware - EPOCH) // timedelta(microseconds=1), 10**6)
-
-
-def iso_time(time_s: Fraction) -> str:
-    """To the microsecond, as SigMF writes it."""
-    moment = EPOCH + timedelta(microseconds=round(time_s * 10**6))
-    return moment.isoformat(timespec="microseconds")[:-6] + "Z"
+    return Fraction((aware - _EPOCH) // timedelta(microseconds=1), 10**6)

@@ -7,6 +7,7 @@ Reading needs only these few keys.
 import json
 import re
 import tarfile
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -121,14 +122,18 @@ def _described(meta: _Meta, raw: dict) -> int:
     return max(ends, default=0) - meta.whole.offset
 
 
+def first_index(offset: int, starts: Iterable[int]) -> int:
+    """That of the first sample. It is meant to be core:offset, but some writers count from 0."""
+    return offset if all(start >= offset for start in starts) else 0
+
+
 def _lay_out(
     meta: _Meta, width: int, at: int, end: int, rate: float
 ) -> tuple[list[Capture], list[tuple[int, int]]]:
     stated = sorted(meta.captures or [], key=lambda c: c.sample_start) or [
         _Capture.model_validate({})
     ]
-    # Indices are meant to count from core:offset, but some writers count from the file's start.
-    base = meta.whole.offset if stated[0].sample_start >= meta.whole.offset else 0
+    base = first_index(meta.whole.offset, [capture.sample_start for capture in stated])
     if stated[0].sample_start > base:  # samples that no capture describes
         stated.insert(
             0,

@@ -8,8 +8,8 @@ import numpy as np
 import sigmf
 
 from semsense.files import replace_text
-from semsense.recordings.recording import iso_time
 from semsense.recordings.sigmf_files import DATA, META
+from semsense.values import moment_of
 
 _FEW, _UNSAVED = 50, 0.02  # captures; and the share of more that may wait to be saved
 
@@ -38,7 +38,7 @@ class SigmfWriter:
         with self._data.open("ab" if self.samples else "wb") as file:
             file.write(iq.data)
         if start_s is not None:
-            capture = {"core:frequency": self.center_hz, "core:datetime": iso_time(start_s)}
+            capture = {"core:frequency": self.center_hz, "core:datetime": moment_of(start_s)}
             captures = self._meta.get_captures()
             captures.append({"core:sample_start": self.samples} | capture)
             # A sweep has ten captures a second, and each saving writes them all.

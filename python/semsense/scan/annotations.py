@@ -16,9 +16,9 @@ from semsense.errors import SemsenseError
 from semsense.files import refuse_existing, replace_text
 from semsense.recordings import Recording
 from semsense.recordings.opening import is_sigmf
-from semsense.recordings.recording import iso_time
-from semsense.recordings.sigmf_files import DATA, META, read_metadata
+from semsense.recordings.sigmf_files import DATA, META, first_index, read_metadata
 from semsense.scan.scanner import Signal
+from semsense.values import moment_of
 
 log = logging.getLogger(__name__)
 _VERSION = "1.2.0"
@@ -78,7 +78,9 @@ class Annotated:
             self._make_link(self._link, overwrite)
         meta = self._meta
         rate = self._recording.sample_rate
-        first = min(meta["captures"][0]["core:sample_start"], meta["global"].get("core:offset", 0))
+        first = first_index(
+            meta["global"].get("core:offset", 0), [meta["captures"][0]["core:sample_start"]]
+        )
         added = [
             {
                 "core:sample_start": first + round(signal.start_s * rate),
@@ -137,7 +139,7 @@ def _stated(source: Path, recording: Recording) -> dict[str, Any]:
         for capture in captures:
             capture["core:frequency"] = first.center_hz
     if first.start_s is not None and recording.start and recording.start.utc:
-        time = iso_time(first.start_s)
+        time = moment_of(first.start_s)
         captures[0].setdefault(
             "core:datetime", time.replace(".000000", "") if recording.start.whole_seconds else time
         )

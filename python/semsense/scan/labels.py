@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from semsense.errors import SemsenseError, explain
 from semsense.recordings import Reader, Recording, open_recording
 from semsense.recordings.opening import Remedies, is_sigmf
-from semsense.recordings.sigmf_files import ARCHIVE, DATA, META, read_metadata
+from semsense.recordings.sigmf_files import ARCHIVE, DATA, META, first_index, read_metadata
 from semsense.sensing.classes import UNKNOWN
 from semsense.sensing.classifier import FEWEST_CELLS
 from semsense.sensing.isolate import SHORTEST
@@ -144,9 +144,10 @@ def _read(path: Path, spellings: dict[str, str]) -> Labelled | None:
         log.warning("%s: no annotation has a core:label, so it is left out", path)
         return None
     recording = open_recording(path, remedies=Remedies(rate="give it a core:sample_rate"))
-    # Indices are meant to count from core:offset, but some writers count from the file's start.
-    offset = int(meta["global"].get("core:offset", 0))
-    offset *= all(note.sample_start >= offset for note in notes)
+    starts = [int(capture.get("core:sample_start", 0)) for capture in meta.get("captures") or ()]
+    offset = first_index(
+        int(meta["global"].get("core:offset", 0)), starts + [note.sample_start for note in notes]
+    )
     marks = []
     for number, (note, name) in enumerate(zip(notes, names, strict=True), 1):
         if not name:

@@ -219,6 +219,15 @@ class Site(Table, metaclass=_Plainly):
         profile = profiles().get(receiver.driver) if receiver.driver else None
         return receiver.over(self.radio).over(profile or Radio())
 
+    def stated(self, exclude: set[str] | None = None) -> dict[str, Any]:
+        """As a file would have it, with no secret, and with each receiver's radio settings in full."""
+        settings = self.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude=exclude
+        )
+        for receiver in settings["receiver"]:
+            receiver |= self.radio_of(receiver["name"]).model_dump(exclude_none=True)
+        return settings | {"band": self.band.stated()}
+
     def path(self, name: str) -> Path:
         return self._file.parent / Path(name).expanduser()
 
