@@ -2,6 +2,7 @@ import ctypes
 import os
 import shutil
 import subprocess
+from contextlib import ExitStack
 
 import hypothesis
 import pytest
@@ -9,6 +10,8 @@ import tomlkit
 
 import support
 from semsense.simulate.files import write_site
+
+PAGE_PATIENCE_MS = 90_000
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None
@@ -67,13 +70,34 @@ def spawn():
 @pytest.fixture(scope="module")
 def browser():
     """Closed after each module, since its event loop would block any other in this thread."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     if not shutil.which("chromium"):
         pytest.skip("chromium is not installed")
+    expect.set_options(timeout=PAGE_PATIENCE_MS)
     options = [
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a fresh page, in which no script may fail."""
+    errors = []
+    with ExitStack() as stack:
+
+        def open_page(url, **options):
+            usual = {"viewport": {"width": 1400, "height": 1000}, "ignore_https_errors": True}
+            context = stack.enter_context(browser.new_context(**usual | options))
+            context.grant_permissions(["clipboard-read"])
+            context.set_default_timeout(PAGE_PATIENCE_MS)
+            page = context.new_page()
+            page.on("pageerror", lambda error: errors.append(error.stack))
+            page.goto(url)
+            return page
+
+        yield open_page
+    assert not errors

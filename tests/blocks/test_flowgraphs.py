@@ -9,6 +9,7 @@ from gnuradio import blocks, gr, semsense
 from gnuradio.semsense._block import Block
 
 import support
+from live.running import collecting
 from semsense.errors import SemsenseError
 from semsense.evaluation.flowgraph import study
 from semsense.evaluation.running import run_study
@@ -17,12 +18,6 @@ from semsense.inputs import lay_out
 from semsense.simulate.site import SimulatedSite
 
 ANY_PORT = "tcp://127.0.0.1:0"
-
-
-def collecting(site):
-    node, lines = semsense.fusion(site), []
-    node.listeners.append(lambda results: lines.extend(r.to_dict() for r in results))
-    return node, lines
 
 
 def run_site(site, **options):

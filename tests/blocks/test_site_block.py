@@ -8,6 +8,7 @@ import pytest
 from gnuradio import analog, blocks, gr, semsense
 
 import support
+from live.running import collecting
 from semsense import SemsenseError, replay
 from semsense.simulate.scenes import Scene
 
@@ -37,8 +38,7 @@ def paced_noise():
 
 
 def build(site, *chains):
-    flowgraph, node, lines = gr.top_block(), semsense.fusion(site), []
-    node.listeners.append(lambda results: lines.extend(r.to_dict() for r in results))
+    flowgraph, (node, lines) = gr.top_block(), collecting(site)
     flowgraph.connect(semsense.subscriber(site), node)
     for chain in chains:
         flowgraph.connect(*chain)

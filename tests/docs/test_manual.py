@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 
 import support
 from docs import samples
-from docs.reader import Reader, excused
+from docs.reader import SHOWN, Reader, excused
 from docs.samples import Step
 from semsense.cli import program
 from semsense.training.recipe import load_recipe
@@ -50,14 +50,14 @@ def test_a_page_can_be_followed(follow, page):
 
 
 def test_the_released_manual_can_be_followed(follow):
-    """A page is not run again if today's has all of its samples."""
+    """A page is not run again if today's has all of its samples that run."""
     pages = samples.released()
     assert "docs/start.md" in pages
     for page, text in pages.items():
         now = samples.steps(samples.today(page)) if page in samples.PAGES else []
         then = samples.steps(text)
-        if any(step not in now and not excused(step) for step in then):
-            follow(then)
+        changed = [step for step in then if step not in now and not excused(step)]
+        follow(then if any(step.language not in (*SHOWN, "json") for step in changed) else changed)
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,18 @@ from gnuradio import semsense
 from support import wait_for
 
 
+def collecting(site):
+    """A fusion block, and the list to which it adds its lines."""
+    node, lines = semsense.fusion(site), []
+    node.listeners.append(lambda results: lines.extend(r.to_dict() for r in results))
+    return node, lines
+
+
 class Running:
     """A flowgraph on a thread, and the lines that it has given."""
 
     def __init__(self, site, build=semsense.site_flowgraph):
-        self.node, self.lines = semsense.fusion(site), []
-        self.node.listeners.append(lambda results: self.lines.extend(r.to_dict() for r in results))
+        self.node, self.lines = collecting(site)
         self.flowgraph = build(site, self.node)
         self._thread = threading.Thread(target=semsense.run, args=(self.flowgraph,))
 

@@ -99,7 +99,7 @@ def test_a_recording_of_a_sweep_replays(bus):
     assert [round(track["freq_hz"], -4) for track in lines[-1]["tracks"]] == [LOUD.freq_hz]
 
 
-def test_the_page_holds_and_retunes_every_receiver_over_a_keyed_link(bus, browser):
+def test_the_page_holds_and_retunes_every_receiver_over_a_keyed_link(bus, visit):
     wider, later = [[145e6, 147e6], [433e6, 434e6]], Sender(146.15e6)
     link = {"address": support.free_address(), "keys": "keys", "deadline_s": 2}
     path = plugged(bus, "rtlsdr", 3, [LOUD, later], [146.1e6], band={"allow_hz": wider}, link=link)
@@ -113,10 +113,7 @@ def test_the_page_holds_and_retunes_every_receiver_over_a_keyed_link(bus, browse
         )
 
     with closing(live.node.serve("127.0.0.1:0")) as dashboard, live:
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.set_default_timeout(90_000)
-        expect.set_options(timeout=90_000)
-        page.goto(dashboard.url)
+        page = visit(dashboard.url)
         page.locator("#emitters tbody td").first.click()
         page.get_by_role("button", name="Hold", exact=True).click()
         expect(page.locator("#sweep-note")).to_contain_text("Held on 145.0")

@@ -3,7 +3,9 @@
 Every sample is worked out from its true time, so carriers, sample clocks and delays all agree.
 """
 
+import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,11 +21,15 @@ KEY_UP_S, RELEASE_S = 0.42, 1.9
 
 def voice(seed, time_s):
     """The phase that a voice of 40 tones gives an FM carrier."""
+    return np.interp(time_s, *_spoken(seed, math.floor(time_s.min()), math.ceil(time_s.max())))
+
+
+@lru_cache(maxsize=8)
+def _spoken(seed, first_s, last_s):
     rng = np.random.default_rng(seed)
     tones = zip(rng.uniform(300, 2500, 40), rng.uniform(0, 7, 40), strict=True)
-    coarse_s = np.arange(time_s.min() - 1e-4, time_s.max() + 2e-4, 5e-6)
-    phase = sum(330 / hz * np.sin(2 * np.pi * hz * coarse_s + turn) for hz, turn in tones)
-    return np.interp(time_s, coarse_s, phase)
+    coarse_s = np.arange(first_s, last_s + 1e-4, 5e-6)
+    return coarse_s, sum(330 / hz * np.sin(2 * np.pi * hz * coarse_s + turn) for hz, turn in tones)
 
 
 @dataclass

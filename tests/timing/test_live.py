@@ -42,13 +42,11 @@ def test_an_alert_gets_clips_of_a_channel_that_is_not_watched(tmp_path):
 
 
 @pytest.mark.usefixtures("radio_driver")
-def test_the_page_asks_for_clips_and_plays_evidence(tmp_path, browser):
+def test_the_page_asks_for_clips_and_plays_evidence(tmp_path, visit):
     band = UNWATCHED | {"watch": [CENTER_HZ + 12.5e3]}  # the repeater's output
     live = running(tmp_path, band=band, clips={"evidence": True}, history="kept.sqlite")
     with closing(live.node.serve("127.0.0.1:0")) as dashboard, live:
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.set_default_timeout(90_000)
-        page.goto(dashboard.url)
+        page = visit(dashboard.url)
         page.get_by_role("button", name="Listen").last.click()
         page.wait_for_function("() => document.querySelector('#player').duration > 0.3")
 
@@ -57,7 +55,7 @@ def test_the_page_asks_for_clips_and_plays_evidence(tmp_path, browser):
         )
         row.first.locator("td").first.click()
         facts = page.locator("#track-facts")
-        expect(facts).to_contain_text("power", timeout=90_000)
+        expect(facts).to_contain_text("power")
         assert not any(map(is_fixed, live.lines))
 
         def timed():
@@ -66,4 +64,4 @@ def test_the_page_asks_for_clips_and_plays_evidence(tmp_path, browser):
             return any(map(is_fixed, live.lines))
 
         support.wait_for(timed)
-        expect(facts).to_contain_text("time differences", timeout=90_000)
+        expect(facts).to_contain_text("time differences")
